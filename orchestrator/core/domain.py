@@ -1,0 +1,125 @@
+"""A search space as arrays: which points of the unit cube are valid, and what they stand for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`columns` are active only while `parent` is active and has one of `levels`."""
+
+    columns: np.ndarray
+    parent: int  # a column
+    width: int  # above 1 for a one-hot parent, whose level is the place of its 1
+    levels: np.ndarray
+
+
+@dataclass(frozen=True)
+class Domain:
+    """Each column holds a number from `low` to `high`, on a grid where its `step` is not 0.
+
+    An axis is one scalar parameter: one column or, for three or more options, a one-hot block.
+    The constraints are `lower <= A v <= upper`, on values v and not on the cube.
+    """
+
+    low: np.ndarray
+    high: np.ndarray
+    step: np.ndarray
+    log: np.ndarray
+    starts: np.ndarray  # axis a owns the columns from starts[a] to starts[a + 1]
+    conditions: tuple[Condition, ...]  # a parent's come before its children's
+    A: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+    @property
+    def dim(self) -> int:
+        return len(self.low)
+
+    @property
+    def axes(self) -> int:
+        return len(self.starts) - 1
+
+    def columns(self, axes: list[int]) -> list[int]:
+        return [c for a in axes for c in range(self.starts[a], self.starts[a + 1])]
+
+    @cached_property
+    def one_hot(self) -> np.ndarray:
+        return np.repeat(np.diff(self.starts) > 1, np.diff(self.starts))
+
+    @cached_property
+    def blocks(self) -> list[slice]:
+        wide = np.flatnonzero(np.diff(self.starts) > 1)
+        return [slice(self.starts[a], self.starts[a + 1]) for a in wide]
+
+    @cached_property
+    def continuous(self) -> bool:
+        return not self.conditions and bool(np.all((self.step == 0) & (self.low < self.high)))
+
+    @cached_property
+    def _ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """Half of the scaled values at 0 and 1: halves cannot overflow when subtracted.
+
+        Grids reach half a step further, so that their end levels get a full share of the cube.
+        """
+        margin = np.where(self.one_hot, 0, self.step / 2)
+        first = np.where(self.log, np.maximum(self.low - margin, self.low / 2), self.low - margin)
+        return self._scaled(first) / 2, self._scaled(self.high + margin) / 2
+
+    def _scaled(self, V: np.ndarray) -> np.ndarray:
+        return np.log(V, where=self.log, out=np.array(V, dtype=float))
+
+    def relaxed(self, Z: np.ndarray) -> np.ndarray:
+        """The values at Z, before any rounding."""
+        first, last = self._ends
+        V = 2 * (first * (1 - Z) + last * Z)
+        return np.exp(V, where=self.log, out=V)
+
+    def stretch(self, Z: np.ndarray) -> np.ndarray:
+        """The derivative of `relaxed`."""
+        first, last = self._ends
+        return 2 * (last - first) * np.where(self.log, self.relaxed(Z), 1)
+
+    def values(self, Z: np.ndarray) -> np.ndarray:
+        """The valid values nearest to Z (m, D); NaN where a column is not active."""
+        V = np.where(Z <= 0, self.low, np.where(Z >= 1, self.high, self.relaxed(Z.clip(0, 1))))
+        grid = self.step > 0
+        low, step = self.low[grid], self.step[grid]
+        V[:, grid] = low + step * np.rint((V[:, grid] - low) / step)
+        V = V.clip(self.low, self.high)
+        for block in self.blocks:
+            V[:, block] = Z[:, block].argmax(1)[:, None] == np.arange(block.stop - block.start)
+        return self.deactivate(V)
+
+    def deactivate(self, V: np.ndarray) -> np.ndarray:
+        for rule in self.conditions:
+            parent = V[:, rule.parent : rule.parent + rule.width]
+            if rule.width > 1:
+                active = (parent[:, rule.levels] == 1).any(1)
+            else:
+                active = (np.abs(parent - rule.levels) <= self.step[rule.parent] / 4).any(1)
+            V[np.ix_(~active, rule.columns)] = np.nan
+        return V
+
+    def points(self, V: np.ndarray) -> np.ndarray:
+        """Where the values V lie in the cube. Inactive and constant columns rest in the middle."""
+        first, last = self._ends
+        Z = (self._scaled(V) / 2 - first) / np.where(last > first, last - first, np.nan)
+        return np.where(np.isnan(Z), np.where(self.one_hot, 0.0, 0.5), Z.clip(0, 1))
+
+    def snap(self, Z: np.ndarray) -> np.ndarray:
+        return Z.clip(0, 1) if self.continuous else self.points(self.values(Z))
+
+    def violations(self, V: np.ndarray) -> np.ndarray:
+        """(m, constraints): whether each is broken by more than rounding."""
+        V = np.nan_to_num(V)
+        sums = V @ self.A.T
+        slack = np.abs(V) @ np.abs(self.A).T * np.where(self.lower == self.upper, 1e-10, 1e-14)
+        return (sums > self.upper + slack) | (sums < self.lower - slack)
+
+    def feasible(self, Z: np.ndarray) -> np.ndarray:
+        if not len(self.A):
+            return np.ones(len(Z), dtype=bool)
+        return self.violations(self.values(Z)).sum(1) == 0

@@ -1,0 +1,56 @@
+"""Errors that are the user's to act on. The command line shows them without a traceback."""
+
+import math
+from collections.abc import Iterable
+from difflib import get_close_matches
+from numbers import Real
+from typing import Any
+
+
+class UserError(ValueError):
+    """Bad input, or a file or service that cannot be used."""
+
+
+class SpaceExhausted(Exception):
+    """Every point of a finite space has been tried."""
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> UserError:
+    """The error for a mistyped name, with the nearest right one."""
+    names = {option.casefold(): option for option in known}
+    nearest = get_close_matches(str(name).casefold(), names, n=1, cutoff=0.5)
+    if nearest:
+        return UserError(f"unknown {what} {name!r}. Did you mean {names[nearest[0]]!r}?")
+    listed = ", ".join(list(names.values())[:12]) + (", ..." if len(names) > 12 else "")
+    return UserError(f"unknown {what} {name!r}. Known: {listed or 'none'}")
+
+
+def one_of(what: str, name: Any, known: Iterable[str]) -> str:
+    if name not in (names := list(known)):
+        raise unknown(what, name, names)
+    return str(name)
+
+
+def is_finite(value: Any) -> bool:
+    try:
+        return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    except OverflowError:  # an int beyond any float
+        return False
+
+
+def number(what: str, value: Any, least: float = -math.inf) -> float:
+    """The value as a finite float, or an error that names it."""
+    if not is_finite(value):
+        raise UserError(f"{what} must be a finite number, not {value!r}")
+    if float(value) < least:
+        raise UserError(f"{what} must be at least {least:g}, not {value!r}")
+    return float(value)
+
+
+def whole(what: str, value: Any, least: float = -math.inf, most: float = math.inf) -> int:
+    """The value as an int, or an error that names it."""
+    if not is_finite(value) or number(what, value, least) % 1:
+        raise UserError(f"{what} must be a whole number, not {value!r}")
+    if int(value) > most:
+        raise UserError(f"{what} must be at most {most:,.0f}, not {value!r}")
+    return int(value)
