@@ -1,0 +1,1 @@
+"""Calling the user's function or command for one trial, on whichever machine this is."""

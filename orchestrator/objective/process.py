@@ -1,0 +1,64 @@
+"""Runs a program under the guard, with a time limit and its output in files."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+MAX_OUTPUT = 100 * 2**20  # bytes, on each of the two streams
+STDOUT, STDERR = "stdout.txt", "stderr.txt"
+
+
+class TrialFailure(Exception):
+    """Its text is the whole reason: a traceback would add nothing."""
+
+
+@contextmanager
+def guarded(arguments: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """The program and all that it starts end with this block, or with this process."""
+    guard = [sys.executable, "-P", str(Path(__file__).with_name("guard.py"))]
+    with subprocess.Popen(
+        [*guard, *arguments], stdin=subprocess.PIPE, start_new_session=True, **options
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait()
+
+
+def supervise(
+    arguments: Sequence[str], cwd: Path, folder: Path, timeout: float, stop: threading.Event
+) -> None:
+    deadline, problem = time.monotonic() + timeout, None
+    with (folder / STDOUT).open("wb") as out, (folder / STDERR).open("wb") as err:
+        with guarded(arguments, cwd=cwd, stdout=out, stderr=err) as process:
+            while not problem and process.poll() is None:
+                if stop.wait(0.02):
+                    problem = "stopped"
+                elif time.monotonic() > deadline:
+                    problem = f"timed out after {timeout:g} seconds"
+                elif max(os.fstat(file.fileno()).st_size for file in (out, err)) > MAX_OUTPUT:
+                    break
+        for file in (out, err):
+            if os.fstat(file.fileno()).st_size > MAX_OUTPUT:
+                file.truncate(MAX_OUTPUT)
+                problem = f"it printed over {MAX_OUTPUT >> 20} MiB, which is the limit"
+    if not problem and process.returncode:
+        problem = f"exit status {process.returncode}"
+    if problem:
+        last = last_lines(folder / STDERR, 2000)[-10:]
+        raise TrialFailure("\n".join([f"{problem}: {last[-1]}", *last[:-1]]) if last else problem)
+
+
+def last_lines(file: Path, size: int) -> list[str]:
+    """The lines in the file's last bytes that are not blank."""
+    with file.open("rb") as stream:
+        stream.seek(max(file.stat().st_size - size, 0))
+        text = stream.read().decode(errors="replace")
+    return [line for line in text.splitlines() if line.strip()]

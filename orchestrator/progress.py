@@ -1,0 +1,51 @@
+"""The figures of each iteration, derived from the finished trials."""
+
+from orchestrator.core.regret import Regret
+from orchestrator.ledger import Ledger
+from orchestrator.task import NOISE_FREE
+from orchestrator.trial import Trial
+
+
+class Progress:
+    """Follows a study. Iteration i is the i-th trial to finish."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.trials: list[Trial] = []
+        self.rows: list[dict[str, float]] = []
+        self.partitions: dict[int, list[list[str]]] = {}
+        self._best: float | None = None
+        self._regret = Regret()
+        self._revision = -1
+
+    def update(self) -> "Progress":
+        changed, self._revision = self.ledger.store.since(self._revision)
+        optimum = self.ledger.store.get("optimum")
+        finished = {trial.iteration: trial for trial in changed if trial.iteration is not None}
+        for _, trial in sorted(finished.items()):
+            self.trials.append(trial)
+            self.rows.append(self._row(trial, optimum))
+        return self
+
+    def _row(self, trial: Trial, optimum: float | None) -> dict[str, float]:
+        partition_id, sign = trial.partition_id or 0, self.ledger.sign
+        if partition_id not in self.partitions:
+            self.partitions[partition_id] = self.ledger.store.partition(partition_id)
+        row = {key: value for key, value in trial.notes.items() if not isinstance(value, str)}
+        row.update(partition_id=partition_id, n_groups=len(self.partitions[partition_id]))
+        if trial.value is not None:
+            if self._best is None or sign * trial.value < sign * self._best:
+                self._best = trial.value
+            row["value"] = trial.value
+            if optimum is None:
+                row["gap_to_best"] = abs(trial.value - self._best)
+            else:
+                exact = trial.metrics.get(NOISE_FREE, trial.value)
+                self._regret = self._regret.after(sign * exact, sign * optimum)
+                row["regret"] = self._regret.instantaneous
+        if self._best is not None:
+            row["best_value"] = self._best
+            if optimum is not None:
+                row["simple_regret"] = self._regret.simple
+                row["cumulative_regret"] = self._regret.cumulative
+        return row

@@ -1,0 +1,1 @@
+"""Parameters, their encoding in the unit cube, and the constraints between them."""

@@ -1,0 +1,232 @@
+"""A study's named parameters, and their translation to and from the unit cube."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import numpy as np
+
+from orchestrator.core.domain import Condition, Domain
+from orchestrator.core.feasible import project, tighten
+from orchestrator.errors import UserError, unknown
+from orchestrator.space import parameters as kinds
+from orchestrator.space.constraints import Constraint, parse
+from orchestrator.space.parameters import MAX_PARAMETERS, NO_DEFAULT, Choice, Int, Parameter
+
+Params = dict[str, Any]
+
+
+@contextmanager
+def _about(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"parameter {name!r}: {error}") from None
+
+
+def _width(parameter: Parameter) -> int:
+    options = len(parameter.options) if isinstance(parameter, Choice) else 1
+    return options if options > 2 else 1
+
+
+def _numbers(parameter: Parameter, value: Any) -> list[float]:
+    """What a valid value puts in its columns."""
+    if not isinstance(parameter, Choice):
+        return [value]
+    index, width = kinds.index_of(parameter, value), _width(parameter)
+    return [float(i == index) for i in range(width)] if width > 1 else [index]
+
+
+def _column(parameter: Parameter) -> tuple[float, float, float, bool]:
+    """The lowest and highest value, the step and the scale of each of its columns."""
+    if isinstance(parameter, Choice):
+        return 0, min(len(parameter.options) - 1, 1), 1, False
+    levels = kinds.count(parameter)
+    high = kinds.level(parameter, levels - 1) if levels else parameter.high
+    return parameter.low, high, parameter.step or 0, parameter.log
+
+
+class Space:
+    """An axis is a scalar parameter or one entry of a vector, named like `w[3]`."""
+
+    def __init__(self, parameters: Mapping[str, Any], constraints: Sequence[str] = ()) -> None:
+        if not isinstance(parameters, Mapping) or not parameters:
+            raise UserError("the space must map at least one name to a parameter")
+        self.parameters: dict[str, Parameter] = {}
+        self.entries: dict[str, list[str]] = {}  # each parameter's axes
+        self.axes: dict[str, Parameter] = {}
+        for name, parameter in parameters.items():
+            self._add(name, parameter)
+        self.names = list(self.axes)
+        self._starts = np.cumsum([0, *map(_width, self.axes.values())])
+        self._first = dict(zip(self.names, self._starts.tolist(), strict=False))
+        if self._starts[-1] > 2 * MAX_PARAMETERS:
+            raise UserError(f"the space has over {2 * MAX_PARAMETERS:,} parameters and options")
+        self._rules = parse(constraints, {name: [name] for name in self.names} | self.entries)
+        self.constraints = list(constraints)
+        self.domain = self._domain()
+        self.defaults = {
+            axis: value
+            for name, p in self.parameters.items()
+            if p.default is not NO_DEFAULT
+            for axis, value in self.flatten({name: p.default}).items()
+        }
+
+    def _add(self, name: str, given: Any) -> None:
+        if not isinstance(name, str) or not name:
+            raise UserError(f"a parameter's name must be text, not {name!r}: put it in quotes")
+        with _about(name):
+            parameter = kinds.checked(
+                given if isinstance(given, Parameter) else kinds.from_spec(given)
+            )
+            axes = [f"{name}[{i}]" for i in range(parameter.size)] if parameter.size else [name]
+            if clash := self.axes.keys() & {name, *axes}:
+                raise UserError(f"the name {min(clash)!r} is used twice")
+        if len(self.axes) + len(axes) > MAX_PARAMETERS:
+            raise UserError(f"the space has over {MAX_PARAMETERS:,} parameters, which is the limit")
+        self.parameters[name], self.entries[name] = parameter, axes
+        self.axes.update(dict.fromkeys(axes, parameter))
+
+    def _domain(self) -> Domain:
+        columns = [_column(p) for p in self.axes.values() for _ in range(_width(p))]
+        low, high, step, log = np.array(columns, dtype=float).T.copy()
+        rows = np.array([self._row(rule) for rule in self._rules]).reshape(-1, len(low) + 2)
+        A, lower, upper = rows[:, 2:].copy(), rows[:, 0].copy(), rows[:, 1].copy()
+        conditions = tuple(self._conditions())
+        return tighten(Domain(low, high, step, log > 0, self._starts, conditions, A, lower, upper))
+
+    def _conditions(self) -> Iterator[Condition]:
+        parents = {name: list(p.when or ()) for name, p in self.parameters.items()}
+        try:
+            order = list(TopologicalSorter(parents).static_order())
+        except CycleError as error:
+            raise UserError(f"`when` goes in a circle: {' -> '.join(error.args[1])}") from None
+        for name in (name for name in order if parents.get(name)):
+            child = self.parameters[name]
+            first = self._first[self.entries[name][0]]
+            columns = first + np.arange(_width(child) * (child.size or 1))
+            for axis, values in (child.when or {}).items():
+                with _about(name):
+                    if axis not in self.axes:
+                        raise unknown("parameter in `when`", axis, self.axes)
+                    parent = self.axes[axis]
+                    if not kinds.count(parent) or axis not in self.parameters or not values:
+                        raise UserError(f"`when` needs values of a choice or an int, not {axis!r}")
+                    levels = [kinds.member(parent, value) for value in values]
+                if isinstance(parent, Choice):
+                    levels = [kinds.index_of(parent, value) for value in levels]
+                yield Condition(columns, self._first[axis], _width(parent), np.array(levels))
+
+    def _row(self, rule: Constraint) -> np.ndarray:
+        """The constraint's lower and upper bound, then its coefficient for each column."""
+        row, bound = np.zeros(self._starts[-1]), rule.bound
+        for axis, factor in rule.coefficients.items():
+            parameter, first = self.axes[axis], self._first[axis]
+            if parameter.when:
+                raise UserError(f"constraint {rule.text!r}: {axis!r} does not always exist")
+            if not isinstance(parameter, Choice):
+                row[first] = factor
+            elif not all(isinstance(option, int | float) for option in parameter.options):
+                raise UserError(f"constraint {rule.text!r}: {axis!r} is not a number")
+            elif _width(parameter) > 1:
+                row[first : first + _width(parameter)] = factor * np.array(parameter.options)
+            else:
+                row[first] = factor * (parameter.options[-1] - parameter.options[0])
+                bound -= factor * parameter.options[0]
+        if rule.relation == "<":
+            counted = all(isinstance(self.axes[axis], Int | Choice) for axis in rule.coefficients)
+            sizes = (max(map(abs, _column(self.axes[axis])[:2])) for axis in rule.coefficients)
+            gap = 1e-9 * np.abs(row).max() * max(sizes, default=1) or 1e-300
+            bound = math.ceil(bound) - 1 if counted and not (row % 1).any() else bound - gap
+        return np.r_[bound if rule.relation == "==" else -np.inf, bound, row]
+
+    def check_feasible(self) -> None:
+        """Refuses constraints that nothing satisfies, or that the defaults break."""
+        centre = np.full(self.domain.dim, 0.5)
+        if project(self.domain, centre) is None:
+            raise UserError(f"no point satisfies the constraints: {'; '.join(self.constraints)}")
+        broken = self.domain.violations(self._values(self.defaults))[0]
+        for rule in np.array(self._rules)[broken]:
+            if rule.coefficients.keys() <= self.defaults.keys():
+                raise UserError(f"the defaults break the constraint {rule.text!r}")
+
+    def spec(self) -> dict[str, Any]:
+        return {name: kinds.to_spec(parameter) for name, parameter in self.parameters.items()}
+
+    def flatten(self, params: Mapping[str, Any]) -> Params:
+        """The values by axis."""
+        flat: Params = {}
+        for name, value in params.items():
+            if name in self.parameters and (size := self.parameters[name].size):
+                if not isinstance(value := kinds.plain(value), list) or len(value) != size:
+                    raise UserError(f"parameter {name!r}: expected {size} values")
+                flat.update(zip(self.entries[name], value, strict=True))
+            else:
+                flat[name] = value
+        return flat
+
+    def _nest(self, flat: Params) -> Params:
+        return {
+            name: [flat[axis] for axis in axes] if self.parameters[name].size else flat[name]
+            for name, axes in self.entries.items()
+            if axes[0] in flat
+        }
+
+    def _values(self, flat: Params) -> np.ndarray:
+        numbers: list[float] = []
+        for axis, p in self.axes.items():
+            numbers += _numbers(p, flat[axis]) if axis in flat else [np.nan] * _width(p)
+        return np.array([numbers], dtype=float)
+
+    def encode(self, params: Mapping[str, Any]) -> np.ndarray:
+        """The point of valid parameters."""
+        return self.domain.points(self._values(self.flatten(params)))[0]
+
+    def decode(self, point: np.ndarray, exact: Params | None = None) -> Params:
+        """The parameters nearest to the point. `exact` replaces the values of active axes."""
+        values, flat = self.domain.values(point[None])[0].tolist(), {}
+        for axis, parameter in self.axes.items():
+            first, levels = self._first[axis], kinds.count(parameter)
+            if math.isnan(value := values[first]):
+                continue
+            if _width(parameter) > 1:
+                value = kinds.level(parameter, values.index(1.0, first) - first)
+            elif levels:
+                chosen = isinstance(parameter, Choice)
+                index = int(value) if chosen else kinds.index_of(parameter, value)
+                value = kinds.level(parameter, min(max(index, 0), levels - 1))
+            flat[axis] = (exact or {}).get(axis, value)
+        return self._nest(flat)
+
+    def with_defaults(self, point: np.ndarray) -> Params:
+        """The defaults where they are given, and the point's values elsewhere."""
+        given = self._values(self.defaults)[0]
+        return self.decode(
+            np.where(np.isnan(given), point, self.domain.points(given)), self.defaults
+        )
+
+    def validate(self, params: Mapping[str, Any]) -> Params:
+        """The parameters in their own types, or an error that says why they are not in the space.
+
+        A value for a parameter whose `when` does not hold is left out.
+        """
+        if not isinstance(params, Mapping):
+            raise UserError(f"params must map names to values, but is {params!r}")
+        flat = self.flatten(params)
+        for axis, value in flat.items():
+            if axis not in self.axes:
+                raise unknown("parameter", axis, self.axes)
+            with _about(axis):
+                flat[axis] = kinds.member(self.axes[axis], value)
+        values = self._values(flat)
+        active = ~np.isnan(self.domain.deactivate(np.nan_to_num(values))[0])
+        for axis, first in self._first.items():
+            if not active[first]:
+                flat.pop(axis, None)
+            elif axis not in flat:
+                raise UserError(f"parameter {axis!r} has no value")
+        for rule in np.array(self._rules)[self.domain.violations(values)[0]]:
+            raise UserError(f"the values break the constraint {rule.text!r}")
+        return self._nest(flat)

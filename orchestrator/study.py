@@ -1,0 +1,117 @@
+"""The Python interface."""
+
+import math
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from orchestrator import runner
+from orchestrator.errors import UserError, number, whole
+from orchestrator.ledger import MAX_TRIALS, Ledger, claim, identity
+from orchestrator.objective.evaluator import Evaluator
+from orchestrator.objective.function import Function
+from orchestrator.optimizers.protocol import FanOut, Optimizer, in_process
+from orchestrator.space.parameters import Parameter
+from orchestrator.space.space import Space
+from orchestrator.trial import Trial, judge
+
+
+class Study:
+    """A search for the parameters with the best value.
+
+    With `path`, it is stored in that folder, and continues the study there if that has the same
+    space, constraints, direction, metric, optimizer and seed. Bad input raises `ValueError`.
+    """
+
+    def __init__(
+        self,
+        space: Mapping[str, Parameter],
+        *,
+        direction: str = "minimize",
+        optimizer: str | Optimizer = "auto",
+        seed: int = 0,
+        constraints: Sequence[str] = (),
+        metric: str | None = None,
+        path: str | Path | None = None,
+    ) -> None:
+        wanted = identity(Space(space, constraints), direction, optimizer, seed, metric)
+        folder = None if path is None else Path(path).expanduser().absolute()
+        self._ledger = Ledger.begin(wanted, folder)
+
+    @classmethod
+    def open(cls, path: str | Path) -> "Study":
+        study = cls.__new__(cls)
+        study._ledger = Ledger.open(path)
+        return study
+
+    def ask(self) -> Trial:
+        """A new trial, chosen with the pending ones in mind. May raise `SpaceExhausted`."""
+        return replace(self._ledger.ask())
+
+    def tell(self, trial_id: int, value: Any) -> None:
+        """Records a number, or a mapping of named numbers. Anything else fails the trial."""
+        self._ledger.tell(trial_id, judge(value, self._ledger.metric))
+
+    def add(self, params: Mapping[str, Any], value: Any) -> None:
+        """Records a result that was obtained elsewhere."""
+        ledger = self._ledger
+        ledger.add([(ledger.space.validate(params), judge(value, ledger.metric))])
+
+    def optimize(
+        self,
+        function: Callable[..., Any],
+        trials: int,
+        *,
+        parallel: int = 1,
+        timeout: float | None = None,
+        ray: bool = False,
+        mlflow: bool = False,
+    ) -> None:
+        """Calls `function(params[, trial])` until the study holds that many finished trials.
+
+        An exception, or more than `timeout` seconds, fails that trial alone. Parallel trials are
+        threads or, with `ray`, tasks. Raises `ValueError` if the first ten or more all fail.
+        """
+        if not callable(function):
+            raise UserError(f"the objective must be a function, not {function!r}")
+        budget = runner.Budget(whole("trials", trials, 0, MAX_TRIALS))
+        parallel = whole("parallel", parallel, 1, runner.MAX_PARALLEL)
+        limit = math.inf if timeout is None else number("timeout", timeout, 1e-3)
+        if mlflow and self._ledger.store.folder is None:  # the tracker reads a file
+            self._scratch = tempfile.TemporaryDirectory(prefix="addbo-")
+            self._ledger.store.save_as(Path(self._scratch.name, "study"))
+            self._ledger = Ledger.open(Path(self._scratch.name, "study"))
+        ledger, folder = self._ledger, self._ledger.store.folder
+        evaluator = Evaluator(Function(function), ledger.metric, study=folder, timeout=limit)
+        evaluate: runner.Evaluate = evaluator
+        fan_out: FanOut = in_process
+        with claim(folder), ExitStack() as stack:
+            if mlflow and folder:
+                from orchestrator.tracking.follower import follow
+
+                stack.enter_context(follow([folder]))
+            if ray:
+                from orchestrator.cluster.session import on_ray
+
+                evaluate, fan_out = stack.enter_context(on_ray(evaluator, parallel))
+            runner.run(ledger, evaluate, budget, parallel, fan_out)
+        ended = ledger.store.get("ended")
+        if ended["status"] == "failed" and len(ledger.trials()) >= runner.PATIENCE:
+            raise UserError(ended["reason"])
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [replace(trial) for trial in self._ledger.trials()]
+
+    @property
+    def best(self) -> Trial | None:
+        best = self._ledger.best()
+        return best and replace(best)
+
+    @property
+    def partition(self) -> list[list[str]]:
+        """The groups of parameters that the optimiser now models together."""
+        return self._ledger.partition()

@@ -1,0 +1,22 @@
+"""A problem: what to search, and how to evaluate it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from orchestrator.objective.command import Command
+from orchestrator.objective.function import Function
+
+NOISE_FREE = "noise_free"  # the metric that regret uses, where a task returns it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    space: Mapping[str, Any]
+    objective: Function | Command | None  # None leaves the evaluation to `ask` and `tell`
+    direction: str = "minimize"
+    metric: str | None = None
+    constraints: Sequence[str] = ()
+    optimum: float | None = None  # the best possible value
+    solution: Mapping[str, Any] | None = None  # parameters that reach it
+    groups: Sequence[Sequence[str]] | None = None  # the true partition

@@ -1,0 +1,56 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_DISABLE_AGENT_HINT="true")
+os.environ.update(RAY_USAGE_STATS_ENABLED="0", MLFLOW_MODEL_CATALOG_URI="")
+for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ray_folder():
+    """Keeps Ray's token and files apart. pytest's own folders are too long for its sockets."""
+    with tempfile.TemporaryDirectory(dir="/tmp", prefix="ab", ignore_cleanup_errors=True) as folder:
+        os.environ.update(RAY_TMPDIR=folder, RAY_AUTH_TOKEN_PATH=f"{folder}/token")
+        Path(folder, "token").write_text(os.urandom(16).hex())
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def empty_mlflow(tmp_path_factory):
+    from mlflow import MlflowClient
+
+    file = tmp_path_factory.mktemp("mlflow") / "mlflow.db"
+    MlflowClient(f"sqlite:///{file}").search_experiments()
+    return file
+
+
+@pytest.fixture
+def mlflow_db(empty_mlflow, tmp_path):
+    """A client of the default database, which is copied because making one takes seconds."""
+    from mlflow import MlflowClient
+
+    shutil.copy(empty_mlflow, tmp_path / "mlflow.db")
+    return MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
+
+
+@pytest.fixture(scope="module")
+def local_ray():
+    from orchestrator.cluster.session import connected
+    from orchestrator.cluster.settings import RaySettings
+
+    with connected(RaySettings(cpus=2)):
+        yield

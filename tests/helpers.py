@@ -1,0 +1,106 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import yaml
+
+from orchestrator import Float, Study
+
+ROOT = Path(__file__).parent.parent
+ADDBO = str(Path(sys.executable).with_name("addbo"))
+ALONE = ("ray=none", "mlflow.enabled=false")
+SPHERE = "def loss(params):\n    return float(((params['x'] - 0.3) ** 2).sum())\n"
+
+
+def addbo(*arguments, ok=True, **options):
+    done = subprocess.run([ADDBO, *map(str, arguments)], capture_output=True, text=True, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert (done.returncode == 0) == ok, done.stderr
+    return done
+
+
+@contextmanager
+def started(*arguments, program=ADDBO):
+    """A running command. `.family()` lists the live processes that came from it."""
+    mark = uuid.uuid4().hex
+    output = Path(f"{mark}.log").absolute()
+
+    def family():
+        found = psutil.process_iter(["environ"])
+        return [p for p in found if (p.info["environ"] or {}).get("ADDBO_TEST_MARK") == mark]
+
+    with output.open("w") as log:
+        process = subprocess.Popen(
+            [program, *map(str, arguments)],
+            stdout=log,
+            stderr=log,
+            # Ray's workers would overwrite their environment with their title.
+            env=os.environ | {"ADDBO_TEST_MARK": mark, "SPT_NOENV": "1"},
+            start_new_session=True,
+        )
+    process.family, process.output = family, output.read_text
+    try:
+        yield process
+    finally:
+        for member in family():
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        process.wait()
+
+
+def until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.03)
+    return result
+
+
+def trials_in(folder, status=None):
+    if not Path(folder, "study.db").exists():
+        return []
+    return [trial for trial in Study.open(folder).trials if status in (None, trial.status)]
+
+
+def write_study(code=SPHERE, folder=".", space=None, task=(), **keys):
+    """A study.yaml for the function `loss` in the code."""
+    Path(folder).mkdir(exist_ok=True)
+    Path(folder, "model.py").write_text(code)
+    space = space or {"x": {"float": [0, 1], "size": 4}}
+    task = {"function": "model.py:loss", "space": space, **dict(task)}
+    Path(folder, "study.yaml").write_text(yaml.safe_dump({"task": task, **keys}, sort_keys=False))
+    return Path(folder, "study.yaml")
+
+
+def cube(dim):
+    return {"x": Float(0, 1, size=dim)}
+
+
+def sphere(params):
+    return float(((params["x"] - 0.3) ** 2).sum())
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def runs_in(client, experiment="addbo"):
+    found = client.get_experiment_by_name(experiment)
+    return client.search_runs([found.experiment_id]) if found else []
+
+
+def history(client, run, key):
+    points = client.get_metric_history(run.info.run_id, key)
+    return sorted((point.step, point.value) for point in points)
