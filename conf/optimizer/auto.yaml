@@ -1,0 +1,3 @@
+_target_: orchestrator.Auto
+groups: learn # or task, or lists of names
+group_size: 5

@@ -1,0 +1,10 @@
+# What a study.yaml fills in.
+function: null
+command: null
+root: . # the folder that the two above start from
+space: {}
+constraints: []
+direction: minimize
+metric: null
+optimum: null
+groups: null

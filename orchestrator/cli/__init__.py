@@ -1,0 +1,92 @@
+"""The `addbo` command. Results go to standard output; progress and logs to standard error."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from orchestrator.cli import inspect, running
+from orchestrator.errors import SpaceExhausted, UserError, one_of
+
+_RUN_HELP = """\
+examples:
+  addbo run
+  addbo run task=trimodal task.dim=40 optimizer=add_gp_ucb budget.trials=200 seed=1
+  addbo run study.yaml parallel=4 out=runs/db
+  addbo run --cfg job       print every key, and run nothing
+
+groups:
+  task       trimodal, styblinski, hartmann, lasso
+  optimizer  auto, add_gp_ucb, gp_ucb, gp_ei, direct, random
+  ray        local, none
+  experiment known_groups
+"""
+
+
+def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
+    parser = argparse.ArgumentParser(
+        prog="addbo", description="Tunes many parameters of something expensive in few trials."
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(action: Callable[..., int], *, folder: bool = True, **options: Any) -> Any:
+        summary = action.__doc__
+        sub = commands.add_parser(action.__name__, help=summary, description=summary, **options)
+        sub.set_defaults(action=action)
+        if folder:
+            sub.add_argument("folder", type=Path, metavar="DIR", help="the study's folder")
+        return sub
+
+    command(
+        running.run,
+        folder=False,
+        usage="addbo run [study.yaml] [KEY=VALUE ...] [Hydra's flags]",
+        epilog=_RUN_HELP,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    overrides = {"nargs": "*", "metavar": "KEY=VALUE"}
+    command(running.resume).add_argument("overrides", **overrides, help="like budget.trials=400")
+    command(inspect.status)
+    forms = command(inspect.best).add_mutually_exclusive_group()
+    forms.add_argument("--json", dest="as_json", action="store_true", help="as one JSON object")
+    command(inspect.export)
+    command(running.sync).add_argument("overrides", **overrides, help="like mlflow.uri=URI")
+    ui = command(running.ui, folder=False)
+    ui.add_argument("folder", type=Path, metavar="DIR", nargs="?", help="serve this study's store")
+    ui.add_argument("--port", type=int, default=5000, help="default: 5000")
+    return parser, list(commands.choices)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    parser, names = _parser()
+    if arguments and not arguments[0].startswith("-"):
+        one_of("command", arguments[0], names)
+    if arguments[:1] == ["run"] and not {"-h", "--help"} & set(arguments):
+        return running.run(arguments[1:])
+    given = vars(parser.parse_args(arguments or ["--help"]))
+    return int(given.pop("action")(**given))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("warning: %(message)s"))
+    log = logging.getLogger("addbo")
+    log.handlers, log.propagate = [handler], False
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    try:
+        code = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+        return code
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as in `addbo export DIR | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (UserError, SpaceExhausted, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1

@@ -1,0 +1,111 @@
+"""What the terminal shows: a progress bar, and summaries."""
+
+import logging
+import os
+import shlex
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from orchestrator.ledger import MAX_TRIALS, Ledger
+from orchestrator.objective.command import as_text
+from orchestrator.plan import Plan
+from orchestrator.progress import Progress
+from orchestrator.tracking.follower import without_password
+
+_SHOWN = 12  # parameters or groups in a summary
+
+
+@contextmanager
+def progress_bar(plans: Sequence[Plan]) -> Iterator[None]:
+    """Reads the studies' files, so it works wherever their loops run."""
+    from tqdm import tqdm
+    from tqdm.contrib.logging import logging_redirect_tqdm
+
+    followed = [Progress(Ledger.open(plan.out)).update() for plan in plans]
+    total = sum(plan.budget.trials for plan in plans if plan.evaluator)
+    closing = threading.Event()
+
+    def draw() -> None:
+        closed = False
+        while not closed:
+            closed = closing.wait(0.25 if sys.stderr.isatty() else 5)
+            bar.n = sum(len(progress.update().rows) for progress in followed)
+            rows = followed[0].rows
+            if len(followed) == 1 and rows and "best_value" in rows[-1]:
+                bar.set_postfix_str(f"best {rows[-1]['best_value']:.6g}", refresh=False)
+            bar.refresh()
+
+    with (
+        os.fdopen(os.dup(2), "w") as terminal,  # descriptor 2 goes to a file during a trial
+        tqdm(
+            total=None if plans[0].budget.trials == MAX_TRIALS else total,
+            initial=sum(len(progress.rows) for progress in followed),
+            unit="trial",
+            file=terminal,
+            disable=not total,
+            smoothing=0,
+        ) as bar,
+        logging_redirect_tqdm([logging.getLogger("addbo")]),
+    ):
+        (thread := threading.Thread(target=draw, daemon=True)).start()
+        try:
+            yield
+        finally:
+            closing.set()
+            thread.join()
+
+
+def _line(label: str, text: str) -> None:
+    print(f"{label:11}{text}")
+
+
+def _abridged(items: Sequence[str], separator: str) -> str:
+    more = [f"... {len(items) - _SHOWN} more"] if len(items) > _SHOWN else []
+    return separator.join([*items[:_SHOWN], *more])
+
+
+def _short(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else as_text(value)
+
+
+def state(ledger: Ledger, *, running: bool) -> str:
+    if running:
+        return "running"
+    if ended := ledger.store.get("ended"):
+        return f"{ended['status']}: {ended['reason'].splitlines()[0]}"
+    if any(trial.owner == "runner" for trial in ledger.trials()):
+        return "interrupted: `addbo resume` continues it"
+    return "open: `addbo ask` and `addbo tell` add trials"
+
+
+def summary(ledger: Ledger, *, running: bool = False, changes: bool = False) -> None:
+    counts = Counter(trial.status for trial in ledger.trials())
+    _line("Study", str(ledger.store.folder))
+    _line("State", state(ledger, running=running))
+    _line("Trials", ", ".join(f"{counts[key]} {key}" for key in ("done", "failed", "pending")))
+    if best := ledger.best():
+        regret = Progress(ledger).update().rows[-1].get("simple_regret")
+        known = "" if regret is None else f", simple regret {regret:.4g}"
+        _line("Best", f"{best.value:.6g} (trial {best.id}{known})")
+        flat = ledger.space.flatten(best.params)
+        _line("Params", _abridged([f"{k}={_short(v)}" for k, v in flat.items()], " "))
+    groups = sorted(ledger.partition(), key=len, reverse=True)
+    _line("Partition", _abridged([f"({_abridged(group, ', ')})" for group in groups], " "))
+    for moment, key, old, new in ledger.store.changes() if changes else ():
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+        _line("Changed", without_password(f"{when}  {key}: {old} -> {new}"))
+
+
+def where_in_mlflow(folder: Path, uri: str, link: str | None) -> None:
+    quoted = shlex.quote(str(folder))
+    if link is None:
+        _line("MLflow", f"not up to date: run `addbo sync {quoted}`")
+    elif uri.startswith("http"):
+        _line("MLflow", without_password(uri).rstrip("/") + link)
+    else:
+        _line("MLflow", f"run `addbo ui {quoted}`, then open http://127.0.0.1:5000{link}")

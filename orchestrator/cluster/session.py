@@ -1,0 +1,68 @@
+"""Starts or joins Ray."""
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+import ray
+from ray._private import node, ray_constants
+
+from orchestrator.cluster.fan_out import RayFanOut
+from orchestrator.cluster.settings import Needs, RaySettings
+from orchestrator.cluster.trials import RayTrials, check_fit
+from orchestrator.objective.evaluator import Evaluator
+
+_LOOPBACK_SWITCH = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # at 0, on Linux too, a node is 127.0.0.1
+
+
+@contextmanager
+def connected(settings: RaySettings) -> Iterator[None]:
+    """Ray runs inside this block. One that the caller has started is used as it is."""
+    if ray.is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        stack.callback(ray.shutdown)
+        handler = signal.getsignal(signal.SIGTERM)
+        _start_local(settings, stack)
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)  # Ray has put in its own
+        yield
+
+
+def _start_local(settings: RaySettings, stack: ExitStack) -> None:
+    """A Ray that uses loopback alone.
+
+    By default Ray finds its address by aiming a socket at a public one, and its dashboard process
+    asks the cloud metadata addresses where it is, even with `include_dashboard=False`. There is no
+    public switch for the latter, so a test traces the connections.
+    """
+    if _LOOPBACK_SWITCH not in os.environ:
+        os.environ[_LOOPBACK_SWITCH] = "0"
+        stack.callback(os.environ.pop, _LOOPBACK_SWITCH)
+        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    with patch.object(node.Node, "start_api_server"):
+        ray.init(
+            address="local",
+            num_cpus=settings.cpus,
+            include_dashboard=False,
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+        )
+
+
+@contextmanager
+def on_ray(
+    evaluator: Evaluator,
+    parallel: int,
+    settings: RaySettings = RaySettings(),  # noqa: B008
+    needs: Needs = Needs(),  # noqa: B008
+) -> Iterator[tuple[RayTrials, RayFanOut]]:
+    """The means to run a study's trials and its maths as Ray tasks."""
+    with connected(settings):
+        check_fit(needs, parallel)
+        yield RayTrials(evaluator, needs), RayFanOut(settings.pack)

@@ -1,0 +1,182 @@
+"""Checks a composed config, naming the key at fault, and makes a plan of it."""
+
+import copy
+import inspect
+import math
+import re
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import chdir, redirect_stdout
+from dataclasses import fields
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from hydra.utils import get_object
+
+from orchestrator.cluster.settings import Needs, RaySettings
+from orchestrator.config.compose import Config
+from orchestrator.errors import UserError, number, one_of, whole
+from orchestrator.ledger import MAX_TRIALS, identity
+from orchestrator.objective.command import Command, as_text
+from orchestrator.objective.evaluator import Evaluator
+from orchestrator.objective.function import Function
+from orchestrator.plan import Plan
+from orchestrator.runner import MAX_PARALLEL, Budget
+from orchestrator.space.space import Space
+from orchestrator.task import Task
+from orchestrator.tracking.follower import resolve_uri
+
+DEFAULT_TRIALS = 100  # when neither budget is set
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_OWN_KEYS = "function command root space constraints direction metric optimum groups"
+
+
+def _section(config: Config, name: str, known: Iterable[str] | None = None) -> Config:
+    section = config[name]
+    if not isinstance(section, dict):
+        raise UserError(f"{name} must hold keys, but is {section!r}")
+    names = [f"{name}.{key}" for key in (section if known is None else known)]
+    for key in section:
+        one_of("key", f"{name}.{key}", names)
+    return section
+
+
+def _seconds(key: str, given: Any) -> float:
+    if given is None:
+        return math.inf
+    if isinstance(given, str):
+        if not re.fullmatch(r"(\d+(\.\d+)? ?[smhd] ?)+|\d+(\.\d+)?", given, re.IGNORECASE):
+            raise UserError(f"{key} must be seconds or a time like 15m or 48h, not {given!r}")
+        parts = re.findall(r"([\d.]+) ?([smhd]?)", given.lower())
+        given = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
+    return number(key, given, 1e-3)
+
+
+def _build(config: Config, name: str, **replaced: Any) -> Any:
+    """Calls the section's `_target_` with its other keys."""
+    target = get_object(_section(config, name)["_target_"])
+    section = _section(config, name, ["_target_", *inspect.signature(target).parameters])
+    return target(**{k: v for k, v in (section | replaced).items() if k != "_target_"})
+
+
+def _own_task(section: Config) -> Task:
+    function, command = section["function"], section["command"]
+    objective: Function | Command | None = None
+    if function and command:
+        raise UserError("give task.function or task.command, not both")
+    if function:
+        objective = Function(str(function))
+    elif command:
+        if not isinstance(command, list) or any(isinstance(word, list | dict) for word in command):
+            raise UserError(
+                "task.command must be a list of arguments, with quotes around any that has braces: "
+                '[./bench.sh, "{rate}"]. No shell runs it'
+            )
+        space = Space(section["space"])
+        objective = Command(tuple(map(as_text, command)), [*space.parameters, *space.names])
+    optimum = section["optimum"]
+    return Task(
+        space=section["space"],
+        objective=objective,
+        direction=section["direction"],
+        metric=section["metric"],
+        constraints=section["constraints"] or [],
+        optimum=None if optimum is None else number("task.optimum", optimum),
+        groups=section["groups"],
+    )
+
+
+def new_folder() -> Path:
+    stem = time.strftime("runs/%Y-%m-%d_%H-%M-%S")
+    for attempt in count(1):
+        try:
+            (folder := Path(stem if attempt == 1 else f"{stem}_{attempt}")).mkdir(parents=True)
+            break
+        except FileExistsError:
+            continue
+    return folder.absolute()
+
+
+def _absolute(config: Config) -> Config:
+    """A copy whose paths mean the same from any folder, so that it can be stored."""
+    config = copy.deepcopy(config)
+    for section, key in ((config, "out"), (config, "warm_start"), (config["task"], "root")):
+        if section.get(key) is not None:
+            section[key] = str(Path(str(section[key])).expanduser().resolve())
+    mlflow = _section(config, "mlflow", ["uri", "experiment", "enabled"])
+    mlflow["experiment"] = str(mlflow["experiment"])
+    mlflow["uri"] = mlflow["uri"] and resolve_uri(str(mlflow["uri"]))
+    return config
+
+
+def make_plan(config: Config) -> Plan:
+    built_in = "_target_" in _section(config, "task")
+    config = _absolute(config)
+    if built_in:
+        task = _build(config, "task")
+    else:
+        task = _own_task(_section(config, "task", _OWN_KEYS.split()))
+    groups = {}
+    if _section(config, "optimizer").get("groups") == "task":
+        if not task.groups:
+            raise UserError("optimizer.groups=task, but this task has no known groups")
+        groups["groups"] = task.groups
+    wanted = identity(
+        Space(task.space, task.constraints),
+        task.direction,
+        _build(config, "optimizer", **groups),
+        config["seed"],
+        task.metric,
+        config["task"] if built_in else None,
+    )
+
+    budget = _section(config, "budget", ["trials", "time"])
+    trials = budget["trials"]
+    if trials is None:
+        trials = DEFAULT_TRIALS if budget["time"] is None else MAX_TRIALS
+    limits = Budget(
+        whole("budget.trials", trials, 0, MAX_TRIALS), _seconds("budget.time", budget["time"])
+    )
+    trial = _section(config, "trial", ["timeout", "cpus", "gpus", "resources"])
+    timeout, needs = _seconds("trial.timeout", trial["timeout"]), _needs(trial)
+    parallel, ray = whole("parallel", config["parallel"], 1, MAX_PARALLEL), _ray(config)
+
+    root = Path(config["task"].get("root") or Path.cwd())
+    if isinstance(task.objective, Command):
+        task.objective.check(root)
+    elif task.objective:
+        with chdir(Path.cwd()), redirect_stdout(sys.stderr):
+            task.objective.load(root)
+    out = Path(config["out"] or new_folder())
+    return Plan(
+        config=config | {"out": str(out)},
+        identity=wanted,
+        out=out,
+        evaluator=task.objective and Evaluator(task.objective, task.metric, root, out, timeout),
+        optimum=task.optimum,
+        budget=limits,
+        parallel=parallel,
+        needs=needs,
+        ray=ray,
+        warm_start=config["warm_start"] and Path(config["warm_start"]),
+    )
+
+
+def _needs(trial: Config) -> Needs:
+    resources = _section({"trial.resources": trial["resources"]}, "trial.resources")
+    amounts = {"cpus": trial["cpus"], "gpus": trial["gpus"]}
+    for name, amount in (amounts | {f"resources.{k}": v for k, v in resources.items()}).items():
+        if 0 < number(f"trial.{name}", amount, 0) < 1e-4 or (amount > 1 and amount % 1):
+            raise UserError(f"trial.{name} must be whole, or a fraction below 1, not {amount}")
+    return Needs(**amounts, resources=resources)
+
+
+def _ray(config: Config) -> RaySettings:
+    ray = RaySettings(**_section(config, "ray", (field.name for field in fields(RaySettings))))
+    one_of("ray.mode", ray.mode, ["local", "cluster", "job", "none"])
+    whole("ray.pack", ray.pack, 1)
+    if ray.cpus is not None:
+        whole("ray.cpus", ray.cpus, 1)
+    return ray

@@ -1,0 +1,1 @@
+"""Getting trials out of a study, and into one."""

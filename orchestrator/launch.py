@@ -1,0 +1,49 @@
+"""Carries out a plan: opens its study, starts MLflow and Ray, and runs."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from orchestrator import runner
+from orchestrator.ledger import Ledger, claim, differences
+from orchestrator.optimizers.protocol import FanOut, in_process
+from orchestrator.plan import Plan
+from orchestrator.tracking.follower import resolve_uri
+
+
+@contextmanager
+def opened(plan: Plan) -> Iterator[Ledger]:
+    """The plan's study, claimed, with any changed settings recorded in it."""
+    with claim(plan.out):
+        ledger = Ledger.begin(plan.identity, plan.out, plan.config)
+        store, mlflow = ledger.store, plan.config["mlflow"]
+        with store.transaction():
+            for change in differences(store.get("config") or plan.config, plan.config):
+                store.record_change(*change)
+            store.put("config", plan.config)
+            store.put("optimum", plan.optimum)
+            uri = resolve_uri(mlflow["uri"] or (store.get("mlflow") or {}).get("uri"))
+            store.put("mlflow", {"uri": uri, "experiment": mlflow["experiment"]})
+        yield ledger
+
+
+def has_work(plan: Plan, ledger: Ledger) -> bool:
+    finished = sum(trial.status != "pending" for trial in ledger.trials())
+    in_time = (ledger.store.get("elapsed") or 0) < plan.budget.seconds
+    return finished < plan.budget.trials and in_time
+
+
+def execute(plan: Plan, ledger: Ledger) -> None:
+    if plan.evaluator is None:
+        return
+    isolate = plan.parallel > 1
+    evaluate: runner.Evaluate = replace(plan.evaluator, capture=True, isolate=isolate)
+    fan_out: FanOut = in_process
+    with ExitStack() as stack:
+        if plan.ray.mode != "none" and has_work(plan, ledger):
+            ledger.store.put("ended", None)
+            from orchestrator.cluster.session import on_ray
+
+            cluster = on_ray(plan.evaluator, plan.parallel, plan.ray, plan.needs)
+            evaluate, fan_out = stack.enter_context(cluster)
+        runner.run(ledger, evaluate, plan.budget, plan.parallel, fan_out)

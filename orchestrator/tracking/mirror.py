@@ -1,0 +1,56 @@
+"""`python -m orchestrator.tracking.mirror FOLDER...` copies studies into MLflow as they grow.
+
+A line on standard input asks for a last pass, whose result is printed as JSON. If the input closes
+without one, the runner was killed, and this stops at once to make way for the next.
+"""
+
+import json
+import os
+import sys
+import threading
+import warnings
+from pathlib import Path
+
+
+def main(folders: list[Path]) -> None:
+    finishing = threading.Event()
+
+    def listen() -> None:
+        if not os.read(0, 1):
+            os._exit(1)
+        finishing.set()
+
+    threading.Thread(target=listen, daemon=True).start()
+    warnings.simplefilter("ignore")
+    from orchestrator.tracking.follower import without_password
+    from orchestrator.tracking.runs import StudyRun  # slow, so only once `listen` is running
+
+    runs: dict[Path, StudyRun] = {}
+    warned, pause = False, 1.0
+    while True:
+        last = finishing.is_set()
+        try:
+            for folder in folders:
+                if folder not in runs:
+                    runs[folder] = StudyRun(folder)
+                runs[folder].sync(last=last)
+        except Exception as error:  # whatever ails MLflow must not stop a study
+            if not warned:
+                reason = without_password(str(error)).strip().partition("\n")[0][:300]
+                print(
+                    f"warning: cannot log to MLflow: {reason}\n"
+                    "Nothing is lost: logging catches up when it can, or with `addbo sync`.",
+                    file=sys.stderr,
+                )
+            warned, pause = True, min(2 * pause, 15)
+        else:
+            pause = 1.0
+            if last:
+                print(json.dumps({"link": runs[folders[0]].link()}))
+        if last:
+            return
+        finishing.wait(pause)
+
+
+if __name__ == "__main__":
+    main([Path(folder) for folder in sys.argv[1:]])

@@ -1,0 +1,125 @@
+"""What a study's MLflow run holds."""
+
+import hashlib
+import json
+import platform
+import re
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from mlflow.entities import Metric, Param, RunTag
+
+from orchestrator.ledger import Ledger, differences
+from orchestrator.progress import Progress
+from orchestrator.tracking.backend import connect, find_or_create
+from orchestrator.tracking.follower import destination, without_password
+
+_SYNCED = "addbo.iterations"
+_PACKAGES = ("addbo", "numpy", "scipy", "numba", "ray", "mlflow", "hydra-core")
+_STATUS = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
+_TABLE = "iterations.json"
+
+
+def safe_key(name: str) -> str:
+    """A key that MLflow accepts. Different names give different keys."""
+    safe = re.sub(r"[^\w. -]|^\.", "_", name, flags=re.ASCII)[:200]
+    return (
+        safe if safe == name else f"{safe}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
+    )
+
+
+def _leaves(config: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    found: dict[str, str] = {}
+    for key, value in config.items():
+        if isinstance(value, dict) and key != "space":
+            found |= _leaves(value, f"{prefix}{key}.")
+        elif value is not None and key != "_target_":
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            found[safe_key(f"{prefix}{key}")] = without_password(text)[:6000]
+    return found
+
+
+def _partition_tag(partition: list[list[str]]) -> str:
+    """JSON. A tag holds 8,000 characters, so the smallest groups may have to give way."""
+    kept = list(partition)
+    while len(text := json.dumps(kept, ensure_ascii=False)) > 8000:
+        kept = sorted(kept, key=len, reverse=True)[: len(kept) * 9 // 10]
+    return text
+
+
+class StudyRun:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.ledger = folder, Ledger.open(folder)
+        self.progress = Progress(self.ledger)
+        store = self.ledger.store
+        self.client, self.experiment = connect(**destination(store))
+        with FileLock(folder / ".mlflow.lock"):
+            run = find_or_create(self.client, self.experiment, store.get("id"), folder.name, {})
+        self.id = run.info.run_id
+        self.synced = int(run.data.tags.get(_SYNCED, 0))
+        self._shown: tuple[int, Any] | None = None  # what the status and the files reflect
+        self._files_due = 0.0
+        self._describe(run.data.params)
+
+    def link(self) -> str:
+        return f"/#/experiments/{self.experiment}/runs/{self.id}"
+
+    def _describe(self, logged: dict[str, str]) -> None:
+        """A param cannot change, so a setting that has changed becomes a tag."""
+        identity = self.ledger.identity
+        config = self.ledger.store.get("config") or {}
+        config = json.loads(without_password(json.dumps(config or identity)))
+        leaves = _leaves(config | {"optimizer": identity["optimizer"]})
+        params = [Param(key, value) for key, value in leaves.items() if key not in logged]
+        tags = {f"now.{k}": b for k, a, b in differences(logged, leaves) if a and b}
+        tags |= {f"version.{name}": version(name) for name in _PACKAGES}
+        tags |= {"version.python": platform.python_version(), "study": str(self.folder)}
+        self.client.log_batch(self.id, params=params, tags=[RunTag(*tag) for tag in tags.items()])
+        self.client.log_dict(self.id, config, "config.yaml")
+
+    def sync(self, *, last: bool) -> None:
+        """Safe to repeat after any failure: MLflow drops a point that it already has exactly."""
+        ended = self.ledger.store.get("ended")
+        count = len(self.progress.update().rows)
+        for first in range(self.synced, count, 500):
+            self._log_iterations(first, min(first + 500, count))
+        if self._shown != (count, ended) and (last or time.monotonic() > self._files_due):
+            began = time.monotonic()
+            self._log_table()
+            if ended:
+                self.client.set_terminated(self.id, _STATUS[ended["status"]])
+            else:
+                self.client.update_run(self.id, "RUNNING")
+            self._shown = count, ended
+            self._files_due = time.monotonic() + 20 * (time.monotonic() - began)
+
+    def _log_iterations(self, first: int, end: int) -> None:
+        metrics = []
+        for step in range(first, end):
+            trial = self.progress.trials[step]
+            own = {f"metrics/{safe_key(name)}": value for name, value in trial.metrics.items()}
+            moment = int(1000 * (trial.finished or 0))
+            metrics += [
+                Metric(key, value, moment, step)
+                for key, value in (self.progress.rows[step] | own).items()
+            ]
+        self.client.log_batch(self.id, metrics)
+        partition = _partition_tag(self.progress.partitions[trial.partition_id or 0])
+        tags = [RunTag("partition", partition), RunTag(_SYNCED, str(end))]
+        self.client.log_batch(self.id, tags=tags)
+        self.synced = end
+
+    def _log_table(self) -> None:
+        """`log_table` appends, which a repeat would double, so this writes its format whole."""
+        texts = {i: json.dumps(p, ensure_ascii=False) for i, p in self.progress.partitions.items()}
+        columns = ["iteration", "trial", "status", "value", "partition_id", "partition"]
+        data = [
+            [t.iteration, t.id, t.status, t.value, t.partition_id, texts[t.partition_id or 0]]
+            for t in self.progress.trials
+        ]
+        self.client.log_text(self.id, json.dumps({"columns": columns, "data": data}), _TABLE)
+        listed = json.dumps([{"path": _TABLE, "type": "table"}])
+        self.client.set_tag(self.id, "mlflow.loggedArtifacts", listed)

@@ -1,0 +1,58 @@
+import os
+import random
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from helpers import ALONE, addbo, history, runs_in, started, trials_in, until, write_study
+
+SLOW = (
+    "import time\ndef loss(params):\n    time.sleep(0.04)\n"
+    "    return float(((params['x'] - 0.3) ** 2).sum())\n"
+)
+
+
+@pytest.mark.parametrize("optimizer", ["auto", "add_gp_ucb"])
+def test_many_kills_leave_the_same_study_and_one_mlflow_run(optimizer, mlflow_db):
+    write_study(SLOW, optimizer=optimizer, budget={"trials": 60})
+    addbo("run", "study.yaml", *ALONE, "out=steady")
+    rng = random.Random(optimizer)
+    for kill in range(14):
+        exists = Path("s/study.db").exists()
+        command = ("resume", "s") if exists else ("run", "study.yaml", "ray=none", "out=s")
+        with started(*command) as process:
+            if kill < 4:  # during start-up
+                until(Path("s").exists)
+                time.sleep(rng.uniform(0, 0.6) * kill)
+            else:
+                goal = min(len(trials_in("s")) + rng.randint(1, 5), 60)
+                until(lambda goal=goal: len(trials_in("s")) >= goal)
+                time.sleep(rng.uniform(0, 0.08))
+            process.kill()
+            until(lambda process=process: not process.family())
+    addbo("resume", "s")
+    assert trials_in("s") == trials_in("steady")
+    (run,) = runs_in(mlflow_db)
+    assert history(mlflow_db, run, "value") == [(t.id, t.value) for t in trials_in("steady")]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_no_process_and_a_study_to_resume(stop, mlflow_db):
+    write_study(SLOW, optimizer="random", budget={"trials": 5000})
+    with started("run", "study.yaml", "out=s") as process:
+        until(lambda: len(trials_in("s")) > 3)
+        assert len(process.family()) > 4
+        assert "running" in addbo("status", "s").stdout
+        assert "another process" in addbo("resume", "s", "budget.trials=1", ok=False).stderr
+        (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)  # as Ctrl-C does
+        assert process.wait() != 0
+        until(lambda: not process.family(), 30)
+    assert "Traceback" not in process.output()
+    assert stop == signal.SIGKILL or "addbo resume" in process.output()
+    status = addbo("status", "s").stdout
+    assert "interrupted" in status and "Changed" not in status
+    total = len(trials_in("s")) + 2
+    addbo("resume", "s", *ALONE, f"budget.trials={total}")
+    assert len(trials_in("s", "done")) == len(trials_in("s")) == total
