@@ -3,11 +3,13 @@
 import logging
 import os
 import signal
+import subprocess
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
+import psutil
 import ray
 from ray._private import node, ray_constants
 
@@ -53,6 +55,14 @@ def _start_local(settings: RaySettings, stack: ExitStack) -> None:
             log_to_driver=False,
             logging_level=logging.ERROR,
         )
+    # If this process is killed, the raylet's agents would outlive it by a minute. This ends them.
+    (raylet,) = ray._private.worker.global_worker.node.all_processes["raylet"]
+    family = psutil.Process(raylet.process.pid).children()
+    agents = [str(child.pid) for child in family if "agent" in str(child.cmdline()[:3]).lower()]
+    command = ["sh", "-c", 'read -r _; kill -9 "$@" 2>/dev/null', "sh", *agents]
+    reaper = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    stack.enter_context(reaper)
+    stack.callback(reaper.kill)
 
 
 @contextmanager

@@ -21,7 +21,8 @@ class Factor:
 
 
 def factorise(K: np.ndarray, y: np.ndarray) -> Factor:
-    L, failed = lapack.dpotrf(K.T, lower=True, clean=True)
+    """Reads only the lower triangle of K."""
+    L, failed = lapack.dpotrf(K, lower=True, clean=True)
     half_log_det = 0.0 if failed else float(np.log(L.diagonal()).sum())
     if failed or not np.isfinite(half_log_det):
         raise np.linalg.LinAlgError("the covariance is not positive definite")
