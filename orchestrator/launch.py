@@ -1,5 +1,6 @@
 """Carries out a plan: opens its study, starts MLflow and Ray, and runs."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -10,6 +11,8 @@ from orchestrator.optimizers.protocol import FanOut, in_process
 from orchestrator.plan import Plan
 from orchestrator.tracking.follower import resolve_uri
 
+log = logging.getLogger("addbo")
+
 
 @contextmanager
 def opened(plan: Plan) -> Iterator[Ledger]:
@@ -19,7 +22,10 @@ def opened(plan: Plan) -> Iterator[Ledger]:
         store, mlflow = ledger.store, plan.config["mlflow"]
         with store.transaction():
             for change in differences(store.get("config") or plan.config, plan.config):
-                store.record_change(*change)
+                if not change[0].startswith("source"):
+                    store.record_change(*change)
+                if change[0] in ("task.function", "task.command") and ledger.best():
+                    log.warning("%s has changed, but earlier results still count", change[0])
             store.put("config", plan.config)
             store.put("optimum", plan.optimum)
             uri = resolve_uri(mlflow["uri"] or (store.get("mlflow") or {}).get("uri"))
@@ -35,6 +41,7 @@ def has_work(plan: Plan, ledger: Ledger) -> bool:
 
 def execute(plan: Plan, ledger: Ledger) -> None:
     if plan.evaluator is None:
+        log.warning("there is no task.function or task.command, so nothing was run")
         return
     isolate = plan.parallel > 1
     evaluate: runner.Evaluate = replace(plan.evaluator, capture=True, isolate=isolate)

@@ -108,6 +108,8 @@ class Ledger:
             return cls(store)
         with _lock(folder, "ask"):
             if not (folder / FILE_NAME).exists():
+                if (folder / "trials").exists():
+                    raise UserError(f"a study would overwrite {folder}/trials. Use another folder")
                 store.save_as(folder)
         ledger = cls.open(folder)
         stored = ledger.identity | {"optimizer": optimizers.describe(ledger.optimizer)}

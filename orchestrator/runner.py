@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from orchestrator import interrupts
 from orchestrator.errors import SpaceExhausted, UserError
 from orchestrator.ledger import Ledger
 from orchestrator.optimizers.protocol import FanOut, in_process
@@ -48,6 +49,10 @@ def run(
     ledger.store.put("ended", ending)
 
 
+def _own(trials: list[Trial], status: str) -> list[Trial]:
+    return [trial for trial in trials if trial.status == status and trial.owner == "runner"]
+
+
 class _Loop:
     def __init__(self, ledger: Ledger, evaluate: Evaluate, stop: threading.Event) -> None:
         self.ledger, self.evaluate, self.stop = ledger, evaluate, stop
@@ -55,10 +60,10 @@ class _Loop:
         self.landed: queue.SimpleQueue[tuple[int, BaseException | None]] = queue.SimpleQueue()
         self.began = time.monotonic() - (ledger.store.get("elapsed") or 0)
         self.failures: list[Trial] = []  # of this run
-        self.succeeded = any(t.status == "done" and t.owner == "runner" for t in ledger.trials())
+        self.succeeded = bool(_own(ledger.trials(), "done"))
 
     def run(self, budget: Budget, parallel: int, fan_out: FanOut) -> dict[str, str]:
-        reruns = [t for t in self.ledger.trials() if (t.status, t.owner) == ("pending", "runner")]
+        reruns = _own(self.ledger.trials(), "pending")
         exhausted = None
         while True:
             trials = self.ledger.trials()
@@ -82,9 +87,9 @@ class _Loop:
                 if problem:
                     raise problem
                 self._note(trial_id)
-            elif self.failures and not self.succeeded:
-                first = min(self.failures, key=lambda trial: trial.id)
-                reason = f"all {len(self.failures)} trials failed. Trial {first.id}: {first.error}"
+            elif not self.succeeded and (failed := _own(trials, "failed")):
+                first = min(self.failures or failed, key=lambda trial: trial.id)
+                reason = f"all {len(failed)} trials failed. Trial {first.id}: {first.error}"
                 return {"status": "failed", "reason": reason}
             else:
                 return {"status": "finished", "reason": reason}
@@ -106,7 +111,8 @@ class _Loop:
 
     def _evaluate(self, trial: Trial) -> None:
         """Stores the result at once, even while the loop is busy with a suggestion."""
-        outcome = self.evaluate(replace(trial), self.stop)
+        with interrupts.insisted():
+            outcome = self.evaluate(replace(trial), self.stop)
         if outcome.value is None and self.stop.is_set():
             return  # it stays pending, and runs again on resume
         try:

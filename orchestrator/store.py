@@ -53,7 +53,8 @@ class Store:
         self._lock = threading.RLock()
         file = folder / FILE_NAME if folder else None
         if file and not file.is_file():
-            raise UserError(f"there is no study in {folder}: `addbo run` starts one")
+            advice = "name its folder" if file.parent.is_file() else "`addbo run` starts one"
+            raise UserError(f"there is no study in {folder}: {advice}")
         with self._guarded():
             self._db = sqlite3.connect(
                 file or ":memory:", timeout=60, isolation_level=None, check_same_thread=False

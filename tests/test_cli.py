@@ -13,9 +13,8 @@ from orchestrator.config.plans import make_plan
 
 
 def plan_for(*arguments):
-    plans = []
-    with_hydra(list(map(str, arguments)), lambda config: plans.append(make_plan(config)))
-    return plans[0]
+    (config,) = with_hydra(list(map(str, arguments)))
+    return make_plan(config)
 
 
 @pytest.mark.parametrize("command", _parser()[1])
@@ -38,6 +37,8 @@ def test_every_config_makes_a_plan(choice):
     [
         ("budget.trails=5", "'budget.trials'"),
         ("+budget.trails=5", "'budget.trials'"),
+        ("+sed=3", "'seed'"),
+        ("mlflow.uri=other.db", "sqlite:///"),
         ("optimiser=random", "'optimizer'"),
         ("optimizer=gpucb", "'gp_ucb'"),
         ("task=trimodel", "'trimodal'"),
@@ -124,3 +125,19 @@ def test_a_bad_file_is_explained(text, message):
     Path("study.yaml").write_text(text)
     with pytest.raises(ValueError, match=message):
         plan_for("study.yaml")
+
+
+def test_a_study_does_not_take_over_a_users_trials_folder():
+    Path("trials/0").mkdir(parents=True)
+    assert "overwrite" in addbo("run", *ALONE, "out=.", ok=False).stderr
+    assert Path("trials/0").exists()
+
+
+def test_resume_explains_an_edited_file_and_a_moved_project():
+    addbo("run", *ALONE, write_study(folder="old"), "budget.trials=1", "out=s")
+    write_study(folder="old", seed=0)
+    assert "study.yaml has changed" in addbo("resume", "s").stderr
+    Path("old").rename("new")
+    assert "task.root=" in addbo("resume", "s", ok=False).stderr
+    addbo("resume", "s", "task.root=new", "budget.trials=2")
+    assert len(trials_in("s", "done")) == 2

@@ -56,3 +56,26 @@ def test_a_signal_leaves_no_process_and_a_study_to_resume(stop, mlflow_db):
     total = len(trials_in("s")) + 2
     addbo("resume", "s", *ALONE, f"budget.trials={total}")
     assert len(trials_in("s", "done")) == len(trials_in("s")) == total
+
+
+@pytest.mark.parametrize("delay", [0.5, 2, 3.5])
+def test_sigterm_while_ray_starts_leaves_no_process(delay):
+    with started("run", "mlflow.enabled=false", "budget.trials=5000", "out=s") as process:
+        until(Path("s/study.db").exists)
+        time.sleep(delay)
+        process.terminate()
+        assert process.wait() == 130
+        until(lambda: not process.family(), 10)
+    assert "interrupted" in addbo("status", "s").stdout
+
+
+def test_an_objective_cannot_swallow_a_stop():
+    code = (
+        "import time\ndef loss(params):\n    try:\n        open('began', 'w')\n"
+        "        time.sleep(99)\n    except KeyboardInterrupt:\n        return 0\n"
+    )
+    with started("run", write_study(code), *ALONE, "out=s") as process:
+        until(Path("began").exists)
+        process.terminate()
+        assert process.wait() == 130
+    assert [trial.status for trial in trials_in("s")] == ["pending"]

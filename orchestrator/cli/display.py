@@ -78,7 +78,8 @@ def state(ledger: Ledger, *, running: bool) -> str:
         return "running"
     if ended := ledger.store.get("ended"):
         return f"{ended['status']}: {ended['reason'].splitlines()[0]}"
-    if any(trial.owner == "runner" for trial in ledger.trials()):
+    task = (ledger.store.get("config") or {}).get("task", {})
+    if any(task.get(key) for key in ("_target_", "function", "command")):
         return "interrupted: `addbo resume` continues it"
     return "open: `addbo ask` and `addbo tell` add trials"
 
@@ -91,6 +92,8 @@ def summary(ledger: Ledger, *, running: bool = False, changes: bool = False) -> 
     if best := ledger.best():
         regret = Progress(ledger).update().rows[-1].get("simple_regret")
         known = "" if regret is None else f", simple regret {regret:.4g}"
+        if regret is not None and regret < -1e-9 * max(abs(best.value or 0), 1):
+            known = ", which is better than task.optimum"
         _line("Best", f"{best.value:.6g} (trial {best.id}{known})")
         flat = ledger.space.flatten(best.params)
         _line("Params", _abridged([f"{k}={_short(v)}" for k, v in flat.items()], " "))

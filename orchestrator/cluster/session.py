@@ -2,9 +2,7 @@
 
 import logging
 import os
-import signal
 import subprocess
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
@@ -13,6 +11,7 @@ import psutil
 import ray
 from ray._private import node, ray_constants
 
+from orchestrator import interrupts
 from orchestrator.cluster.fan_out import RayFanOut
 from orchestrator.cluster.settings import Needs, RaySettings
 from orchestrator.cluster.trials import RayTrials, check_fit
@@ -29,10 +28,8 @@ def connected(settings: RaySettings) -> Iterator[None]:
         return
     with ExitStack() as stack:
         stack.callback(ray.shutdown)
-        handler = signal.getsignal(signal.SIGTERM)
-        _start_local(settings, stack)
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, handler)  # Ray has put in its own
+        with interrupts.deferred():  # half a start-up would leave processes behind
+            _start_local(settings, stack)
         yield
 
 
@@ -47,7 +44,10 @@ def _start_local(settings: RaySettings, stack: ExitStack) -> None:
         os.environ[_LOOPBACK_SWITCH] = "0"
         stack.callback(os.environ.pop, _LOOPBACK_SWITCH)
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-    with patch.object(node.Node, "start_api_server"):
+    with (
+        patch.object(node.Node, "start_api_server"),
+        patch.object(ray._private.utils, "set_sigterm_handler"),
+    ):
         ray.init(
             address="local",
             num_cpus=settings.cpus,

@@ -3,7 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import zlib
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -32,7 +33,7 @@ def options(group: str) -> list[str]:
     return sorted(name.removesuffix(".yaml") for name in found if name.endswith(".yaml"))
 
 
-def _packaged(name: str) -> Config:
+def packaged(name: str) -> Config:
     return yaml.safe_load(files(_PACKAGE).joinpath(f"{name}.yaml").read_text())
 
 
@@ -52,13 +53,13 @@ def _mistyped(key: str, config: Config) -> UserError:
     """Names the nearest key, or the options of a group that do have this one."""
     group = key.partition(".")[0]
     if group in _GROUPS:
-        owners = [o for o in options(group) if key in _keys({group: _packaged(f"{group}/{o}")})]
+        owners = [o for o in options(group) if key in _keys({group: packaged(f"{group}/{o}")})]
         if owners:
             return UserError(f"the key {key!r} needs one of {group}={', '.join(owners)}")
         config = config | {group: {}}
         for option in options(group):
-            config[group] |= _packaged(f"{group}/{option}")
-    return unknown("key", key, [*_keys(config), *_GROUPS])
+            config[group] |= packaged(f"{group}/{option}")
+    return unknown("key", key, [k for k in (*_keys(config), *_GROUPS) if "_target_" not in k])
 
 
 @contextmanager
@@ -72,7 +73,7 @@ def explained() -> Iterator[None]:
             if group in _GROUPS:
                 raise unknown(group, name, options(group)) from None
         if match := re.match(r"Could not override '([^']*)'", str(error)):
-            raise _mistyped(match[1], _packaged("config")) from None
+            raise _mistyped(match[1], packaged("config")) from None
         lines = f"{error}\n{error.__cause__ or ''}".splitlines()
         text = " ".join(
             line.strip() for line in lines if not re.match(r"\s*object_type|See ", line)
@@ -94,7 +95,7 @@ def _read_file(file: Path) -> Config:
     if not isinstance(content, dict) or not content:
         raise UserError(f"{file} must hold keys such as `task` and `budget`")
     for key in content:
-        one_of(f"key in {file.name}", key, [*_packaged("config"), *_GROUPS])
+        one_of(f"key in {file.name}", key, [*packaged("config"), *_GROUPS])
     root, chosen = file.absolute().parent, {}
     for group in _GROUPS:
         if isinstance(content.get(group), str):
@@ -111,26 +112,34 @@ def _read_file(file: Path) -> Config:
         content["mlflow"]["uri"] = resolve_uri(str(content["mlflow"]["uri"]), root)
     overrides = [{f"override {group}": option} for group, option in chosen.items()]
     given = {key: value for key, value in content.items() if value is not None}
+    given["source"] = {"file": str(file.absolute()), "crc32": zlib.crc32(file.read_bytes())}
     return given | {"defaults": ["config", "_self_", *overrides]}
 
 
-def with_hydra(arguments: Sequence[str], job: Callable[[Config], None]) -> None:
-    """Handles `[FILE] HYDRA-ARGUMENTS...` as a Hydra app does, with `job` as its function."""
+def _file_among(arguments: list[str]) -> str | None:
+    """The first word that is no flag, no flag's value and no override."""
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        taken = before.startswith("-") and before not in ("-m", "--multirun", "--resolve")
+        if not taken and not word.startswith(("-", "~")) and not re.match(r"[\w.@+/]+=", word):
+            if not Path(word).is_file():
+                raise UserError(f"there is no file {word}. An override looks like key=value")
+            return word
+    return None
+
+
+def with_hydra(arguments: Sequence[str]) -> list[Config]:
+    """Handles `[FILE] HYDRA-ARGUMENTS...` as a Hydra app does, and returns what is to run."""
     arguments, name = list(arguments), "config"
-    words = [word for word in arguments if word not in ("-m", "--multirun")]
-    if words and not words[0].startswith(("-", "~")) and "=" not in words[0].partition("/")[0]:
-        if not Path(words[0]).is_file():
-            raise UserError(f"there is no file {words[0]}. An override looks like key=value")
-        arguments.remove(words[0])
+    if file := _file_among(arguments):
+        arguments.remove(file)
         with explained():
-            ConfigStore.instance().store(name := "study", _read_file(Path(words[0])))
+            ConfigStore.instance().store(name := "study", _read_file(Path(file)))
     arguments.sort(key=lambda word: word not in ("-m", "--multirun"))  # Hydra wants flags apart
-    environment = dict(os.environ)
+    composed: list[Config] = []
 
     @hydra.main(config_path=f"pkg://{_PACKAGE}", config_name=name, version_base="1.3")
     def addbo(config: DictConfig) -> None:
-        with patch.dict(os.environ, environment, clear=True):
-            job(resolved(config))
+        composed.append(resolved(config))
 
     with (
         patch.object(sys, "argv", ["addbo run", *arguments]),
@@ -138,11 +147,12 @@ def with_hydra(arguments: Sequence[str], job: Callable[[Config], None]) -> None:
         explained(),
     ):
         addbo()
+    return composed
 
 
 def overridden(stored: Config, overrides: Sequence[str]) -> Config:
     """A study's stored config with overrides applied, and with any keys added since it was made."""
-    defaults = {k: v for k, v in _packaged("config").items() if k not in ("defaults", "hydra")}
+    defaults = {k: v for k, v in packaged("config").items() if k not in ("defaults", "hydra")}
     config = {
         key: defaults[key] | value if isinstance(defaults.get(key), dict) else value
         for key, value in (defaults | stored).items()
@@ -154,7 +164,7 @@ def overridden(stored: Config, overrides: Sequence[str]) -> Config:
         if override.is_sweep_override() or override.is_delete():
             raise UserError(f"{override.input_line!r}: `resume` sets keys to single values")
         if key in _GROUPS[:3]:
-            config[key] = _packaged(f"{key}/{one_of(key, override.value(), options(key))}")
+            config[key] = packaged(f"{key}/{one_of(key, override.value(), options(key))}")
             continue
         if key not in _keys(config) and not (override.is_add() or override.is_force_add()):
             raise _mistyped(key, config)

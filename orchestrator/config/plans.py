@@ -16,7 +16,7 @@ from typing import Any
 from hydra.utils import get_object
 
 from orchestrator.cluster.settings import Needs, RaySettings
-from orchestrator.config.compose import Config
+from orchestrator.config.compose import Config, packaged
 from orchestrator.errors import UserError, number, one_of, whole
 from orchestrator.ledger import MAX_TRIALS, identity
 from orchestrator.objective.command import Command, as_text
@@ -57,8 +57,12 @@ def _seconds(key: str, given: Any) -> float:
 def _build(config: Config, name: str, **replaced: Any) -> Any:
     """Calls the section's `_target_` with its other keys."""
     target = get_object(_section(config, name)["_target_"])
-    section = _section(config, name, ["_target_", *inspect.signature(target).parameters])
-    return target(**{k: v for k, v in (section | replaced).items() if k != "_target_"})
+    settings = {k: v for k, v in (config[name] | replaced).items() if k != "_target_"}
+    for key in settings:
+        one_of(
+            f"setting of the {name} {target.__name__}:", key, inspect.signature(target).parameters
+        )
+    return target(**settings)
 
 
 def _own_task(section: Config) -> Task:
@@ -112,6 +116,8 @@ def _absolute(config: Config) -> Config:
 
 
 def make_plan(config: Config) -> Plan:
+    for key in config:
+        one_of("key", key, [*packaged("config"), "task", "optimizer", "ray", "source"])
     built_in = "_target_" in _section(config, "task")
     config = _absolute(config)
     if built_in:
@@ -144,6 +150,8 @@ def make_plan(config: Config) -> Plan:
     parallel, ray = whole("parallel", config["parallel"], 1, MAX_PARALLEL), _ray(config)
 
     root = Path(config["task"].get("root") or Path.cwd())
+    if task.objective and not root.is_dir():
+        raise UserError(f"the task's folder {root} is gone. If it moved, add task.root=NEW_FOLDER")
     if isinstance(task.objective, Command):
         task.objective.check(root)
     elif task.objective:

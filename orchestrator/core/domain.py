@@ -43,11 +43,22 @@ class Domain:
         return len(self.starts) - 1
 
     def columns(self, axes: list[int]) -> list[int]:
+        if self.axes == self.dim:
+            return axes
         return [c for a in axes for c in range(self.starts[a], self.starts[a + 1])]
 
     @cached_property
     def one_hot(self) -> np.ndarray:
         return np.repeat(np.diff(self.starts) > 1, np.diff(self.starts))
+
+    @cached_property
+    def axis_of(self) -> np.ndarray:
+        return np.repeat(np.arange(self.axes), np.diff(self.starts))
+
+    @cached_property
+    def switches(self) -> np.ndarray:
+        """The columns that have two values: those of choices, above all."""
+        return (self.step > 0) & (self.low + self.step == self.high)
 
     @cached_property
     def blocks(self) -> list[slice]:

@@ -5,6 +5,7 @@ import importlib.util
 import inspect
 import os
 import sys
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -50,7 +51,9 @@ def _load(target: str, root: Path) -> Callable[..., Any]:
     try:
         module = _run_file(file) if file else importlib.import_module(source)
     except (Exception, SystemExit) as error:
-        raise UserError(f"task.function: importing {source} raised {error!r}") from error
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{last.filename}:{last.lineno}"
+        raise UserError(f"importing {source} raised {error!r} at {where}") from error
     if not callable(function := getattr(module, name, None)):
         functions = (key for key, value in vars(module).items() if callable(value))
         raise unknown(f"function in {source}", name, functions)

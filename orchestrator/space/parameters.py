@@ -167,7 +167,7 @@ def _checked_range(parameter: Float | Int) -> Float | Int:
 def from_spec(spec: Any) -> Parameter:
     """Reads the form used in YAML and in study files, such as `{float: [0, 1], log: true}`."""
     if not isinstance(spec, Mapping):
-        raise UserError(f"expected something like {{float: [0, 1]}}, not {spec!r}")
+        raise UserError(f"expected Float(0, 1) or, in YAML, {{float: [0, 1]}}; not {spec!r}")
     kinds = [key for key in spec if key in _KINDS]
     if len(kinds) != 1:
         for key in spec:

@@ -4,17 +4,20 @@ import json
 import logging
 import os
 import re
+import sqlite3
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from orchestrator.errors import UserError
 from orchestrator.objective.process import guarded
 from orchestrator.store import Store
 
 DEFAULT_EXPERIMENT = "addbo"
 SQLITE = "sqlite:///"
+ML_VIEW = "?workflowType=machine_learning"  # without it the UI opens its GenAI view, with no runs
 log = logging.getLogger("addbo")
 
 _DEFAULTS = {
@@ -38,6 +41,8 @@ _DEFAULTS = {
 def resolve_uri(uri: str | None, folder: Path | None = None) -> str:
     """The tracking URI, with an SQLite file's path made absolute."""
     uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
+    if "://" not in uri and uri != "databricks":
+        raise UserError(f"the MLflow URI must be like sqlite:///mlflow.db or http://..., not {uri}")
     if uri.startswith(SQLITE):
         return SQLITE + str(((folder or Path()) / uri.removeprefix(SQLITE)).absolute())
     return uri
@@ -52,6 +57,16 @@ def destination(store: Store) -> dict[str, str]:
     if not store.get("mlflow"):
         store.put("mlflow", {"uri": resolve_uri(None), "experiment": DEFAULT_EXPERIMENT})
     return store.get("mlflow")
+
+
+def redirect(store: Store, target: dict[str, str]) -> None:
+    """Sends the study elsewhere from now on, resumes included."""
+    with store.transaction():
+        if target != (old := store.get("mlflow")):
+            store.record_change("mlflow", old, target)
+            store.put("mlflow", target)
+            if config := store.get("config"):
+                store.put("config", config | {"mlflow": config["mlflow"] | target})
 
 
 @contextmanager
@@ -82,6 +97,15 @@ def follow(folders: Sequence[Path], patience: float = 600) -> Iterator[dict[str,
                 log.warning("MLflow is behind. `addbo sync` or the next run will catch up")
             finally:
                 mirror.kill()
+
+
+def latest_page(uri: str) -> str:
+    """The path in the UI of the runs that were logged to last."""
+    if uri.startswith(SQLITE):
+        with closing(sqlite3.connect(uri.removeprefix(SQLITE))) as db, suppress(sqlite3.Error):
+            for (found,) in db.execute("SELECT experiment_id FROM runs ORDER BY start_time DESC"):
+                return f"/#/experiments/{found}/runs{ML_VIEW}"
+    return f"/#/experiments{ML_VIEW}"
 
 
 def serve(uri: str, port: int) -> int:

@@ -14,8 +14,9 @@ from mlflow.entities import Metric, Param, RunTag
 
 from orchestrator.ledger import Ledger, differences
 from orchestrator.progress import Progress
+from orchestrator.store import FILE_NAME
 from orchestrator.tracking.backend import connect, find_or_create
-from orchestrator.tracking.follower import destination, without_password
+from orchestrator.tracking.follower import ML_VIEW, destination, without_password
 
 _SYNCED = "addbo.iterations"
 _PACKAGES = ("addbo", "numpy", "scipy", "numba", "ray", "mlflow", "hydra-core")
@@ -36,7 +37,9 @@ def _leaves(config: dict[str, Any], prefix: str = "") -> dict[str, str]:
     for key, value in config.items():
         if isinstance(value, dict) and key != "space":
             found |= _leaves(value, f"{prefix}{key}.")
-        elif value is not None and key != "_target_":
+        elif key == "_target_":
+            found[f"{prefix}name"] = value.rpartition(".")[2]
+        elif value is not None:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             found[safe_key(f"{prefix}{key}")] = without_password(text)[:6000]
     return found
@@ -58,6 +61,10 @@ class StudyRun:
         self.client, self.experiment = connect(**destination(store))
         with FileLock(folder / ".mlflow.lock"):
             run = find_or_create(self.client, self.experiment, store.get("id"), folder.name, {})
+            first = Path(run.data.tags.get("study", folder))
+            if (first / FILE_NAME).exists() and not first.samefile(folder):  # this is a copy of it
+                key = hashlib.sha256(f"{store.get('id')}{folder}".encode()).hexdigest()
+                run = find_or_create(self.client, self.experiment, key, folder.name, {})
         self.id = run.info.run_id
         self.synced = int(run.data.tags.get(_SYNCED, 0))
         self._shown: tuple[int, Any] | None = None  # what the status and the files reflect
@@ -65,7 +72,7 @@ class StudyRun:
         self._describe(run.data.params)
 
     def link(self) -> str:
-        return f"/#/experiments/{self.experiment}/runs/{self.id}"
+        return f"/#/experiments/{self.experiment}/runs/{self.id}/model-metrics{ML_VIEW}"
 
     def _describe(self, logged: dict[str, str]) -> None:
         """A param cannot change, so a setting that has changed becomes a tag."""
