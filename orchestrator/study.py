@@ -115,3 +115,28 @@ class Study:
     def partition(self) -> list[list[str]]:
         """The groups of parameters that the optimiser now models together."""
         return self._ledger.partition()
+
+    @property
+    def recommended(self) -> Trial | None:
+        """Under noise, the trial that `auto`'s model rates best. Otherwise `best`."""
+        pick = self._ledger.recommendation()
+        return replace(pick[0]) if pick else self.best
+
+    @property
+    def importance(self) -> dict[str, float]:
+        """Each parameter's share of the effect near the best point, largest first.
+
+        Empty until there are three results, not all the same.
+        """
+        from orchestrator.insight import Insight
+
+        insight = Insight.of(self._ledger)
+        return insight.importance() if insight else {}
+
+    @property
+    def additive_share(self) -> float | None:
+        """From 0 to 1: how much of the variation near the best point is a sum over the groups."""
+        from orchestrator.insight import Insight
+
+        insight = Insight.of(self._ledger)
+        return insight and insight.additive_share()

@@ -1,11 +1,67 @@
-"""The default optimiser."""
+"""The default optimiser, which docs/method.md describes."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from orchestrator.optimizers.add_gp_ucb import AddGPUCB
+import numpy as np
+
+from orchestrator.core.auto.knobs import K
+from orchestrator.errors import whole
+from orchestrator.optimizers.groups import GroupNames, canonical, given_groups
+from orchestrator.optimizers.protocol import Request, Suggestion
+from orchestrator.optimizers.random import random_point
+from orchestrator.space.space import Space
+
+_INITIAL = K("init", 10)
+_RADIUS = K("radius", 0.15)
+
+
+def can_model(request: Request) -> bool:
+    return request.done.sum() >= 3 and np.nanmin(request.losses) < np.nanmax(request.losses)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Auto(AddGPUCB):
+class Auto:
+    """An additive model that learns its groups, and allows for what is not additive."""
+
     name: ClassVar[str] = "auto"
+    groups: GroupNames = "learn"
+    group_size: int = 6  # the most parameters in a learned group
+
+    def start(self, space: Space, seed: int) -> dict[str, Any]:
+        whole("group_size", self.group_size, 1)
+        fixed, free = given_groups(self.groups, space)
+        return {"partition": canonical(fixed + [[a] for a in free]), "fitted": 0, "revised": 0}
+
+    def suggest(self, request: Request) -> Suggestion:
+        domain, state = request.space.domain, request.state
+        if len(request.points) < _INITIAL:
+            return Suggestion(_taking_turns(_initial_point(request), request), state)
+        if not can_model(request):
+            return Suggestion(_taking_turns(random_point(domain, request.rng()), request), state)
+        from orchestrator.optimizers import auto_step  # slow to import
+
+        try:
+            groups = given_groups(self.groups, request.space)
+            return auto_step.suggest(request, *groups, int(self.group_size))
+        except np.linalg.LinAlgError as error:
+            reason = f"the model failed ({error}), so this point is random and the fit restarts"
+            fresh = self.start(request.space, request.seed) | {"partition": state["partition"]}
+            return Suggestion(random_point(domain, request.rng()), fresh, {"fallback": reason})
+
+
+def _initial_point(request: Request) -> np.ndarray:
+    """The centre, then points near the first trial."""
+    domain, rng = request.space.domain, request.rng()
+    if not len(request.points):
+        return np.full(domain.dim, 0.5)
+    centre = request.points[0].clip(_RADIUS, 1 - _RADIUS)
+    point = centre + rng.uniform(-_RADIUS, _RADIUS, domain.dim)
+    point[domain.switches] = rng.random(domain.switches.sum())
+    return point
+
+
+def _taking_turns(point: np.ndarray, request: Request) -> np.ndarray:
+    """The point with each choice at one of its least tried options."""
+    one_hot, tried = request.space.domain.one_hot, request.points.sum(0)
+    return np.where(one_hot, (point + tried.max() - tried) / (tried.max() + 1), point)

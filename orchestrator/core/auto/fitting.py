@@ -1,0 +1,161 @@
+"""The hyperparameters, their priors, and their most probable values.
+
+They form one vector θ, in which 0 is the prior's centre: the entries of `_GLOBAL`, then each
+column's deviation in w, in p and in c. None depends on the partition, so θ outlives a change of it.
+
+There are two priors. The dense one expects all columns to matter about equally, which is what lets
+200 points fit 3 D deviations. The sparse one expects a few to matter far more than the others.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import minimize
+
+from orchestrator.core.auto.covariance import Covariance, Scales
+from orchestrator.core.auto.knobs import K
+from orchestrator.core.auto.warp import warp
+from orchestrator.core.linalg import factorise
+
+A = K("sadd", -3)
+# Normal priors: dense centre, sparse centre, spread, least and greatest. All logs but the power.
+_GLOBAL = {
+    "wiggle": K("wiggle", (-1, A - 1, 3, -20, 8)),
+    "curve": K("curve", (0, A, 3, -20, 12)),
+    "slope": K("slope", (1, A, 2, -20, 12)),
+    "shared": K("shared", (1, A, 2, -20, 12)),
+    "twist": K("twist", (-1, -1, 3, -20, 14)),
+    "rest": K("rest", (-1, 0, 3, -20, 8)),
+    "reach": K("reach", (0, 0, 1.5, -5, 6)),
+    "c": K("c", (-1, -1, 1.5, -5, 6)),
+    "noise": K("noise", (-8, -8, 4, -20, 1)),
+    "power": K("power", (1, 1, 0.15, -1, 2.5)),
+    "offset": K("offset", (0, 0, 1, -8, 4)),
+}
+_NAMES = list(_GLOBAL)
+_COUNT, _NOISE = len(_NAMES), _NAMES.index("noise")
+*_CENTRES, _SPREAD, _LEAST, _MOST = np.array(list(_GLOBAL.values()), dtype=float).T
+_UNIT = np.where(np.array(_NAMES) == "power", 0.03, 0.5)  # evens out the curvature in θ
+# Student-t priors, dense and sparse: the scales of log w, log p and log c, and the freedom.
+_DEVIATIONS = np.array([K("dev", [0.15, 0.4, 0.3]), K("sdev", [0.7, 3.0, 0.3])])[..., None]
+_FREEDOM = K("df", 2), 4
+JITTER = 1e-12  # of the prior variance
+
+
+@dataclass(frozen=True)
+class Data:
+    U: np.ndarray
+    rises: np.ndarray  # see `warp.rise`
+    least_noise: float = _LEAST[_NOISE]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A partition of the columns, as the order that puts each group's side by side."""
+
+    order: np.ndarray
+    starts: np.ndarray
+
+    @classmethod
+    def of(cls, groups: list[list[int]]) -> "Layout":
+        return cls(np.concatenate(groups), np.cumsum([0, *map(len, groups)]))
+
+    def columns(self, group: int) -> np.ndarray:
+        return self.order[self.starts[group] : self.starts[group + 1]]
+
+
+def _softmax(logs: np.ndarray) -> np.ndarray:
+    weights = np.exp(np.maximum(logs - logs.max(), -60))
+    return weights / weights.sum()
+
+
+@dataclass(frozen=True)
+class Hyper:
+    theta: np.ndarray
+    sparse: bool
+
+    @classmethod
+    def prior(cls, dim: int, *, sparse: bool) -> "Hyper":
+        return cls(np.zeros(_COUNT + 3 * dim), sparse)
+
+    @cached_property
+    def named(self) -> dict[str, float]:
+        values = _CENTRES[self.sparse] + _UNIT * self.theta[:_COUNT]
+        return dict(zip(_NAMES, values.tolist(), strict=True))
+
+    def moved(self, **named: float) -> "Hyper":
+        values = np.array(list((self.named | named).values())).clip(_LEAST, _MOST)
+        theta = np.r_[(values - _CENTRES[self.sparse]) / _UNIT, self.theta[_COUNT:]]
+        return replace(self, theta=theta)
+
+    def scales(self, order: np.ndarray) -> Scales:
+        w, p, c = _DEVIATIONS[int(self.sparse)] * self.theta[_COUNT:].reshape(3, -1)[:, order]
+        shared = np.exp([self.named[name] for name in Scales._fields[:-3]]).tolist()
+        own = np.sqrt(_softmax(2 * w)), _softmax(w + p), np.exp(self.named["c"] + c)
+        return Scales._make([*shared, *own])
+
+    @property
+    def noise(self) -> float:
+        return float(np.exp(self.named["noise"]))
+
+    def warped(self, rises: np.ndarray) -> np.ndarray:
+        return warp(rises, self.named["power"], self.named["offset"]).y
+
+
+def log_posterior(hyper: Hyper, data: Data, layout: Layout) -> tuple[float, np.ndarray]:
+    """Up to a constant, with its gradient by θ."""
+    U, scales = data.U[:, layout.order], hyper.scales(layout.order)
+    warped = warp(data.rises, hyper.named["power"], hyper.named["offset"])
+    covariance = Covariance.of(U, layout.starts, scales)
+    sums = covariance.sums(U, lower=True)
+    K_, own = covariance.total(sums)
+    K_.flat[:: len(U) + 1] += hyper.noise + JITTER * own
+    factor = factorise(K_, warped.y)
+    W = np.outer(factor.alpha, factor.alpha)
+    W -= factor.precision()
+
+    by = covariance.by_scales(sums, W)
+    by_warp = warped.jacobian_by - warped.y_by @ factor.alpha
+    by_global = np.array([*by[:-3], by.c.sum(), hyper.noise * W.trace() / 2, *by_warp])
+    by_p = by.p - scales.p * by.p.sum()
+    by_own = np.empty((3, U.shape[1]))
+    by_own[:, layout.order] = by.w - scales.w**2 * by.w.sum() + by_p, by_p, by.c
+
+    z, t, nu = hyper.theta[:_COUNT] * _UNIT / _SPREAD, hyper.theta[_COUNT:], _FREEDOM[hyper.sparse]
+    prior = -z @ z / 2 - (nu + 1) / 2 * np.log1p(t**2 / nu).sum()
+    by_t = (_DEVIATIONS[int(hyper.sparse)] * by_own).ravel() - (nu + 1) * t / (nu + t**2)
+    gradient = np.concatenate([_UNIT * (by_global - z / _SPREAD), by_t])
+    return factor.log_likelihood + warped.log_jacobian + prior, gradient
+
+
+@dataclass(frozen=True)
+class Attempt:
+    groups: list[list[int]]
+    start: Hyper
+    steps: int
+
+
+def score_partition(data: Data, attempt: Attempt) -> tuple[float, Hyper]:
+    """The highest log posterior that some steps of L-BFGS reach, and where. −∞ if none works."""
+    layout, start = Layout.of(attempt.groups), attempt.start
+    best = -np.inf, start
+
+    def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        nonlocal best
+        hyper = replace(start, theta=theta.copy())
+        try:
+            value, gradient = log_posterior(hyper, data, layout)
+        except np.linalg.LinAlgError:
+            return 1e10, np.zeros_like(theta)
+        if value > best[0]:
+            best = value, hyper
+        return -value, -gradient
+
+    ends = np.array([_LEAST, _MOST])
+    ends[0, _NOISE] = data.least_noise
+    bounds = np.full((len(start.theta), 2), [-60.0, 60.0])
+    bounds[:_COUNT] = ((ends - _CENTRES[start.sparse]) / _UNIT).T
+    options = {"maxfun": attempt.steps, "maxls": 6, "ftol": 1e-5}
+    minimize(loss, start.theta, jac=True, bounds=bounds, method="L-BFGS-B", options=options)
+    return best

@@ -1,0 +1,38 @@
+"""A learned, increasing transform of the losses, which tames heavy tails."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+def rise(losses: np.ndarray) -> np.ndarray:
+    """How far each loss is above the least, in units of a typical such distance."""
+    gaps = losses / 2 - losses.min() / 2
+    if not gaps.any():
+        return gaps
+    with np.errstate(over="ignore"):
+        return np.minimum(gaps / np.quantile(gaps[gaps > 0], 0.5, method="lower"), 1e12)
+
+
+class Warped(NamedTuple):
+    y: np.ndarray  # standardised
+    log_jacobian: float
+    y_by: np.ndarray  # (2, n): the derivatives of y by power and by log offset
+    jacobian_by: np.ndarray  # (2,)
+
+
+def warp(rises: np.ndarray, power: float, log_offset: float) -> Warped:
+    """Box-Cox: y ∝ (1 + rise / offset)^power. A power of 1 changes nothing, and 0 is a log."""
+    n, power = len(rises), power if abs(power) > 1e-6 else 1e-6
+    if not rises.any():
+        return Warped(rises, 0.0, np.zeros((2, n)), np.zeros(2))
+    t = np.log1p(rises * np.exp(-log_offset))
+    t_by, raw = np.expm1(-t), np.expm1(power * t) / power
+    raw_by = np.stack([(t * np.exp(power * t) - raw) / power, np.exp(power * t) * t_by])
+    spread = raw.std()
+    y = (raw - raw.mean()) / spread
+    raw_by = (raw_by - raw_by.mean(1, keepdims=True)) / spread
+    spread_by = raw_by @ y / n
+    log_jacobian = (power - 1) * t.sum() - n * (log_offset + np.log(spread))
+    jacobian_by = np.array([t.sum(), (power - 1) * t_by.sum() - n]) - n * spread_by
+    return Warped(y, log_jacobian, raw_by - np.outer(spread_by, y), jacobian_by)

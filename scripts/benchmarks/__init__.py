@@ -1,0 +1,1 @@
+"""Measures addbo beside other optimisers. `scripts/benchmark` runs it."""
