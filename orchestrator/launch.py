@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from orchestrator import runner
+from orchestrator.exchange.warm_start import warm_start
 from orchestrator.ledger import Ledger, claim, differences
 from orchestrator.optimizers.protocol import FanOut, in_process
 from orchestrator.plan import Plan
@@ -30,6 +31,8 @@ def opened(plan: Plan) -> Iterator[Ledger]:
             store.put("optimum", plan.optimum)
             uri = resolve_uri(mlflow["uri"] or (store.get("mlflow") or {}).get("uri"))
             store.put("mlflow", {"uri": uri, "experiment": mlflow["experiment"]})
+        if plan.warm_start:
+            warm_start(ledger, plan.warm_start)
         yield ledger
 
 
@@ -41,7 +44,8 @@ def has_work(plan: Plan, ledger: Ledger) -> bool:
 
 def execute(plan: Plan, ledger: Ledger) -> None:
     if plan.evaluator is None:
-        log.warning("there is no task.function or task.command, so nothing was run")
+        if plan.budget.trials:
+            log.warning("there is no task.function or task.command, so nothing was run")
         return
     isolate = plan.parallel > 1
     evaluate: runner.Evaluate = replace(plan.evaluator, capture=True, isolate=isolate)

@@ -134,11 +134,16 @@ class Ledger:
         done = [trial for trial in self.trials() if trial.value is not None]
         return min(done, key=lambda trial: self.sign * (trial.value or 0.0), default=None)
 
-    def _state(self) -> dict[str, Any]:
+    def recommendation(self) -> tuple[Trial, float] | None:
+        """If the model finds noise: the trial that it rates best, and the value that it expects."""
+        pick = self.state().get("pick")
+        return pick and (self.trials()[pick["trial"]], self.sign * pick["loss"])
+
+    def state(self) -> dict[str, Any]:
         return self.store.get("state") or self.optimizer.start(self.space, self.identity["seed"])
 
     def partition(self, state: Mapping[str, Any] | None = None) -> list[list[str]]:
-        groups = (state or self._state())["partition"]
+        groups = (state or self.state())["partition"]
         return [[self.space.names[axis] for axis in group] for group in groups]
 
     def request(self, fan_out: FanOut = in_process) -> Request:
@@ -151,7 +156,7 @@ class Ledger:
         losses = self.sign * np.array([trial.value for trial in trials], dtype=float)
         pending = np.array([trial.status == "pending" for trial in trials], dtype=bool)
         seed = self.identity["seed"]
-        return Request(self.space, points, losses, pending, self._state(), seed, fan_out)
+        return Request(self.space, points, losses, pending, self.state(), seed, fan_out)
 
     def _turn(self) -> AbstractContextManager[object]:
         """Askers take turns, so each sees the others' points. Tellers and readers never wait."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cli import inspect, running
+from orchestrator.cli import by_hand, inspect, running
 from orchestrator.errors import SpaceExhausted, UserError, one_of
 
 _RUN_HELP = """\
@@ -53,7 +53,12 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     command(inspect.status)
     forms = command(inspect.best).add_mutually_exclusive_group()
     forms.add_argument("--json", dest="as_json", action="store_true", help="as one JSON object")
+    forms.add_argument("--as-overrides", action="store_true", help="for Hydra, one a line")
     command(inspect.export)
+    command(by_hand.ask).add_argument("-n", dest="count", type=int, default=1, help="how many")
+    tell = command(by_hand.tell)
+    tell.add_argument("trial_id", type=int, metavar="ID")
+    tell.add_argument("value", metavar="VALUE", help="a number, a JSON object, or: failed")
     command(running.sync).add_argument("overrides", **overrides, help="like mlflow.uri=URI")
     ui = command(running.ui, folder=False)
     ui.add_argument("folder", type=Path, metavar="DIR", nargs="?", help="serve this study's store")
@@ -67,6 +72,8 @@ def _dispatch(arguments: list[str]) -> int:
         one_of("command", arguments[0], names)
     if arguments[:1] == ["run"] and not {"-h", "--help"} & set(arguments):
         return running.run(arguments[1:])
+    if arguments[:1] == ["tell"] and len(arguments) == 4 and "--" not in arguments:
+        arguments.insert(1, "--")  # or argparse takes -1e-3 for a flag
     given = vars(parser.parse_args(arguments or ["--help"]))
     return int(given.pop("action")(**given))
 

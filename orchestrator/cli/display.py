@@ -16,6 +16,7 @@ from orchestrator.objective.command import as_text
 from orchestrator.plan import Plan
 from orchestrator.progress import Progress
 from orchestrator.tracking.follower import without_password
+from orchestrator.trial import Trial
 
 _SHOWN = 12  # parameters or groups in a summary
 
@@ -84,6 +85,13 @@ def state(ledger: Ledger, *, running: bool) -> str:
     return "open: `addbo ask` and `addbo tell` add trials"
 
 
+def describe_pick(trial: Trial, expected: float) -> str:
+    return (
+        f"trial {trial.id}, which gave {trial.value:.6g}. The results are noisy, so the best is "
+        f"partly luck; the model expects {expected:.6g} from this one"
+    )
+
+
 def summary(ledger: Ledger, *, running: bool = False, changes: bool = False) -> None:
     counts = Counter(trial.status for trial in ledger.trials())
     _line("Study", str(ledger.store.folder))
@@ -97,8 +105,13 @@ def summary(ledger: Ledger, *, running: bool = False, changes: bool = False) -> 
         _line("Best", f"{best.value:.6g} (trial {best.id}{known})")
         flat = ledger.space.flatten(best.params)
         _line("Params", _abridged([f"{k}={_short(v)}" for k, v in flat.items()], " "))
+    if pick := ledger.recommendation():
+        _line("Recommend", describe_pick(*pick))
     groups = sorted(ledger.partition(), key=len, reverse=True)
     _line("Partition", _abridged([f"({_abridged(group, ', ')})" for group in groups], " "))
+    if (share := ledger.state().get("share")) is not None:
+        verdict = "" if share >= 0.5 else ": mostly not additive"
+        _line("Additive", f"these groups explain {share:.0%} of the variation{verdict}")
     for moment, key, old, new in ledger.store.changes() if changes else ():
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
         _line("Changed", without_password(f"{when}  {key}: {old} -> {new}"))

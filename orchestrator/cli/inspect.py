@@ -6,9 +6,11 @@ from pathlib import Path
 
 from orchestrator.cli import display
 from orchestrator.errors import UserError
+from orchestrator.exchange.overrides import override
 from orchestrator.exchange.table import write_csv
 from orchestrator.ledger import Ledger, is_running
 from orchestrator.objective.command import as_text
+from orchestrator.trial import Trial
 
 
 def status(folder: Path) -> int:
@@ -17,7 +19,7 @@ def status(folder: Path) -> int:
     return 0
 
 
-def best(folder: Path, as_json: bool) -> int:
+def best(folder: Path, as_json: bool, as_overrides: bool) -> int:
     """Print the best trial."""
     ledger = Ledger.open(folder)
     if (trial := ledger.best()) is None:
@@ -25,11 +27,21 @@ def best(folder: Path, as_json: bool) -> int:
     params = json.loads(trial.params_json)
     if as_json:
         print(json.dumps({"id": trial.id, "value": trial.value, "params": params}))
+    elif as_overrides:
+        print("\n".join(override(name, value) for name, value in params.items()))
     else:
         print(f"trial {trial.id}: {trial.value!r}")
-        for axis, value in ledger.space.flatten(params).items():
-            print(f"  {axis} = {as_text(value)}")
+        _print_params(ledger, trial)
+        if pick := ledger.recommendation():
+            print(f"recommended: {display.describe_pick(*pick)}")
+            if pick[0].id != trial.id:
+                _print_params(ledger, pick[0])
     return 0
+
+
+def _print_params(ledger: Ledger, trial: Trial) -> None:
+    for axis, value in ledger.space.flatten(json.loads(trial.params_json)).items():
+        print(f"  {axis} = {as_text(value)}")
 
 
 def export(folder: Path) -> int:

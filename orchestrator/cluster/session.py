@@ -2,7 +2,6 @@
 
 import logging
 import os
-import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
@@ -16,6 +15,7 @@ from orchestrator.cluster.fan_out import RayFanOut
 from orchestrator.cluster.settings import Needs, RaySettings
 from orchestrator.cluster.trials import RayTrials, check_fit
 from orchestrator.objective.evaluator import Evaluator
+from orchestrator.objective.process import kill_when_we_die
 
 _LOOPBACK_SWITCH = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # at 0, on Linux too, a node is 127.0.0.1
 
@@ -58,11 +58,8 @@ def _start_local(settings: RaySettings, stack: ExitStack) -> None:
     # If this process is killed, the raylet's agents would outlive it by a minute. This ends them.
     (raylet,) = ray._private.worker.global_worker.node.all_processes["raylet"]
     family = psutil.Process(raylet.process.pid).children()
-    agents = [str(child.pid) for child in family if "agent" in str(child.cmdline()[:3]).lower()]
-    command = ["sh", "-c", 'read -r _; kill -9 "$@" 2>/dev/null', "sh", *agents]
-    reaper = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
-    stack.enter_context(reaper)
-    stack.callback(reaper.kill)
+    agents = [child.pid for child in family if "agent" in str(child.cmdline()[:3]).lower()]
+    stack.callback(kill_when_we_die(agents))
 
 
 @contextmanager

@@ -1,14 +1,17 @@
 """Runs trials as Ray tasks."""
 
 import logging
+import os
 import threading
 from dataclasses import replace
+from functools import cache
 
 import ray
 
 from orchestrator.cluster.settings import Needs
 from orchestrator.errors import UserError
 from orchestrator.objective.evaluator import Evaluator
+from orchestrator.objective.process import kill_when_we_die
 from orchestrator.trial import Outcome, Trial
 
 log = logging.getLogger("addbo")
@@ -33,8 +36,16 @@ def check_fit(needs: Needs, parallel: int) -> None:
         )
 
 
+@cache
+def _take_children_along() -> None:
+    """Ray clears a worker's process group, but not when the raylet has died too."""
+    if os.getpgrp() == os.getpid():
+        kill_when_we_die([-os.getpid()])
+
+
 @ray.remote(max_retries=0)  # a crash of the user's code is a result, not a reason to try again
 def run_trial(evaluator: Evaluator, trial: Trial) -> Outcome:
+    _take_children_along()
     return evaluator(trial, threading.Event())
 
 

@@ -58,6 +58,10 @@ def as_cell(value: Any) -> Any:
     return f"'{value}" if risky else value
 
 
+def from_cell(cell: str) -> str:
+    return cell[1:] if as_cell(cell[1:]) == cell != "" else cell
+
+
 def write_csv(ledgers: Sequence[Ledger], stream: TextIO) -> None:
     """Several studies share one table, with a column that names each row's."""
     header, table = ["id", "status", "value"], []

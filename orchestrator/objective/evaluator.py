@@ -67,7 +67,7 @@ class Evaluator:
         with TemporaryDirectory() as scratch:
             call, answer = Path(scratch, "call"), Path(scratch, "answer")
             call.write_bytes(pickle.dumps(sys.path) + cloudpickle.dumps((inner, trial, folder)))
-            child = [sys.executable, "-Pum", __name__, scratch]
+            child = [sys.executable, "-Puc", f"import {__name__} as m; m._child_main()", scratch]
             supervise(child, Path.cwd(), folder, self.timeout, stop)
             if not answer.exists():
                 raise TrialFailure("the function ended its process without a result")
@@ -111,7 +111,7 @@ def _captured(folder: Path) -> Iterator[None]:
                 os.close(original)
 
 
-if __name__ == "__main__":
+def _child_main() -> None:
     with Path(sys.argv[1], "call").open("rb") as stream:
         sys.path[:] = pickle.load(stream)
         evaluator, *arguments = pickle.load(stream)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,15 +21,26 @@ class TrialFailure(Exception):
 @contextmanager
 def guarded(arguments: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
     """The program and all that it starts end with this block, or with this process."""
-    guard = [sys.executable, "-P", str(Path(__file__).with_name("guard.py"))]
+    # A dying Ray worker kills its direct children, so a shell stands between it and the guard.
+    shield = ["sh", "-c", '"$@"; exit $?', "sh"]
+    guard = [*shield, sys.executable, "-P", str(Path(__file__).with_name("guard.py"))]
     with subprocess.Popen(
         [*guard, *arguments], stdin=subprocess.PIPE, start_new_session=True, **options
     ) as process:
         try:
             yield process
         finally:
-            process.terminate()
-            process.wait()
+            process.communicate()  # which closes the pipe
+
+
+def kill_when_we_die(targets: Sequence[int]) -> Callable[[], object]:
+    """Processes or, if negative, process groups. Returns the function that calls this off."""
+    script = 'exec 3<&0; (read -r _ <&3 || for id; do kill -9 "$id"; done) >/dev/null 2>&1 &'
+    command = ["sh", "-c", script, "sh", *map(str, targets)]
+    watcher: Any = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    watcher.wait()
+    os.register_at_fork(after_in_child=watcher.stdin.close)
+    return lambda: watcher.communicate(b"\n")
 
 
 def supervise(

@@ -1,0 +1,39 @@
+"""The commands with which people and schedulers act as the evaluator."""
+
+import json
+import sys
+from pathlib import Path
+
+from orchestrator.errors import UserError, whole
+from orchestrator.ledger import Ledger
+from orchestrator.objective.command import read_result
+from orchestrator.objective.process import TrialFailure
+from orchestrator.runner import MAX_PARALLEL
+from orchestrator.trial import Outcome, judge
+
+
+def ask(folder: Path, count: int) -> int:
+    """Print new trials to evaluate, one JSON object a line."""
+    ledger = Ledger.open(folder)
+    for _ in range(whole("-n", count, 1, MAX_PARALLEL)):
+        trial = ledger.ask()
+        print(json.dumps({"id": trial.id, "params": json.loads(trial.params_json)}), flush=True)
+    return 0
+
+
+def tell(folder: Path, trial_id: int, value: str) -> int:
+    """Record a trial's result."""
+    ledger = Ledger.open(folder)
+    if value.lower() in ("failed", "fail", "none", "null"):
+        outcome = Outcome(error="it was told as failed")
+    else:
+        try:
+            result = read_result(value)
+        except TrialFailure as error:
+            raise UserError(f"{error}. For a trial that failed, write: failed") from None
+        outcome = judge(result, ledger.metric)
+        if isinstance(result, dict) and outcome.error and "finite" not in outcome.error:
+            raise UserError(outcome.error)  # a mistyped name should not cost the trial
+    ledger.tell(trial_id, outcome)
+    print(f"trial {trial_id}: {outcome.error or outcome.value}", file=sys.stderr)
+    return 0

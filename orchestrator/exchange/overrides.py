@@ -1,0 +1,28 @@
+"""Values in the grammar of Hydra's overrides, written without loading Hydra."""
+
+import json
+import re
+from typing import Any
+
+from orchestrator.errors import UserError
+
+_WORD = r"[a-zA-Z_][\w-]*"
+_KEY = re.compile(rf"(\+\+?)?({_WORD}|\d+)([./@]({_WORD}|\d+))*", re.ASCII)
+_NOT_TEXT = ("true", "false", "null", "inf", "nan")
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_value, value))}]"
+    if not isinstance(value, str):
+        return json.dumps(value)
+    if re.fullmatch(r"[a-zA-Z][\w./-]*", value, re.ASCII) and value.lower() not in _NOT_TEXT:
+        return value
+    value = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)  # or OmegaConf would interpolate
+    return "'" + re.sub(r"(\\*)('|\Z)", lambda m: m[1] * 2 + "\\'" * len(m[2]), value) + "'"
+
+
+def override(name: str, value: Any) -> str:
+    if not _KEY.fullmatch(name):
+        raise UserError(f"Hydra cannot take the name {name!r} as a key. Use --json")
+    return f"{name}={_value(value)}"

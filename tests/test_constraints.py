@@ -1,0 +1,76 @@
+from pathlib import Path
+
+import pytest
+
+from orchestrator import Choice, Float, Int, Study
+
+CASES = {
+    "tiny": ({"w": Float(0, 1, size=30)}, ["sum(w) <= 1e-6"], lambda p: sum(p["w"]) <= 1e-6),
+    "thin": (
+        {"w": Float(0, 1, size=8)},
+        ["3.99999 <= sum(w) <= 4", "w[0] > w[1]"],
+        lambda p: 3.99999 <= sum(p["w"]) <= 4 and p["w"][0] > p["w"][1],
+    ),
+    "equal": ({"w": Float(0, 1, size=9)}, ["sum(w) == 1"], lambda p: abs(sum(p["w"]) - 1) < 1e-9),
+    "mixed": (
+        {"buf": Int(128, 32768, log=True), "n": Int(16, 256, step=16), "k": Choice([8, 64, 512])},
+        ["buf + 100 * n <= 4800", "2 * (k - n) >= buf / 4"],
+        lambda p: p["buf"] + 100 * p["n"] <= 4800 and 2 * (p["k"] - p["n"]) >= p["buf"] / 4,
+    ),
+    "whole": (
+        {"n": Int(0, 99, size=6)},
+        ["7 * n[0] + 11 * n[1] + 13 * n[2] == 1000 - n[3]"],
+        lambda p: p["n"][:4] @ [7, 11, 13, 1] == 1000,
+    ),
+    "names": (
+        dict.fromkeys(["db.cache-mb", "db", "lambda", "größe (kB)", "1"], Float(1e-3, 9, log=True)),
+        ["db.cache-mb - db + lambda + größe (kB) + `1` <= 1"],
+        lambda p: sum(p.values()) - 2 * p["db"] <= 1,
+    ),
+}
+
+
+@pytest.mark.parametrize("optimizer", ["auto", "add_gp_ucb", "random"])
+@pytest.mark.parametrize("case", CASES)
+def test_every_proposal_is_feasible_and_new(case, optimizer):
+    space, constraints, holds = CASES[case]
+    study = Study(space, constraints=constraints, optimizer=optimizer, direction="maximize")
+    flatten = study._ledger.space.flatten
+    study.optimize(lambda p: sum(i * v for i, v in enumerate(flatten(p).values(), 1)), trials=25)
+    assert all(holds(trial.params) for trial in study.trials)
+    assert len({trial.params_json for trial in study.trials if trial.status == "done"}) == 25
+
+
+def test_auto_finds_an_optimum_on_a_constraint():
+    study = Study({"w": Float(0, 1, size=10)}, constraints=["sum(w) <= 2"])
+    study.optimize(lambda params: ((params["w"] - 0.6) ** 2).sum(), trials=60)
+    assert study.best.value == pytest.approx(1.6, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "message"),
+    [
+        ("a + n <= -1", "no point satisfies"),
+        ("2 * n == 3", "no point satisfies"),
+        ("a <= 0.1", "defaults break"),
+        ("a * n <= 1", "not linear"),
+        ("a / n <= 1", "not linear"),
+        ("a + n", "needs one of"),
+        ("a = 1", "write it like"),
+        ("a != 1", "only <="),
+        ("aa <= 1", "Did you mean 'a'"),
+        ("kind <= 1", "not a number"),
+        ("extra <= 1", "does not always exist"),
+        ("open('made', 'w') <= 1", "not linear"),
+    ],
+)
+def test_a_bad_constraint_is_explained_at_the_start(constraint, message):
+    space = {"a": Float(0, 1, default=0.5), "n": Int(0, 5), "kind": Choice(["x", "y"])}
+    with pytest.raises(ValueError, match=message):
+        Study(space | {"extra": Float(0, 1, when={"kind": "x"})}, constraints=[constraint])
+    assert not Path("made").exists()
+
+
+def test_direct_says_that_it_takes_none():
+    with pytest.raises(ValueError, match="'direct' cannot take constraints"):
+        Study({"a": Float(0, 1)}, constraints=["a <= 0.5"], optimizer="direct")
