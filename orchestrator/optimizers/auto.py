@@ -5,15 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from orchestrator.core.auto.knobs import K
 from orchestrator.errors import whole
 from orchestrator.optimizers.groups import GroupNames, canonical, given_groups
 from orchestrator.optimizers.protocol import Request, Suggestion
 from orchestrator.optimizers.random import random_point
 from orchestrator.space.space import Space
 
-_INITIAL = K("init", 10)
-_RADIUS = K("radius", 0.15)
+_INITIAL = 10
+_RADIUS = 0.15
 
 
 def can_model(request: Request) -> bool:

@@ -4,15 +4,13 @@ import numpy as np
 
 from orchestrator.core.auto import explain, search
 from orchestrator.core.auto.fitting import Data
-from orchestrator.core.auto.knobs import K
-from orchestrator.core.auto.posterior import Posterior, condition
+from orchestrator.core.auto.posterior import condition
 from orchestrator.optimizers.protocol import Partition, Request, Suggestion
-from orchestrator.optimizers.surrogate import Surrogate, subset
+from orchestrator.optimizers.surrogate import ENOUGH_FOR_PAIRS, Surrogate, subset
 
-_REFIT, _REVISE = (
-    K("grow", 1.02),
-    1.08,
-)  # how much the data must have grown; revising also waits 10 trials
+_REFIT, _REVISE = 1.02, 1.08  # how much the data must have grown since the last time
+_PROBE, _STILL = 0.1, 3e-4  # steps in the unit cube: of a probe, and of next to no move
+_PROBE_UNTIL = 5.5  # as `Surrogate.depth`
 _BROKEN = 10  # so many failures before the first success blame the script, not the points
 _NOISY = 1e-4  # a variance of the standardised values
 _BELIEVED = 200  # pending or failed points in the model, at most
@@ -50,8 +48,22 @@ def suggest(request: Request, fixed: Partition, free: list[int], largest: int) -
     acquisition = search.Acquisition(terms, search.draw_moves(domain, base, rng))
     moves = request.fan_out(search.maximise_group, acquisition, range(len(state["partition"])))
     point = search.combine(acquisition, moves, domain, rng)
-    point += _dither(model, surrogate.X - base) * rng.normal(size=domain.dim)
+    if _probes(surrogate, point - base):
+        point += _PROBE * rng.normal(size=domain.dim)
     return Suggestion(point, state, notes | {"additive_share": state["share"]})
+
+
+def _probes(surrogate: Surrogate, step: np.ndarray) -> bool:
+    """Whether to add a random step to this trial.
+
+    Expected improvement keeps to a few directions, which tell little about interactions. Probes
+    start once there are enough results to learn those, and thin out later. They also replace most
+    trials that would all but repeat the best one.
+    """
+    trial, depth = len(surrogate.request.points), surrogate.depth()
+    if np.square(step) @ surrogate.relevance() < _STILL**2:
+        return trial % 4 != 0
+    return depth >= ENOUGH_FOR_PAIRS and trial % (2 if depth < _PROBE_UNTIL else 4) == 1
 
 
 def _safety(surrogate: Surrogate, base: np.ndarray) -> list[search.Term]:
@@ -64,30 +76,11 @@ def _safety(surrogate: Surrogate, base: np.ndarray) -> list[search.Term]:
     X, failed = request.points[rows], ~request.done[rows]
     if failed.all() or not failed.any():
         return []
-    data = Data(2 * X - 1, failed.astype(float), least_noise=K("fnoise", -3))
+    data = Data(2 * X - 1, failed.astype(float), least_noise=-3)
     if usable.sum() >= _REFIT * state.get("safety_fitted", 0):
         surrogate.refit("safety", data)
         state["safety_fitted"] = int(usable.sum())
     hyper = surrogate.hyper("safety")
     y = hyper.warped(data.rises)
     model = condition(X, y, hyper, surrogate.layout())
-    return [
-        search.Term(
-            model, model.sums(base[None]), y.min() + K("flevel", 0.25) * np.ptp(y), hyper.noise
-        )
-    ]
-
-
-def _dither(model: Posterior, offsets: np.ndarray) -> float:
-    """The size of a random step to add to the chosen point.
-
-    Expected improvement keeps to a few directions, which tell little about interactions. So once
-    there are enough trials to learn those, each is shaken by a share of the local spacing.
-    """
-    scales = model.covariance.scales
-    weight = (scales.p + scales.w / scales.w.sum()) / 2
-    mattering = 1 / (weight @ weight)  # the effective number of columns
-    if len(offsets) < K("jstart", 2.5) * mattering + 3:
-        return 0.0
-    distances = np.sqrt(np.sort(np.square(offsets[:, model.layout.order]) @ weight))
-    return min(K("jk", 0.3) * distances[int(mattering) + 2], 0.05)
+    return [search.Term(model, model.sums(base[None]), y.min() + 0.25 * np.ptp(y), hyper.noise)]

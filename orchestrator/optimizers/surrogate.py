@@ -1,13 +1,11 @@
 """Keeps `auto`'s model in step with a study's trials. Importing this loads Numba."""
 
 import math
-import os
 from typing import Any
 
 import numpy as np
 
 from orchestrator.core.auto.fitting import Attempt, Data, Hyper, Layout, score_partition
-from orchestrator.core.auto.knobs import K
 from orchestrator.core.auto.posterior import Posterior, condition
 from orchestrator.core.auto.screen import Screen, screen_pairs
 from orchestrator.core.auto.warp import rise
@@ -15,8 +13,8 @@ from orchestrator.optimizers.groups import canonical
 from orchestrator.optimizers.protocol import Partition, Request
 
 MOST_POINTS = 1_000  # in a model; its cost grows with their cube
-_SHORT_FIT, _LONG_FIT = K("short", 6), K("long", 25)  # evaluations of the posterior
-_SCREEN_FROM = 30  # trials
+_SHORT_FIT, _LONG_FIT = 6, 25  # evaluations of the posterior
+ENOUGH_FOR_PAIRS = 2.5  # as `Surrogate.depth`; each column's own terms take about two results
 
 
 def subset(points: np.ndarray, usable: np.ndarray, centre: np.ndarray) -> np.ndarray:
@@ -52,7 +50,7 @@ class Surrogate:
     def hyper(self, key: str = "hyper") -> Hyper:
         if key in self.state:
             return _loaded(self.state[key])
-        return Hyper.prior(self.domain.dim, sparse=key != "hyper" or bool(K("force", 0) > 0))
+        return Hyper.prior(self.domain.dim, sparse=key != "hyper")
 
     def _columns(self, partition: Partition) -> list[list[int]]:
         return list(map(self.domain.columns, partition))
@@ -79,21 +77,19 @@ class Surrogate:
         self.state[key] = _stored(hyper)
 
     def revise(self, fixed: Partition, free: list[int], largest: int, seed: int) -> None:
-        """Chooses the prior, then fits rival partitions side by side and keeps the most probable."""
+        """Chooses the prior, fits rival partitions side by side, and keeps the most probable."""
         current, hyper = self.state["partition"], self._better_prior()
         rivals = [(current, hyper)]
-        if K("cold", 1):
+        self.state["revisions"] = self.state.get("revisions", 0) + 1
+        if (
+            self.state["revisions"] % 2 == 0
+        ):  # a warm fit can stay in a mode that the data have left
             rivals.append((current, Hyper.prior(self.domain.dim, sparse=hyper.sparse)))
-        if len(self.X) >= _SCREEN_FROM and len(free) > 1 and largest > 1 and K("learn", 1):
-            axis_of = np.where(np.isin(self.domain.axis_of, free), self.domain.axis_of, -1)
-            screens = [Screen(hyper, axis_of, largest, seed, raw) for raw in K("raw", [True])]
-            # New groups start with the joint terms turned down: those hold what they would explain.
-            named = hyper.named
-            eager = hyper.moved(twist=named["twist"] - 2, rest=named["rest"] - 1, power=1)
-            for groups in [*self.request.fan_out(screen_pairs, self.data, screens), []]:
+        if self.depth() >= ENOUGH_FOR_PAIRS and len(free) > 1 and largest > 1:
+            for groups, start in self._proposals(hyper, free, largest, seed):
                 partition = canonical(fixed + groups + [[a] for a in set(free).difference(*groups)])
                 if all(partition != other for other, _ in rivals):
-                    rivals.append((partition, eager if groups else hyper))
+                    rivals.append((partition, start))
         other = current, Hyper.prior(self.domain.dim, sparse=not hyper.sparse)
         attempts = [Attempt(self._columns(p), start, _LONG_FIT) for p, start in [*rivals, other]]
         *fits, (_, other_fit) = self.request.fan_out(score_partition, self.data, attempts)
@@ -102,34 +98,42 @@ class Surrogate:
         best = int(np.argmax(totals))
         if totals[best] == -math.inf:
             raise np.linalg.LinAlgError("no fit found a usable covariance")
-        if os.environ.get("V"):
-            print(
-                len(self.X),
-                f"{np.nanmin(self.request.losses):.4g}",
-                "SPARSE" * hyper.sparse,
-                round(self.state.get("sparse_lead", 0)),
-                best,
-                np.round(np.array(totals) - totals[0]),
-                [self.domain.axes - len(p) for p, _ in rivals],
-                *(f"{k[:3]}={v:.1f}" for k, v in fits[best][1].named.items()),
-                self.state.get("share"),
-            )
         both = sorted([fits[best][1], other_fit], key=lambda fit: fit.sparse)
         self.state.update(partition=rivals[best][0], hyper=_stored(fits[best][1]))
         self.state.update(priors=list(map(_stored, both)), priors_saw=int(self.rows[-1]))
 
+    def _proposals(
+        self, hyper: Hyper, free: list[int], largest: int, seed: int
+    ) -> list[tuple[Partition, Hyper]]:
+        """Groups to try, each with the start of its fit.
+
+        New groups start with the joint terms turned down, for those hold what they would explain.
+        """
+        axis_of = np.where(np.isin(self.domain.axis_of, free), self.domain.axis_of, -1)
+        screens = [Screen(hyper, axis_of, largest, seed, exact) for exact in (True, False)]
+        exact, tolerant = self.request.fan_out(screen_pairs, self.data, screens)
+        bare = Hyper.prior(self.domain.dim, sparse=hyper.sparse)
+        bare = bare.moved(curve=1, slope=1, wiggle=-6, twist=-6, rest=-6, noise=-12)
+        eager = hyper.moved(twist=hyper.named["twist"] - 2, rest=hyper.named["rest"] - 1)
+        return [([], hyper), (exact, bare), (tolerant, eager)]
+
+    def relevance(self) -> np.ndarray:
+        return self.hyper().scales(np.arange(self.domain.dim)).relevance()
+
+    def depth(self) -> float:
+        """Results for each column that matters, counting at least twelve of those."""
+        return float(self.request.done.sum() * min(np.square(self.relevance()).sum(), 1 / 12))
+
     def _better_prior(self) -> Hyper:
-        """Each prior's last fit is judged on the trials that have come since, which it never saw."""
+        """Each prior's last fit is judged on the trials since, which it never saw."""
         hyper, unseen = (
             self.hyper(),
             int((self.rows > self.state.get("priors_saw", math.inf)).sum()),
         )
-        if unseen < 2 or K("force", 0):
+        if unseen < 2:
             return hyper
         fits = list(map(_loaded, self.state["priors"]))
         y, layout = self.y(), self.layout()
         dense, sparse = (condition(self.X, y, fit, layout).foresight(y, unseen) for fit in fits)
-        lead = self.state["sparse_lead"] = (
-            K("keep", 0.6) * self.state.get("sparse_lead", 0) + sparse - dense
-        )
+        lead = self.state["sparse_lead"] = 0.6 * self.state.get("sparse_lead", 0) + sparse - dense
         return hyper if hyper.sparse == (lead > 0) else fits[lead > 0]

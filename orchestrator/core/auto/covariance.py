@@ -29,6 +29,10 @@ class Scales(NamedTuple):
     p: np.ndarray
     c: np.ndarray
 
+    def relevance(self) -> np.ndarray:
+        """Each column's share of the whole, alone and jointly."""
+        return (self.w / self.w.sum() + self.p) / 2
+
 
 class Sums(NamedTuple):
     """What k needs of m points, as sums over columns, so that one group's part can be swapped."""
@@ -105,9 +109,6 @@ class Covariance:
         squares, FW = UT * UT, s.shared * self.theirs[1:] @ W
         shaped = s.w * (squares @ FW[0] + (squares * squares) @ FW[1])
         by_dot, by_norm, joint = self._by_joint(sums, W)
-        return Scales(
-            *(by_height.sum(), curved.sum() / 2, sloped.sum() / 2, shaped.sum() / 2, *joint),
-            w=2 * wiggled + curved + sloped + shaped,
-            p=s.p * (np.einsum("in,in->i", UT @ by_dot, UT) + squares @ by_norm),
-            c=by_c,
-        )
+        alone = by_height.sum(), curved.sum() / 2, sloped.sum() / 2, shaped.sum() / 2
+        by_p = s.p * (np.einsum("in,in->i", UT @ by_dot, UT) + squares @ by_norm)
+        return Scales._make([*alone, *joint, 2 * wiggled + curved + sloped + shaped, by_p, by_c])

@@ -14,32 +14,30 @@ import numpy as np
 from scipy.optimize import minimize
 
 from orchestrator.core.auto.covariance import Covariance, Scales
-from orchestrator.core.auto.knobs import K
 from orchestrator.core.auto.warp import warp
 from orchestrator.core.linalg import factorise
 
-A = K("sadd", -3)
 # Normal priors: dense centre, sparse centre, spread, least and greatest. All logs but the power.
 _GLOBAL = {
-    "wiggle": K("wiggle", (-1, A - 1, 3, -20, 8)),
-    "curve": K("curve", (0, A, 3, -20, 12)),
-    "slope": K("slope", (1, A, 2, -20, 12)),
-    "shared": K("shared", (1, A, 2, -20, 12)),
-    "twist": K("twist", (-1, -1, 3, -20, 14)),
-    "rest": K("rest", (-1, 0, 3, -20, 8)),
-    "reach": K("reach", (0, 0, 1.5, -5, 6)),
-    "c": K("c", (-1, -1, 1.5, -5, 6)),
-    "noise": K("noise", (-8, -8, 4, -20, 1)),
-    "power": K("power", (1, 1, 0.15, -1, 2.5)),
-    "offset": K("offset", (0, 0, 1, -8, 4)),
+    "wiggle": (-1, -4, 3, -20, 8),
+    "curve": (0, -3, 3, -20, 12),
+    "slope": (1, -3, 2, -20, 12),
+    "shared": (1, -3, 2, -20, 12),
+    "twist": (-1, -1, 3, -20, 14),
+    "rest": (-1, 0, 3, -20, 8),
+    "reach": (0, 0, 1.5, -5, 6),
+    "c": (-1, -1, 1.5, -5, 6),
+    "noise": (-8, -8, 4, -20, 1),
+    "power": (1, 1, 0.15, -1, 2.5),
+    "offset": (0, 0, 1, -8, 4),
 }
 _NAMES = list(_GLOBAL)
 _COUNT, _NOISE = len(_NAMES), _NAMES.index("noise")
 *_CENTRES, _SPREAD, _LEAST, _MOST = np.array(list(_GLOBAL.values()), dtype=float).T
 _UNIT = np.where(np.array(_NAMES) == "power", 0.03, 0.5)  # evens out the curvature in θ
 # Student-t priors, dense and sparse: the scales of log w, log p and log c, and the freedom.
-_DEVIATIONS = np.array([K("dev", [0.15, 0.4, 0.3]), K("sdev", [0.7, 3.0, 0.3])])[..., None]
-_FREEDOM = K("df", 2), 4
+_DEVIATIONS = np.array([[0.15, 0.4, 0.3], [0.7, 3.0, 0.3]])[..., None]
+_FREEDOM = 2, 4
 JITTER = 1e-12  # of the prior variance
 
 
@@ -109,9 +107,9 @@ def log_posterior(hyper: Hyper, data: Data, layout: Layout) -> tuple[float, np.n
     warped = warp(data.rises, hyper.named["power"], hyper.named["offset"])
     covariance = Covariance.of(U, layout.starts, scales)
     sums = covariance.sums(U, lower=True)
-    K_, own = covariance.total(sums)
-    K_.flat[:: len(U) + 1] += hyper.noise + JITTER * own
-    factor = factorise(K_, warped.y)
+    K, own = covariance.total(sums)
+    K.flat[:: len(U) + 1] += hyper.noise + JITTER * own
+    factor = factorise(K, warped.y)
     W = np.outer(factor.alpha, factor.alpha)
     W -= factor.precision()
 

@@ -8,13 +8,15 @@ The first term is a rational quadratic: near a squared exponential, with no expo
 Group g owns the rows starts[g] to starts[g + 1] of UT (columns, n), and those entries of c and w.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import float64, int64, njit, types
 
 # Read-only types also accept writable arrays, so Ray's views need no second compilation.
 _ROW, _MATRIX = (types.Array(float64, ndim, "C", readonly=True) for ndim in (1, 2))
 _KERNEL = _MATRIX, types.Array(int64, 1, "C", readonly=True), _ROW, _ROW, _ROW, float64
-_OPTIONS = {"cache": True, "fastmath": True, "error_model": "numpy", "nogil": True}
+_OPTIONS: Any = {"cache": True, "fastmath": True, "error_model": "numpy", "nogil": True}
 _LANES = 16  # a triangle's rows are rounded up to whole vector registers
 
 

@@ -6,7 +6,8 @@ Bayes factor. Given those, Gibbs sampling of the partition gives each pair's cha
 group, which updates its stand-in. So evidence for (i, j) and (j, k) also speaks for (i, k).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -14,8 +15,12 @@ from scipy.sparse.csgraph import connected_components
 
 from orchestrator.core.auto.covariance import Covariance
 from orchestrator.core.auto.fitting import Data, Hyper
-from orchestrator.core.auto.knobs import K
 from orchestrator.core.linalg import factorise
+
+_MOST_COLUMNS = 100  # the most important ones; the cost grows with their square
+_ROUNDS, _SWEEPS, _DAMPING = 60, 10, 0.5
+_SETTLED = 12  # rounds with the same pairs, after which it stops
+_WARM_UP = 3  # rounds that only find the size of β
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Screen:
     axis_of: np.ndarray  # for each column; −1 if its group is given
     largest: int
     seed: int
-    raw: bool
+    exact: bool  # take f to be a quadratic, with nothing else to hide the pairs behind
 
 
 @njit(cache=True)
@@ -32,7 +37,7 @@ def _gibbs(gain, labels, largest, draws):  # type: ignore[no-untyped-def]
     """Resamples `labels` once for each row of `draws`. Returns how often each pair is together.
 
     Each axis joins a group with odds e^(its gains with the members), or stays alone with odds of
-    an eighth of the number of axes.
+    a quarter of the number of axes.
     """
     count = len(labels)
     together, odds, sizes = np.zeros((count, count)), np.zeros(count), np.zeros(count)
@@ -44,7 +49,7 @@ def _gibbs(gain, labels, largest, draws):  # type: ignore[no-untyped-def]
                 if j != i:
                     odds[labels[j]] += gain[i, j]
                     sizes[labels[j]] += 1
-            alone, top, total = np.log(count / 8), -np.inf, 0.0
+            alone, top, total = np.log(count / 4), -np.inf, 0.0
             for g in range(count):
                 if sizes[g] == 0:
                     odds[g], alone = alone, -np.inf
@@ -63,66 +68,76 @@ def _gibbs(gain, labels, largest, draws):  # type: ignore[no-untyped-def]
     return together
 
 
+def _background(U: np.ndarray, screen: Screen) -> tuple[np.ndarray, np.ndarray]:
+    """The covariances of all that is no pair term, and first guesses of their sizes."""
+    scales = screen.hyper.scales(np.arange(U.shape[1]))
+
+    def part(**on: Any) -> np.ndarray:
+        off = dict.fromkeys(["wiggle", "curve", "slope", "shared", "twist", "rest"], 0.0)
+        covariance = Covariance.of(U, np.arange(U.shape[1] + 1), scales._replace(**off | on))
+        return covariance.total(covariance.sums(U))[0] - 1
+
+    parts, sizes = [part(curve=1, slope=1, shared=1), np.eye(len(U))], [10.0, 1e-8]
+    if not screen.exact:
+        parts += [part(wiggle=1), part(rest=1)]
+        sizes = [scales.curve + scales.slope, screen.hyper.noise, scales.wiggle, scales.rest]
+    return np.array(parts), np.array(sizes)
+
+
 def screen_pairs(data: Data, screen: Screen) -> list[list[int]]:
     """Groups of two or more axes."""
-    U, hyper, rng = data.U, screen.hyper, np.random.default_rng(screen.seed)
-    n, dim = U.shape
-    scales = hyper.scales(np.arange(dim))
-    y = (hyper.moved(power=1) if screen.raw else hyper).warped(data.rises)
-    free = np.flatnonzero(screen.axis_of >= 0)
-    relevance = scales.w / scales.w.sum() + scales.p
-    columns = np.sort(free[np.argsort(-relevance[free], kind="stable")[: min(n // 2, 100)]])
+    (n, dim), rng = data.U.shape, np.random.default_rng(screen.seed)
+    scales, free = screen.hyper.scales(np.arange(dim)), np.flatnonzero(screen.axis_of >= 0)
+    ranked = free[np.argsort(-scales.relevance()[free], kind="stable")]
+    columns = np.sort(ranked[: min(int(n / 2.5), _MOST_COLUMNS)])
     axes, place = np.unique(screen.axis_of[columns], return_inverse=True)
     i, j = np.nonzero(place[:, None] < place)
     if not len(i):
         return []
-    centred = U[:, columns] - U[:, columns].mean(0)
-    weight = np.sqrt(scales.w[columns])
-    Phi = (centred * weight)[:, i] * (centred * weight)[:, j]
+    if screen.exact:  # fitted weights would be the dense model's guesses, not facts
+        screen = replace(screen, hyper=Hyper.prior(dim, sparse=False))
+    U = data.U[:, columns] - data.U[:, columns].mean(0)
+    U *= np.sqrt(screen.hyper.scales(np.arange(dim)).w[columns])
+    Phi, y = U[:, i] * U[:, j], screen.hyper.moved(power=1).warped(data.rises)
+    parts, sizes = _background(data.U, screen)
 
-    def part(**on: float) -> np.ndarray:
-        off = dict.fromkeys(["wiggle", "curve", "slope", "shared", "twist", "rest"], 0.0)
-        covariance = Covariance.of(U, np.arange(dim + 1), scales._replace(**off | on))
-        return covariance.total(covariance.sums(U))[0] - 1
-
-    parts = np.array([part(curve=1, slope=1, shared=1), part(wiggle=1), part(rest=1), np.eye(n)])
-    sizes = np.array([scales.curve + scales.slope, scales.wiggle, scales.rest, hyper.noise])
-    dense = scales.twist / scales.w.sum() ** 2 * 2
-    slab = max(scales.curve, dense * len(columns) / 3) * K("slab", 5.0)
-    mean, variance = np.zeros(len(i)), np.full(len(i), slab * 3 / len(columns))
-    labels = np.arange(len(axes))
-    for step in range(K("ep", 50)):
+    slab, labels = 10.0, np.arange(len(axes))  # the variance of a β that is not 0
+    mean, variance = np.zeros(len(i)), np.full(len(i), 3 * slab / len(columns))  # the stand-ins
+    sure, unchanged = np.zeros((len(axes), len(axes)), dtype=bool), 0
+    for round_ in range(_ROUNDS):
         root = Phi * np.sqrt(variance)
-        C = root @ root.T + np.tensordot(sizes, parts, 1) + 1
-        C.flat[:: n + 1] *= 1 + 1e-10
-        factor = factorise(C, y - Phi @ mean)
-        white = factor.whitener @ Phi
-        s = np.maximum(np.einsum("np,np->p", white, white), 1e-100)
-        seen, doubt = mean + (factor.alpha @ Phi) / s, np.maximum(1 / s - variance, 1e-6 / s)
-        shrink = slab / (slab + doubt)
-        gain = np.zeros((len(axes), len(axes)))
-        np.add.at(
-            gain,
-            (place[i], place[j]),
-            (np.log(doubt / (slab + doubt)) + shrink * seen**2 / doubt) / 2,
-        )
-        together = _gibbs(
-            gain + gain.T, labels, screen.largest, rng.random((K("sweeps", 5), len(axes)))
-        )
-        together = (together + together.T) / 2
-        linked = (gain + gain.T > 0) & (labels[:, None] == labels)
-        labels = connected_components(linked)[1].astype(np.int64)  # Gibbs moves cannot split
-        chance = together[place[i], place[j]].clip(0, 1)
-        first = chance * shrink * seen
-        second = chance * (shrink * doubt + (shrink * seen) ** 2)
-        spread = np.clip(second - first**2, 1e-12 * doubt, 0.95 * doubt)
-        new = np.minimum(spread / (1 - spread / doubt), 10 * slab)
-        damp = K("damp", 0.5)
-        mean += damp * (first + new * (first - seen) / doubt - mean)
-        variance += damp * (new - variance)
-        slab = float((second.sum() + slab) / (chance.sum() + 1))
+        K = root @ root.T + np.tensordot(sizes, parts, 1) + 1
+        K.flat[:: n + 1] *= 1 + 1e-10
+        factor = factorise(K, y - Phi @ mean)
         fit = (parts @ factor.alpha) @ factor.alpha / np.tensordot(parts, factor.precision(), 2)
-        sizes = np.maximum(sizes * np.clip(fit, 0.3, 3), 1e-10)
-    linked = (together > 0.5) & (labels[:, None] == labels) & ~np.eye(len(axes), dtype=bool)
-    kept = linked.any(1)
+        sizes = np.maximum(sizes * np.clip(fit, 0.3, 3), 1e-10)  # MacKay's update
+        white = factor.whitener @ Phi
+        s, q = np.maximum(np.einsum("np,np->p", white, white), 1e-100), factor.alpha @ Phi
+        surprise = float(np.clip(np.mean(q * q / s), 1e-3, 1e6))  # 1 if the stand-ins are right
+        if round_ < _WARM_UP:
+            slab, variance = slab * surprise, variance * surprise
+            continue
+
+        # The data and the other stand-ins say that each β is `seen`, with variance `doubt`.
+        seen, doubt = mean + q / s, np.maximum(1 / s - variance, 1e-6 / s) * max(surprise, 1)
+        shrink, gain = slab / (slab + doubt), np.zeros((len(axes), len(axes)))
+        log_factor = (np.log(doubt / (slab + doubt)) + shrink * seen**2 / doubt) / 2
+        np.add.at(gain, (place[i], place[j]), log_factor)
+        gain += gain.T
+        together = _gibbs(gain, labels, screen.largest, rng.random((_SWEEPS, len(axes))))
+        together = (together + together.T) / 2
+        linked = (gain > 0) & (labels[:, None] == labels)
+        labels = connected_components(linked)[1].astype(np.int64)  # single moves cannot split
+        before, sure = sure, linked & (together > 0.5)
+        if (unchanged := (unchanged + 1) * np.array_equal(before, sure)) == _SETTLED:
+            break
+
+        chance = together[place[i], place[j]].clip(0, 1)
+        first, second = chance * shrink * seen, chance * shrink * (doubt + shrink * seen**2)
+        spread = np.clip(second - first**2, 1e-12 * doubt, 0.85 * doubt)
+        matched = np.minimum(spread / (1 - spread / doubt), 10 * slab)
+        mean += _DAMPING * (first + matched * (first - seen) / doubt - mean)
+        variance += _DAMPING * (matched - variance)
+        slab = float((second.sum() + slab) / (chance.sum() + 1))
+    kept = sure.any(1)
     return [axes[kept & (labels == label)].tolist() for label in np.unique(labels[kept])]

@@ -9,12 +9,11 @@ from scipy.special import log_ndtr
 
 from orchestrator.core.acquisition import log_improvement
 from orchestrator.core.auto.covariance import Sums
-from orchestrator.core.auto.knobs import K
 from orchestrator.core.auto.posterior import Posterior
 from orchestrator.core.domain import Domain
 from orchestrator.core.feasible import project
 
-_MOVES = K("moves", 16)  # tried for each column of a group, up to four columns' worth
+_MOVES = 16  # tried for each column of a group, up to four columns' worth
 _COARSE = 10  # a grid with fewer steps is left to the groups' moves
 _STRETCH = 10  # so that the polish starts with a step of 0.1
 
@@ -50,7 +49,7 @@ class Acquisition:
 
     def with_gradient(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         values, gradients = zip(*(term.model.utility(x, term) for term in self.terms), strict=True)
-        return sum(values), sum(gradients)
+        return sum(values), np.add.reduce(gradients)
 
 
 def draw_moves(domain: Domain, base: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -67,7 +66,8 @@ def maximise_group(acquisition: Acquisition, group: int) -> tuple[np.ndarray, fl
     """The best move of one group's columns while the others stay at the base, and its score."""
     columns = acquisition.terms[0].model.layout.columns(group)
     moves = acquisition.moves[: _MOVES * len(columns), columns]
-    scores = sum(t(*t.model.predict_moves(t.base, group, moves))[0] for t in acquisition.terms)
+    terms = acquisition.terms
+    scores: Any = sum(t(*t.model.predict_moves(t.base, group, moves))[0] for t in terms)
     best = np.argmax(scores[1:]) + 1
     return moves[best], float(scores[best])
 
@@ -88,9 +88,7 @@ def combine(
     taken = rank < counts if domain.continuous else np.vstack([rank < counts, rank == counts])
     merged = domain.snap(np.where(taken, moved, base))
     scores = acquisition(merged)
-    starts = [merged[scores.argmax()], base + K("beside", 0.01) * rng.normal(size=len(base))][
-        : K("starts", 2)
-    ]
+    starts = [merged[scores.argmax()], base + 0.01 * rng.normal(size=len(base))]
     points = [*merged[domain.feasible(merged)]] if len(domain.A) else starts[:1]
     for start in starts:
         polished = project(domain, _polish(acquisition, domain.snap(start[None])[0], domain))
@@ -114,7 +112,7 @@ def _polish(acquisition: Acquisition, start: np.ndarray, domain: Domain) -> np.n
         value, gradient = acquisition.with_gradient(point(v))
         return -value, gradient[free] / -_STRETCH
 
-    options: dict[str, Any] = {"options": {"maxfun": K("polish", 30), "ftol": K("ftol", 1e-4)}}
+    options: dict[str, Any] = {"options": {"maxfun": 24, "ftol": 1e-4}}
     if len(domain.A):
         options = {"options": {"maxiter": 25, "ftol": 1e-4}, "method": "SLSQP"}
         options["constraints"] = _constraints(domain, start, point, free)
