@@ -4,6 +4,7 @@ defaults:
   - optimizer: auto
   - ray: local
   - experiment: null
+  - override hydra/launcher: addbo_studies
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -31,3 +32,5 @@ hydra: # the study's folder is the only output
   output_subdir: null
   run:
     dir: .
+  sweep:
+    dir: ${oc.env:ADDBO_HYDRA_DIR}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 from numbers import Real
 from typing import Any
 
@@ -54,3 +55,10 @@ def whole(what: str, value: Any, least: float = -math.inf, most: float = math.in
     if int(value) > most:
         raise UserError(f"{what} must be at most {most:,.0f}, not {value!r}")
     return int(value)
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise UserError(
+            f"this task needs more packages. In addbo's folder: pip install '.[{extra}]'"
+        )

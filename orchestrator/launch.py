@@ -1,15 +1,18 @@
-"""Carries out a plan: opens its study, starts MLflow and Ray, and runs."""
+"""Carries out plans: opens their studies, starts Ray, and runs."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from orchestrator import runner
+from orchestrator.errors import UserError
 from orchestrator.exchange.warm_start import warm_start
 from orchestrator.ledger import Ledger, claim, differences
 from orchestrator.optimizers.protocol import FanOut, in_process
 from orchestrator.plan import Plan
+from orchestrator.sweep import is_sweep
 from orchestrator.tracking.follower import resolve_uri
 
 log = logging.getLogger("addbo")
@@ -18,6 +21,8 @@ log = logging.getLogger("addbo")
 @contextmanager
 def opened(plan: Plan) -> Iterator[Ledger]:
     """The plan's study, claimed, with any changed settings recorded in it."""
+    if is_sweep(plan.out):
+        raise UserError(f"{plan.out} holds a sweep. Add -m, or use another folder")
     with claim(plan.out):
         ledger = Ledger.begin(plan.identity, plan.out, plan.config)
         store, mlflow = ledger.store, plan.config["mlflow"]
@@ -33,28 +38,57 @@ def opened(plan: Plan) -> Iterator[Ledger]:
             store.put("mlflow", {"uri": uri, "experiment": mlflow["experiment"]})
         if plan.warm_start:
             warm_start(ledger, plan.warm_start)
+        if has_work(plan, ledger):
+            store.put("ended", None)
         yield ledger
 
 
 def has_work(plan: Plan, ledger: Ledger) -> bool:
     finished = sum(trial.status != "pending" for trial in ledger.trials())
     in_time = (ledger.store.get("elapsed") or 0) < plan.budget.seconds
-    return finished < plan.budget.trials and in_time
+    return plan.evaluator is not None and finished < plan.budget.trials and in_time
 
 
-def execute(plan: Plan, ledger: Ledger) -> None:
+def execute(plan: Plan, ledger: Ledger, sharers: int = 1) -> str | None:
+    """Runs a claimed study. Returns the reason if every trial failed."""
     if plan.evaluator is None:
         if plan.budget.trials:
             log.warning("there is no task.function or task.command, so nothing was run")
-        return
-    isolate = plan.parallel > 1
-    evaluate: runner.Evaluate = replace(plan.evaluator, capture=True, isolate=isolate)
+        return None
+    evaluate: runner.Evaluate = replace(plan.evaluator, capture=True, isolate=plan.parallel > 1)
     fan_out: FanOut = in_process
     with ExitStack() as stack:
         if plan.ray.mode != "none" and has_work(plan, ledger):
-            ledger.store.put("ended", None)
-            from orchestrator.cluster.session import on_ray
+            from orchestrator.cluster.session import connected, on_ray
 
-            cluster = on_ray(plan.evaluator, plan.parallel, plan.ray, plan.needs)
+            stack.enter_context(connected(plan.ray, plan.root))
+            cluster = on_ray(plan.evaluator, plan.parallel, plan.needs, plan.ray.pack, sharers)
             evaluate, fan_out = stack.enter_context(cluster)
         runner.run(ledger, evaluate, plan.budget, plan.parallel, fan_out)
+    return runner.failure(ledger)
+
+
+def _member(plan: Plan, sharers: int = 1) -> str | None:
+    """Runs one study of a sweep, and returns what went wrong instead of raising it."""
+    try:
+        with claim(plan.out):
+            return execute(plan, Ledger.open(plan.out), sharers)
+    except Exception as error:
+        return str(error) if isinstance(error, UserError) else repr(error)
+
+
+def execute_sweep(plans: Sequence[Plan]) -> Iterator[tuple[Path, str | None]]:
+    """Yields each study's folder as it ends, with its error if it has one."""
+    busy = []
+    for plan in plans:
+        if plan.ray.mode != "none" and has_work(plan, Ledger.open(plan.out)):
+            busy.append(plan)
+        else:
+            yield plan.out, _member(plan)
+    if busy:
+        from orchestrator.cluster.loops import side_by_side
+        from orchestrator.cluster.session import connected
+
+        with connected(busy[0].ray, busy[0].root):
+            for plan, error in side_by_side(_member, busy, busy[0].needs, busy[0].parallel):
+                yield plan.out, error

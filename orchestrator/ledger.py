@@ -191,8 +191,11 @@ class Ledger:
                 return params
         raise SpaceExhausted(f"all {len(self._tried)} points of the space have been tried")
 
-    def tell(self, trial_id: int, outcome: Outcome) -> None:
+    def tell(self, trial_id: int, outcome: Outcome, elapsed: float | None = None) -> None:
+        """`elapsed` is the study's total running time, where a runner keeps it."""
         with self.store.transaction():
+            if elapsed is not None:
+                self.store.put("elapsed", elapsed)
             self.store.finish(whole("a trial's id", trial_id, 0, MAX_TRIALS), outcome)
 
     def add(self, results: Sequence[tuple[Params, Outcome]]) -> None:

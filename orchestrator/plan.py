@@ -21,3 +21,9 @@ class Plan:
     needs: Needs
     ray: RaySettings
     warm_start: Path | None
+
+    @property
+    def root(self) -> Path | None:
+        """The folder of the user's files; None for a built-in task."""
+        root = self.config["task"].get("root")
+        return root and Path(root)

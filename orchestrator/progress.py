@@ -1,7 +1,11 @@
-"""The figures of each iteration, derived from the finished trials."""
+"""How far a study or a sweep has come, derived from what is stored."""
+
+from typing import Any
 
 from orchestrator.core.regret import Regret
-from orchestrator.ledger import Ledger
+from orchestrator.errors import UserError
+from orchestrator.ledger import Ledger, is_running
+from orchestrator.sweep import Sweep
 from orchestrator.task import NOISE_FREE
 from orchestrator.trial import Trial
 
@@ -49,3 +53,31 @@ class Progress:
                 row["simple_regret"] = self._regret.simple
                 row["cumulative_regret"] = self._regret.cumulative
         return row
+
+
+def state_of(ledger: Ledger) -> str:
+    """In one word. An "open" study has no objective of its own."""
+    if ledger.store.folder and is_running(ledger.store.folder):
+        return "running"
+    if ended := ledger.store.get("ended"):
+        return ended["status"]
+    task = (ledger.store.get("config") or {}).get("task", {})
+    return "interrupted" if any(map(task.get, ("_target_", "function", "command"))) else "open"
+
+
+def sweep_table(sweep: Sweep) -> list[dict[str, Any]]:
+    """A row for each study: its swept values, its state and its result."""
+    table = []
+    for name, study in sweep.studies.items():
+        row = {"study": name, **study["values"]}
+        try:
+            progress = Progress(Ledger.open(sweep.folder / name)).update()
+        except UserError:
+            table.append(row | {"state": "unreadable"})
+            continue
+        last = progress.rows[-1] if progress.rows else {}
+        row |= {"state": state_of(progress.ledger), "trials": len(progress.rows)}
+        table.append(
+            row | {key: last[key] for key in ("best_value", "simple_regret") if key in last}
+        )
+    return table

@@ -5,7 +5,8 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from orchestrator import interrupts
@@ -33,103 +34,119 @@ def run(
     ledger: Ledger, evaluate: Evaluate, budget: Budget, parallel: int, fan_out: FanOut = in_process
 ) -> None:
     """Runs the study, and records in it how the run ended. The caller has claimed its folder."""
-    ledger.store.put("ended", None)
-    stop = threading.Event()
-    loop = _Loop(ledger, evaluate, stop)
-    try:
-        ending = loop.run(budget, parallel, fan_out)
-    except KeyboardInterrupt:
-        ledger.store.put("ended", {"status": "interrupted", "reason": "it was stopped"})
-        raise
-    finally:
-        stop.set()
-        deadline = time.monotonic() + 2
-        for thread in loop.flying.values():
-            thread.join(max(deadline - time.monotonic(), 0))
-    ledger.store.put("ended", ending)
+    with _Course(ledger, budget, fan_out).recorded() as course:
+        stop = threading.Event()
+        flying: dict[int, threading.Thread] = {}
+        landed: queue.SimpleQueue[tuple[Trial, BaseException | None]] = queue.SimpleQueue()
 
+        def fly(trial: Trial) -> None:
+            """Stores the result at once, even while the loop is busy with a suggestion."""
+            try:
+                with interrupts.insisted():
+                    outcome = evaluate(replace(trial), stop)
+                if outcome.value is not None or not stop.is_set():  # else it reruns on resume
+                    course.tell(trial, outcome)
+                landed.put((trial, None))
+            except BaseException as problem:
+                landed.put((trial, problem))
 
-def _own(trials: list[Trial], status: str) -> list[Trial]:
-    return [trial for trial in trials if trial.status == status and trial.owner == "runner"]
-
-
-class _Loop:
-    def __init__(self, ledger: Ledger, evaluate: Evaluate, stop: threading.Event) -> None:
-        self.ledger, self.evaluate, self.stop = ledger, evaluate, stop
-        self.flying: dict[int, threading.Thread] = {}
-        self.landed: queue.SimpleQueue[tuple[int, BaseException | None]] = queue.SimpleQueue()
-        self.began = time.monotonic() - (ledger.store.get("elapsed") or 0)
-        self.failures: list[Trial] = []  # of this run
-        self.succeeded = bool(_own(ledger.trials(), "done"))
-
-    def run(self, budget: Budget, parallel: int, fan_out: FanOut) -> dict[str, str]:
-        reruns = _own(self.ledger.trials(), "pending")
-        exhausted = None
-        while True:
-            trials = self.ledger.trials()
-            counted = sum(t.status != "pending" or t.id in self.flying for t in trials)
-            if counted >= budget.trials:
-                reason = "the budget of trials is spent"
-            elif time.monotonic() - self.began >= budget.seconds:
-                reason = "the budget of time is spent"
-            else:
-                reason = exhausted or ("every trial failed" if self._hopeless(trials) else "")
-            if not reason and len(self.flying) < parallel:
-                try:
-                    trial = reruns.pop(0) if reruns else self.ledger.ask("runner", fan_out)
-                except SpaceExhausted as error:
-                    exhausted = f"the space is exhausted: {error}"
+        try:
+            while (trial := len(flying) < parallel and course.next(flying)) or flying:
+                if trial:
+                    flying[trial.id] = thread = threading.Thread(target=fly, args=[trial])
+                    thread.daemon = True
+                    thread.start() if parallel > 1 else thread.run()
                 else:
-                    self._start(trial, threaded=parallel > 1)
-            elif self.flying:
-                trial_id, problem = self.landed.get()
-                del self.flying[trial_id]
-                if problem:
-                    raise problem
-                self._note(trial_id)
-            elif not self.succeeded and (failed := _own(trials, "failed")):
-                first = min(self.failures or failed, key=lambda trial: trial.id)
-                reason = f"all {len(failed)} trials failed. Trial {first.id}: {first.error}"
-                return {"status": "failed", "reason": reason}
-            else:
-                return {"status": "finished", "reason": reason}
+                    trial, problem = landed.get()
+                    del flying[trial.id]
+                    if problem:
+                        raise problem
+        finally:
+            stop.set()
+            deadline = time.monotonic() + 2
+            for thread in filter(threading.Thread.is_alive, flying.values()):
+                thread.join(max(deadline - time.monotonic(), 0))
 
-    def _start(self, trial: Trial, *, threaded: bool) -> None:
-        if threaded:
-            self.flying[trial.id] = threading.Thread(target=self._fly, args=[trial], daemon=True)
-            self.flying[trial.id].start()
+
+def run_batches(
+    ledger: Ledger, evaluate: Callable[[list[Trial]], list[Outcome]], budget: Budget, size: int
+) -> None:
+    """The same as `run`, for an evaluator that takes several trials and returns with all."""
+    with _Course(ledger, budget, in_process).recorded() as course:
+        while True:
+            batch: dict[int, Trial] = {}
+            while len(batch) < size and (trial := course.next(batch)):
+                batch[trial.id] = trial
+            if not batch:
+                return
+            for trial, outcome in zip(batch.values(), evaluate([*batch.values()]), strict=True):
+                course.tell(trial, outcome)
+
+
+def failure(ledger: Ledger) -> str | None:
+    """The reason, if the last run ended because every trial failed."""
+    ended = ledger.store.get("ended")
+    return ended["reason"] if ended and ended["status"] == "failed" else None
+
+
+class _Course:
+    """Decides which trial comes next, and when and why a run ends."""
+
+    def __init__(self, ledger: Ledger, budget: Budget, fan_out: FanOut) -> None:
+        self.ledger, self.budget, self.fan_out = ledger, budget, fan_out
+        self.began = time.monotonic() - (ledger.store.get("elapsed") or 0)
+        self.reruns, self.succeeded = self._own("pending"), bool(self._own("done"))
+        self.failures: list[int] = []  # of this run
+        self.reason, self.exhausted = "", ""
+
+    def _own(self, status: str) -> list[Trial]:
+        return [t for t in self.ledger.trials() if t.status == status and t.owner == "runner"]
+
+    @contextmanager
+    def recorded(self) -> Iterator["_Course"]:
+        store = self.ledger.store
+        store.put("ended", None)
+        try:
+            yield self
+        except KeyboardInterrupt:
+            store.put("ended", {"status": "interrupted", "reason": "it was stopped"})
+            raise
+        if not self.succeeded and (failed := self._own("failed")):
+            first = self.ledger.trials()[min(self.failures, default=failed[0].id)]
+            reason = f"all {len(failed)} trials failed. Trial {first.id}: {first.error}"
+            store.put("ended", {"status": "failed", "reason": reason})
         else:
-            self._evaluate(trial)
-            self._note(trial.id)
+            store.put("ended", {"status": "finished", "reason": self.reason})
 
-    def _fly(self, trial: Trial) -> None:
-        try:
-            self._evaluate(trial)
-            self.landed.put((trial.id, None))
-        except BaseException as problem:
-            self.landed.put((trial.id, problem))
+    def next(self, flying: Collection[int]) -> Trial | None:
+        trials = self.ledger.trials()
+        if sum(t.status != "pending" or t.id in flying for t in trials) >= self.budget.trials:
+            self.reason = "the budget of trials is spent"
+        elif time.monotonic() - self.began >= self.budget.seconds:
+            self.reason = "the budget of time is spent"
+        elif self.exhausted or self._hopeless(trials):
+            self.reason = self.exhausted
+        else:
+            try:
+                return (
+                    self.reruns.pop(0) if self.reruns else self.ledger.ask("runner", self.fan_out)
+                )
+            except SpaceExhausted as error:
+                self.reason = self.exhausted = f"the space is exhausted: {error}"
+        return None
 
-    def _evaluate(self, trial: Trial) -> None:
-        """Stores the result at once, even while the loop is busy with a suggestion."""
-        with interrupts.insisted():
-            outcome = self.evaluate(replace(trial), self.stop)
-        if outcome.value is None and self.stop.is_set():
-            return  # it stays pending, and runs again on resume
+    def tell(self, trial: Trial, outcome: Outcome) -> None:
         try:
-            self.ledger.tell(trial.id, outcome)
+            self.ledger.tell(trial.id, outcome, elapsed=time.monotonic() - self.began)
         except UserError:
             if self.ledger.trials()[trial.id].status == "pending":
                 raise
             log.warning("trial %d was told by hand while it ran; that result stands", trial.id)
-
-    def _note(self, trial_id: int) -> None:
-        self.ledger.store.put("elapsed", time.monotonic() - self.began)
-        trial = self.ledger.trials()[trial_id]
-        if trial.status == "done":
+        if outcome.value is not None:
             self.succeeded = True
         else:
-            self.failures.append(trial)
-            log.warning("trial %d failed: %s", trial.id, (trial.error or "").partition("\n")[0])
+            self.failures.append(trial.id)
+            log.warning("trial %d failed: %s", trial.id, (outcome.error or "").partition("\n")[0])
 
     def _hopeless(self, trials: list[Trial]) -> bool:
         """Whether nothing works, and no untried option of a choice could change that."""

@@ -1,12 +1,11 @@
 """The study's SQLite file. It holds numbers, text and JSON, and never a pickle."""
 
 import json
-import os
 import sqlite3
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -54,6 +53,8 @@ class Store:
         file = folder / FILE_NAME if folder else None
         if file and not file.is_file():
             advice = "name its folder" if file.parent.is_file() else "`addbo run` starts one"
+            if any(file.parent.glob(f"*/{FILE_NAME}")):
+                advice = "name one of the studies inside it"
             raise UserError(f"there is no study in {folder}: {advice}")
         with self._guarded():
             self._db = sqlite3.connect(
@@ -77,18 +78,24 @@ class Store:
             raise sqlite3.DatabaseError("its pages are inconsistent")
         self._db.execute("PRAGMA synchronous = FULL")
 
-    def save_as(self, folder: Path, *, overwrite: bool = False) -> None:
+    def overwrite(self, other: "Store", keeping: Sequence[str]) -> None:
+        """Makes the other study a copy of this one in one step, but for those of its settings."""
+        draft = Store(None)
+        with self._guarded(other.folder):
+            self._db.backup(draft._db)
+            for key in keeping:
+                draft.put(key, other.get(key))
+            draft._db.backup(other._db)
+
+    def save_as(self, folder: Path) -> None:
         """Copies the study into a folder, where it appears whole or not at all."""
         with self._guarded(folder):
             folder.mkdir(parents=True, exist_ok=True)
-            if overwrite and (folder / FILE_NAME).exists():
-                with closing(sqlite3.connect(folder / FILE_NAME)) as existing:
-                    return self._db.backup(existing)
             with tempfile.TemporaryDirectory(dir=folder, prefix=".new-") as scratch:
                 with closing(sqlite3.connect(Path(scratch, FILE_NAME))) as copy:
                     self._db.backup(copy)
                     copy.execute("PRAGMA journal_mode = WAL")  # readers never block the writer
-                os.replace(Path(scratch, FILE_NAME), folder / FILE_NAME)  # noqa: PTH105
+                Path(scratch, FILE_NAME).replace(folder / FILE_NAME)
 
     @contextmanager
     def _guarded(self, folder: Path | None = None) -> Iterator[None]:

@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from orchestrator import runner
 from orchestrator.errors import UserError, number, whole
+from orchestrator.exchange.table import rows
 from orchestrator.ledger import MAX_TRIALS, Ledger, claim, identity
 from orchestrator.objective.evaluator import Evaluator
 from orchestrator.objective.function import Function
@@ -17,6 +18,10 @@ from orchestrator.optimizers.protocol import FanOut, Optimizer, in_process
 from orchestrator.space.parameters import Parameter
 from orchestrator.space.space import Space
 from orchestrator.trial import Trial, judge
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 
 class Study:
@@ -98,9 +103,8 @@ class Study:
 
                 evaluate, fan_out = stack.enter_context(on_ray(evaluator, parallel))
             runner.run(ledger, evaluate, budget, parallel, fan_out)
-        ended = ledger.store.get("ended")
-        if ended["status"] == "failed" and len(ledger.trials()) >= runner.PATIENCE:
-            raise UserError(ended["reason"])
+        if (reason := runner.failure(ledger)) and len(ledger.trials()) >= runner.PATIENCE:
+            raise UserError(reason)
 
     @property
     def trials(self) -> list[Trial]:
@@ -139,4 +143,16 @@ class Study:
         from orchestrator.insight import Insight
 
         insight = Insight.of(self._ledger)
-        return insight and insight.additive_share()
+        return insight.additive_share() if insight else None
+
+    def figure(self, name: str) -> "Figure":
+        """One of the report's: progress, partition, importance, effects, trust or timeline."""
+        from orchestrator.report.study_page import StudyPage
+
+        return StudyPage(self._ledger).figure(name)
+
+    def to_frame(self) -> "DataFrame":
+        """The trials, with the columns of `addbo export`."""
+        from pandas import DataFrame
+
+        return DataFrame(rows(self._ledger))

@@ -48,10 +48,15 @@ def started(*arguments, program=ADDBO):
     try:
         yield process
     finally:
-        for member in family():
+        kill_family(process)
+
+
+def kill_family(process):
+    while members := process.family():
+        for member in members:
             with suppress(psutil.NoSuchProcess):
                 member.kill()
-        process.wait()
+    process.wait()
 
 
 def until(condition, seconds=90):

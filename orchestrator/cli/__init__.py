@@ -3,13 +3,15 @@
 import argparse
 import logging
 import os
+import resource
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cli import by_hand, inspect, running
+from orchestrator.cli import by_hand, inspect, jobs, mlflow, running
 from orchestrator.errors import SpaceExhausted, UserError, one_of
 
 _RUN_HELP = """\
@@ -17,13 +19,16 @@ examples:
   addbo run
   addbo run task=trimodal task.dim=40 optimizer=add_gp_ucb budget.trials=200 seed=1
   addbo run study.yaml parallel=4 out=runs/db
+  addbo run -m optimizer=auto,random 'seed=range(5)' out=runs/sweep
+  addbo run study.yaml ray=job ray.address=http://head:8265
   addbo run --cfg job       print every key, and run nothing
 
 groups:
-  task       trimodal, styblinski, hartmann, lasso
-  optimizer  auto, add_gp_ucb, gp_ucb, gp_ei, direct, random
-  ray        local, none
-  experiment known_groups
+  task       trimodal, trimodal_10, trimodal_40, styblinski, hartmann, lasso,
+             faces, rover, cheetah
+  optimizer  auto, add_gp_ucb, add_gp_ucb_known, gp_ucb, gp_ei, direct, random
+  ray        local, cluster, job, none
+  experiment paper
 """
 
 
@@ -55,12 +60,15 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     forms.add_argument("--json", dest="as_json", action="store_true", help="as one JSON object")
     forms.add_argument("--as-overrides", action="store_true", help="for Hydra, one a line")
     command(inspect.export)
+    command(inspect.report)
     command(by_hand.ask).add_argument("-n", dest="count", type=int, default=1, help="how many")
     tell = command(by_hand.tell)
     tell.add_argument("trial_id", type=int, metavar="ID")
     tell.add_argument("value", metavar="VALUE", help="a number, a JSON object, or: failed")
-    command(running.sync).add_argument("overrides", **overrides, help="like mlflow.uri=URI")
-    ui = command(running.ui, folder=False)
+    command(mlflow.sync).add_argument("overrides", **overrides, help="like mlflow.uri=URI")
+    command(jobs.attach)
+    command(jobs.fetch)
+    ui = command(mlflow.ui, folder=False)
     ui.add_argument("folder", type=Path, metavar="DIR", nargs="?", help="serve this study's store")
     ui.add_argument("--port", type=int, default=5000, help="default: 5000")
     return parser, list(commands.choices)
@@ -78,7 +86,15 @@ def _dispatch(arguments: list[str]) -> int:
     return int(given.pop("action")(**given))
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main() -> int:
+    return guarded_main(_dispatch, sys.argv[1:])
+
+
+def guarded_main(program: Callable[[list[str]], int], arguments: list[str]) -> int:
+    """Sets up logging and signals, and turns errors into messages and an exit status."""
+    with suppress(ValueError):  # a sweep keeps three files open for each study
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("warning: %(message)s"))
     log = logging.getLogger("addbo")
@@ -86,7 +102,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     try:
-        code = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        code = program(arguments)
         sys.stdout.flush()
         return code
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """What the terminal shows: a progress bar, and summaries."""
 
+import io
 import logging
 import os
 import shlex
@@ -14,10 +15,16 @@ from pathlib import Path
 from orchestrator.ledger import MAX_TRIALS, Ledger
 from orchestrator.objective.command import as_text
 from orchestrator.plan import Plan
-from orchestrator.progress import Progress
+from orchestrator.progress import Progress, state_of, sweep_table
+from orchestrator.sweep import Sweep
 from orchestrator.tracking.follower import without_password
 from orchestrator.trial import Trial
 
+_ADVICE = {
+    "running": "",
+    "interrupted": ": `addbo resume` continues it",
+    "open": ": `addbo ask` and `addbo tell` add trials",
+}
 _SHOWN = 12  # parameters or groups in a summary
 
 
@@ -29,26 +36,33 @@ def progress_bar(plans: Sequence[Plan]) -> Iterator[None]:
 
     followed = [Progress(Ledger.open(plan.out)).update() for plan in plans]
     total = sum(plan.budget.trials for plan in plans if plan.evaluator)
-    closing = threading.Event()
+    closing, live = threading.Event(), sys.stderr.isatty()
 
     def draw() -> None:
         closed = False
         while not closed:
-            closed = closing.wait(0.25 if sys.stderr.isatty() else 5)
-            bar.n = sum(len(progress.update().rows) for progress in followed)
-            rows = followed[0].rows
-            if len(followed) == 1 and rows and "best_value" in rows[-1]:
-                bar.set_postfix_str(f"best {rows[-1]['best_value']:.6g}", refresh=False)
-            bar.refresh()
+            closed = closing.wait(0.25 if live else 5)
+            shown, bar.n = bar.n, sum(len(progress.update().rows) for progress in followed)
+            if len(plans) > 1:
+                ended = sum(bool(progress.ledger.store.get("ended")) for progress in followed)
+                bar.set_postfix_str(f"{ended} of {len(plans)} studies", refresh=False)
+            elif bar.n and "best_value" in (last := followed[0].rows[-1]):
+                bar.set_postfix_str(f"best {last['best_value']:.6g}", refresh=False)
+            if live:
+                bar.refresh()
+            elif bar.n > shown:  # a log gets whole lines
+                print(bar, file=terminal, flush=True)
 
+    if not total:
+        yield
+        return
     with (
         os.fdopen(os.dup(2), "w") as terminal,  # descriptor 2 goes to a file during a trial
         tqdm(
             total=None if plans[0].budget.trials == MAX_TRIALS else total,
             initial=sum(len(progress.rows) for progress in followed),
             unit="trial",
-            file=terminal,
-            disable=not total,
+            file=terminal if live else io.StringIO(),
             smoothing=0,
         ) as bar,
         logging_redirect_tqdm([logging.getLogger("addbo")]),
@@ -74,17 +88,6 @@ def _short(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) else as_text(value)
 
 
-def state(ledger: Ledger, *, running: bool) -> str:
-    if running:
-        return "running"
-    if ended := ledger.store.get("ended"):
-        return f"{ended['status']}: {ended['reason'].splitlines()[0]}"
-    task = (ledger.store.get("config") or {}).get("task", {})
-    if any(task.get(key) for key in ("_target_", "function", "command")):
-        return "interrupted: `addbo resume` continues it"
-    return "open: `addbo ask` and `addbo tell` add trials"
-
-
 def describe_pick(trial: Trial, expected: float) -> str:
     return (
         f"trial {trial.id}, which gave {trial.value:.6g}. The results are noisy, so the best is "
@@ -92,10 +95,12 @@ def describe_pick(trial: Trial, expected: float) -> str:
     )
 
 
-def summary(ledger: Ledger, *, running: bool = False, changes: bool = False) -> None:
+def summary(ledger: Ledger, *, changes: bool = False) -> None:
     counts = Counter(trial.status for trial in ledger.trials())
     _line("Study", str(ledger.store.folder))
-    _line("State", state(ledger, running=running))
+    state, ended = state_of(ledger), ledger.store.get("ended")
+    detail = _ADVICE.get(state, ended and f": {ended['reason'].splitlines()[0]}")
+    _line("State", state + detail)
     _line("Trials", ", ".join(f"{counts[key]} {key}" for key in ("done", "failed", "pending")))
     if best := ledger.best():
         regret = Progress(ledger).update().rows[-1].get("simple_regret")
@@ -115,6 +120,16 @@ def summary(ledger: Ledger, *, running: bool = False, changes: bool = False) -> 
     for moment, key, old, new in ledger.store.changes() if changes else ():
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
         _line("Changed", without_password(f"{when}  {key}: {old} -> {new}"))
+
+
+def sweep_summary(folder: Path) -> None:
+    _line("Sweep", str(folder))
+    rows = sweep_table(Sweep(folder))
+    columns = [*dict.fromkeys(key for row in rows for key in row if key != "study"), "study"]
+    table = [columns, *([_short(row.get(key, ""))[:100] for key in columns] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for cells in table:
+        print("  ".join(map(str.ljust, cells, widths)).rstrip())
 
 
 def where_in_mlflow(folder: Path, uri: str, link: str | None) -> None:

@@ -8,14 +8,18 @@ from orchestrator.cli import display
 from orchestrator.errors import UserError
 from orchestrator.exchange.overrides import override
 from orchestrator.exchange.table import write_csv
-from orchestrator.ledger import Ledger, is_running
+from orchestrator.ledger import Ledger
 from orchestrator.objective.command import as_text
+from orchestrator.sweep import is_sweep, study_folders
 from orchestrator.trial import Trial
 
 
 def status(folder: Path) -> int:
-    """Show how far a study has come."""
-    display.summary(Ledger.open(folder), running=is_running(folder), changes=True)
+    """Show how far a study or a sweep has come."""
+    if is_sweep(folder):
+        display.sweep_summary(folder)
+    else:
+        display.summary(Ledger.open(folder), changes=True)
     return 0
 
 
@@ -46,5 +50,15 @@ def _print_params(ledger: Ledger, trial: Trial) -> None:
 
 def export(folder: Path) -> int:
     """Print every trial as CSV."""
-    write_csv([Ledger.open(folder)], sys.stdout)
+    write_csv(list(map(Ledger.open, study_folders(folder))), sys.stdout)
+    return 0
+
+
+def report(folder: Path) -> int:
+    """Write DIR/report.html, for a study or a sweep."""
+    from orchestrator.report.html import render
+
+    page = render(folder)
+    (file := folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
+    print(file)
     return 0

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from unittest.mock import patch
 
 import psutil
@@ -11,9 +12,12 @@ import ray
 from ray._private import node, ray_constants
 
 from orchestrator import interrupts
+from orchestrator.cluster.calls import check_fit
 from orchestrator.cluster.fan_out import RayFanOut
+from orchestrator.cluster.join import join
 from orchestrator.cluster.settings import Needs, RaySettings
-from orchestrator.cluster.trials import RayTrials, check_fit
+from orchestrator.cluster.trials import RayTrials
+from orchestrator.errors import UserError
 from orchestrator.objective.evaluator import Evaluator
 from orchestrator.objective.process import kill_when_we_die
 
@@ -21,16 +25,27 @@ _LOOPBACK_SWITCH = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # at 0, on Linux too, a 
 
 
 @contextmanager
-def connected(settings: RaySettings) -> Iterator[None]:
-    """Ray runs inside this block. One that the caller has started is used as it is."""
+def connected(settings: RaySettings, root: Path | None = None) -> Iterator[None]:
+    """Ray runs inside this block. One that is running already is used as it is.
+
+    `root` holds the user's files, which a cluster's workers need.
+    """
     if ray.is_initialized():
         yield
         return
     with ExitStack() as stack:
         stack.callback(ray.shutdown)
-        with interrupts.deferred():  # half a start-up would leave processes behind
-            _start_local(settings, stack)
-        yield
+        stack.enter_context(patch.object(ray._private.utils, "set_sigterm_handler"))  # keep ours
+        if settings.mode == "cluster":
+            join(settings.address, settings.environment(root))
+        else:
+            with interrupts.deferred():  # half a start-up would leave processes behind
+                _start_local(settings, stack)
+        try:
+            yield
+        except ray.exceptions.RayError as error:
+            last = str(error).strip().splitlines()[-1]
+            raise UserError(f"Ray failed: {last}\nNothing is lost: resume the study") from None
 
 
 def _start_local(settings: RaySettings, stack: ExitStack) -> None:
@@ -44,16 +59,14 @@ def _start_local(settings: RaySettings, stack: ExitStack) -> None:
         os.environ[_LOOPBACK_SWITCH] = "0"
         stack.callback(os.environ.pop, _LOOPBACK_SWITCH)
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-    with (
-        patch.object(node.Node, "start_api_server"),
-        patch.object(ray._private.utils, "set_sigterm_handler"),
-    ):
+    with patch.object(node.Node, "start_api_server"):
         ray.init(
             address="local",
             num_cpus=settings.cpus,
             include_dashboard=False,
             log_to_driver=False,
             logging_level=logging.ERROR,
+            _system_config={"worker_niceness": 0},  # at Ray's 15, a busy machine starves the study
         )
     # If this process is killed, the raylet's agents would outlive it by a minute. This ends them.
     (raylet,) = ray._private.worker.global_worker.node.all_processes["raylet"]
@@ -64,12 +77,9 @@ def _start_local(settings: RaySettings, stack: ExitStack) -> None:
 
 @contextmanager
 def on_ray(
-    evaluator: Evaluator,
-    parallel: int,
-    settings: RaySettings = RaySettings(),  # noqa: B008
-    needs: Needs = Needs(),  # noqa: B008
+    evaluator: Evaluator, parallel: int, needs: Needs | None = None, pack: int = 1, sharers: int = 1
 ) -> Iterator[tuple[RayTrials, RayFanOut]]:
-    """The means to run a study's trials and its maths as Ray tasks."""
-    with connected(settings):
-        check_fit(needs, parallel)
-        yield RayTrials(evaluator, needs), RayFanOut(settings.pack)
+    """The means to run a study's trials and its maths as tasks, on a local Ray if none runs."""
+    with connected(RaySettings()):
+        check_fit(needs := needs or Needs(), parallel)
+        yield RayTrials(evaluator, needs), RayFanOut(pack, sharers)

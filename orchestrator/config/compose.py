@@ -7,7 +7,9 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
+from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
@@ -20,6 +22,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from orchestrator.errors import UserError, one_of, unknown
+from orchestrator.sweep import MAX_STUDIES
 from orchestrator.tracking.follower import resolve_uri
 
 Config = dict[str, Any]
@@ -127,6 +130,17 @@ def _file_among(arguments: list[str]) -> str | None:
     return None
 
 
+def _check_size(arguments: list[str]) -> None:
+    """Hydra would compose every job of a sweep before our launcher sees any."""
+    size = 1
+    for word in (word for word in arguments if "=" in word and not word.startswith("-")):
+        override = OverridesParser.create().parse_override(word)
+        if override.is_choice_sweep() or override.is_range_sweep():
+            size *= len(list(islice(override.sweep_iterator(), MAX_STUDIES + 1)))
+    if size > MAX_STUDIES:
+        raise UserError(f"a sweep has at most {MAX_STUDIES:,} studies")
+
+
 def with_hydra(arguments: Sequence[str]) -> list[Config]:
     """Handles `[FILE] HYDRA-ARGUMENTS...` as a Hydra app does, and returns what is to run."""
     arguments, name = list(arguments), "config"
@@ -135,6 +149,8 @@ def with_hydra(arguments: Sequence[str]) -> list[Config]:
         with explained():
             ConfigStore.instance().store(name := "study", _read_file(Path(file)))
     arguments.sort(key=lambda word: word not in ("-m", "--multirun"))  # Hydra wants flags apart
+    with explained():
+        _check_size(arguments)
     composed: list[Config] = []
 
     @hydra.main(config_path=f"pkg://{_PACKAGE}", config_name=name, version_base="1.3")
@@ -143,7 +159,9 @@ def with_hydra(arguments: Sequence[str]) -> list[Config]:
 
     with (
         patch.object(sys, "argv", ["addbo run", *arguments]),
-        patch.dict(os.environ, HYDRA_FULL_ERROR="1"),  # so that errors reach `explained`
+        TemporaryDirectory() as scratch,
+        # The first lets errors reach `explained`. The second takes Hydra's multirun.yaml.
+        patch.dict(os.environ, HYDRA_FULL_ERROR="1", ADDBO_HYDRA_DIR=scratch),
         explained(),
     ):
         addbo()

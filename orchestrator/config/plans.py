@@ -185,6 +185,10 @@ def _ray(config: Config) -> RaySettings:
     ray = RaySettings(**_section(config, "ray", (field.name for field in fields(RaySettings))))
     one_of("ray.mode", ray.mode, ["local", "cluster", "job", "none"])
     whole("ray.pack", ray.pack, 1)
+    _section({"ray.runtime_env": ray.runtime_env}, "ray.runtime_env")
+    for key in ("address", "storage", "python"):
+        if not isinstance(value := getattr(ray, key), str):
+            raise UserError(f"ray.{key} must be text, not {value!r}")
     if ray.cpus is not None:
         whole("ray.cpus", ray.cpus, 1)
     return ray

@@ -1,9 +1,11 @@
 """Opens an MLflow store, and finds or makes experiments and runs in it."""
 
+import json
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -56,3 +58,11 @@ def find_or_create(
     """The run with this key. Finding it by a tag means that no crash can make a second."""
     found = client.search_runs([experiment], f"tags.`{_KEY}` = '{key}'", max_results=1)
     return found[0] if found else client.create_run(experiment, None, {_KEY: key, **tags}, name)
+
+
+def put_table(
+    client: MlflowClient, run: str, name: str, columns: list[str], data: list[list[Any]]
+) -> None:
+    """`log_table` appends, which a repeat would double, so this writes its format whole."""
+    client.log_text(run, json.dumps({"columns": columns, "data": data}), name)
+    client.set_tag(run, "mlflow.loggedArtifacts", json.dumps([{"path": name, "type": "table"}]))

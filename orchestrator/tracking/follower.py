@@ -73,7 +73,7 @@ def redirect(store: Store, target: dict[str, str]) -> None:
 def follow(folders: Sequence[Path], patience: float = 600) -> Iterator[dict[str, str]]:
     """Mirrors the studies into MLflow during this block, and catches up at its end.
 
-    The mapping then has "link", the path of their page in the UI, if all was logged.
+    If all was logged, the mapping then has the UI's paths to the first "run" and to all "runs".
     """
     result: dict[str, str] = {}
     if not folders:

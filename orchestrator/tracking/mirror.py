@@ -11,6 +11,8 @@ import threading
 import warnings
 from pathlib import Path
 
+_REPORTS = 10  # in a larger sweep only the parent run gets one, for each takes seconds
+
 
 def main(folders: list[Path]) -> None:
     finishing = threading.Event()
@@ -23,6 +25,7 @@ def main(folders: list[Path]) -> None:
     threading.Thread(target=listen, daemon=True).start()
     warnings.simplefilter("ignore")
     from orchestrator.tracking.follower import without_password
+    from orchestrator.tracking.parent import sweep_run
     from orchestrator.tracking.runs import StudyRun  # slow, so only once `listen` is running
 
     runs: dict[Path, StudyRun] = {}
@@ -32,8 +35,13 @@ def main(folders: list[Path]) -> None:
         try:
             for folder in folders:
                 if folder not in runs:
-                    runs[folder] = StudyRun(folder)
+                    parent = sweep_run(folder)
+                    runs[folder] = StudyRun(folder, parent.id if parent else None)
                 runs[folder].sync(last=last)
+                if last and len(folders) <= _REPORTS:
+                    runs[folder].log_report()
+            if last and (parent := sweep_run(folders[0])):
+                parent.finish()
         except Exception as error:  # whatever ails MLflow must not stop a study
             if not warned:
                 reason = without_password(str(error)).strip().partition("\n")[0][:300]
@@ -46,7 +54,7 @@ def main(folders: list[Path]) -> None:
         else:
             pause = 1.0
             if last:
-                print(json.dumps({"link": runs[folders[0]].link()}))
+                print(json.dumps(runs[folders[0]].links()))
         if last:
             return
         finishing.wait(pause)

@@ -15,13 +15,13 @@ from mlflow.entities import Metric, Param, RunTag
 from orchestrator.ledger import Ledger, differences
 from orchestrator.progress import Progress
 from orchestrator.store import FILE_NAME
-from orchestrator.tracking.backend import connect, find_or_create
+from orchestrator.tracking.backend import connect, find_or_create, put_table
 from orchestrator.tracking.follower import ML_VIEW, destination, without_password
 
 _SYNCED = "addbo.iterations"
+_REPORTED = "addbo.reported"
 _PACKAGES = ("addbo", "numpy", "scipy", "numba", "ray", "mlflow", "hydra-core")
 _STATUS = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
-_TABLE = "iterations.json"
 
 
 def safe_key(name: str) -> str:
@@ -54,25 +54,32 @@ def _partition_tag(partition: list[list[str]]) -> str:
 
 
 class StudyRun:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, parent: str | None = None) -> None:
         self.folder, self.ledger = folder, Ledger.open(folder)
         self.progress = Progress(self.ledger)
         store = self.ledger.store
         self.client, self.experiment = connect(**destination(store))
+        name, tags = (
+            store.get("name") or folder.name,
+            {"mlflow.parentRunId": parent} if parent else {},
+        )
         with FileLock(folder / ".mlflow.lock"):
-            run = find_or_create(self.client, self.experiment, store.get("id"), folder.name, {})
+            run = find_or_create(self.client, self.experiment, store.get("id"), name, tags)
             first = Path(run.data.tags.get("study", folder))
             if (first / FILE_NAME).exists() and not first.samefile(folder):  # this is a copy of it
                 key = hashlib.sha256(f"{store.get('id')}{folder}".encode()).hexdigest()
-                run = find_or_create(self.client, self.experiment, key, folder.name, {})
+                run = find_or_create(self.client, self.experiment, key, name, tags)
         self.id = run.info.run_id
         self.synced = int(run.data.tags.get(_SYNCED, 0))
         self._shown: tuple[int, Any] | None = None  # what the status and the files reflect
         self._files_due = 0.0
+        self._reported = run.data.tags.get(_REPORTED)
         self._describe(run.data.params)
 
-    def link(self) -> str:
-        return f"/#/experiments/{self.experiment}/runs/{self.id}/model-metrics{ML_VIEW}"
+    def links(self) -> dict[str, str]:
+        """The paths in the UI of its own page, and of its experiment's."""
+        runs = f"/#/experiments/{self.experiment}/runs"
+        return {"run": f"{runs}/{self.id}/model-metrics{ML_VIEW}", "runs": runs + ML_VIEW}
 
     def _describe(self, logged: dict[str, str]) -> None:
         """A param cannot change, so a setting that has changed becomes a tag."""
@@ -90,18 +97,24 @@ class StudyRun:
     def sync(self, *, last: bool) -> None:
         """Safe to repeat after any failure: MLflow drops a point that it already has exactly."""
         ended = self.ledger.store.get("ended")
-        count = len(self.progress.update().rows)
-        for first in range(self.synced, count, 500):
-            self._log_iterations(first, min(first + 500, count))
+        count = self.log_new_iterations()
         if self._shown != (count, ended) and (last or time.monotonic() > self._files_due):
             began = time.monotonic()
             self._log_table()
+            self._log_answer()
             if ended:
                 self.client.set_terminated(self.id, _STATUS[ended["status"]])
             else:
                 self.client.update_run(self.id, "RUNNING")
             self._shown = count, ended
             self._files_due = time.monotonic() + 20 * (time.monotonic() - began)
+
+    def log_new_iterations(self) -> int:
+        """Returns how many there are in all."""
+        count = len(self.progress.update().rows)
+        for first in range(self.synced, count, 500):
+            self._log_iterations(first, min(first + 500, count))
+        return count
 
     def _log_iterations(self, first: int, end: int) -> None:
         metrics = []
@@ -120,13 +133,40 @@ class StudyRun:
         self.synced = end
 
     def _log_table(self) -> None:
-        """`log_table` appends, which a repeat would double, so this writes its format whole."""
         texts = {i: json.dumps(p, ensure_ascii=False) for i, p in self.progress.partitions.items()}
         columns = ["iteration", "trial", "status", "value", "partition_id", "partition"]
         data = [
             [t.iteration, t.id, t.status, t.value, t.partition_id, texts[t.partition_id or 0]]
             for t in self.progress.trials
         ]
-        self.client.log_text(self.id, json.dumps({"columns": columns, "data": data}), _TABLE)
-        listed = json.dumps([{"path": _TABLE, "type": "table"}])
-        self.client.set_tag(self.id, "mlflow.loggedArtifacts", listed)
+        put_table(self.client, self.id, "iterations.json", columns, data)
+
+    def _log_answer(self) -> None:
+        """The run's description. It is Markdown, so the user's text goes in indented code."""
+        lines = []
+        if best := self.ledger.best():
+            params = json.loads(best.params_json)
+            answer = {"id": best.id, "value": best.value, "params": params}
+            self.client.log_dict(self.id, answer, "best.json")
+            shown = list(self.ledger.space.flatten(params).items())[:20]
+            lines += [f"**Best parameters**: trial {best.id} gave {best.value:.6g}", ""]
+            lines += [f"    {name!r:.60} = {value!r:.60}" for name, value in shown]
+            lines += ["", "The artifact best.json has them all.", ""]
+        groups = [group for group in self.ledger.partition() if group[1:]]
+        lines += [
+            f"**Partition**: {len(groups)} groups of several parameters; the rest stand alone"
+        ]
+        lines += ["", *(f"    {group!r:.200}" for group in groups[:20])]
+        self.client.set_tag(self.id, "mlflow.note.content", "\n".join(lines))
+
+    def log_report(self) -> None:
+        """The partition's picture and the report, which take seconds: once a run has ended."""
+        from orchestrator.report.html import render
+        from orchestrator.report.study_page import StudyPage
+
+        stopped = (self.ledger.store.get("ended") or {}).get("status") == "interrupted"
+        if self.synced and self._reported != str(self.synced) and not stopped:
+            figure = StudyPage(self.ledger).figure("partition")
+            self.client.log_figure(self.id, figure, "partition.png")
+            self.client.log_text(self.id, render(self.folder), "report.html")
+            self.client.set_tag(self.id, _REPORTED, str(self.synced))

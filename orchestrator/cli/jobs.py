@@ -1,0 +1,103 @@
+"""Submitting a study or a sweep as a Ray job, following it, and bringing it home."""
+
+import base64
+import json
+import re
+import shlex
+import sys
+import uuid
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from orchestrator import archive, launch
+from orchestrator.cli import inspect, mlflow
+from orchestrator.errors import UserError
+from orchestrator.exchange.copies import copy_studies
+from orchestrator.plan import Plan
+from orchestrator.store import Store
+from orchestrator.sweep import study_folders
+
+JOB_FILE = "job.json"
+PAYLOAD = "addbo_submission"  # a package, because that is how Ray ships a second folder
+PACKED = "addbo-packed:"
+
+
+def _client(folder: Path) -> Any:
+    from orchestrator.cluster.jobs import Job, Jobs
+
+    if not (folder / JOB_FILE).exists():
+        raise UserError(f"{folder} was never submitted with ray=job")
+    return Jobs(Job(**json.loads((folder / JOB_FILE).read_text())))
+
+
+def submit(folder: Path, plans: Sequence[Plan]) -> None:
+    """Follows the folder's job if that is still running, and otherwise starts one."""
+    from orchestrator.cluster.jobs import Job, Jobs
+
+    ray = plans[0].ray
+    name = re.sub(r"[^\w.-]", "_", folder.name, flags=re.ASCII)[:60]
+    job = Job(ray.address, ray.python, f"{ray.storage}/{name}-{uuid.uuid4().hex[:8]}", {})
+    if (folder / JOB_FILE).exists():
+        job = Job(**json.loads((folder / JOB_FILE).read_text()))
+    job = replace(job, address=ray.address, python=ray.python, runtime_env=ray.runtime_env)
+    if Jobs(job).is_running():
+        print("Its job is still running, with the settings that it was given.", file=sys.stderr)
+    else:
+        for plan in plans:
+            with launch.opened(plan):
+                pass
+        job = replace(job, id=f"addbo-{name}-{uuid.uuid4().hex[:8]}")
+        with TemporaryDirectory() as scratch:
+            copy_studies(folder, Path(scratch, PAYLOAD, "studies"))
+            Path(scratch, PAYLOAD, "__init__.py").touch()
+            environment = ray.environment(plans[0].root)
+            modules = [*environment.get("py_modules", ()), str(Path(scratch, PAYLOAD))]
+            (folder / JOB_FILE).write_text(json.dumps(asdict(job)))
+            excludes = [e for e in environment.get("excludes", ()) if not e.startswith("study.db")]
+            Jobs(job).start(environment | {"py_modules": modules, "excludes": excludes})
+    if ray.detach:
+        _say_detached(folder, job)
+    else:
+        attach(folder)
+
+
+def _say_detached(folder: Path, job: Any) -> None:
+    quoted = shlex.quote(str(folder))
+    print(
+        "The job goes on.\n"
+        f"  Follow it:  addbo attach {quoted}\n"
+        f"  Copy it:    addbo fetch {quoted}\n"
+        f"  Stop it:    ray job stop --address {job.address} {job.id}",
+        file=sys.stderr,
+    )
+
+
+def attach(folder: Path) -> int:
+    """Follow a submitted job, then fetch its study. Ctrl-C leaves the job running."""
+    client = _client(folder)
+    if client.status() is None:
+        raise UserError(f"the cluster does not know the job. `addbo resume {folder}` continues it")
+    try:
+        problem = client.follow(sys.stderr.write)
+    except KeyboardInterrupt:
+        _say_detached(folder, client.job)
+        raise
+    fetch(folder)
+    if problem:
+        raise UserError(problem)
+    return 0
+
+
+def fetch(folder: Path) -> int:
+    """Bring a submitted job's study home, and sync MLflow."""
+    packed = _client(folder).ask_head("pack").partition(PACKED)[2].partition("\n")[0]
+    with TemporaryDirectory() as scratch:
+        archive.unpack(base64.b64decode(packed), Path(scratch))
+        copy_studies(Path(scratch), folder, files=True)
+    inspect.status(folder)
+    if Store(study_folders(folder)[0]).get("config")["mlflow"]["enabled"]:
+        mlflow.sync(folder, [])
+    return 0

@@ -1,0 +1,49 @@
+"""The commands that concern MLflow."""
+
+import socket
+import sys
+from pathlib import Path
+
+from orchestrator.cli import display
+from orchestrator.errors import UserError, one_of
+from orchestrator.store import Store
+from orchestrator.sweep import is_sweep, study_folders
+from orchestrator.tracking import follower
+
+
+def sync(folder: Path, overrides: list[str]) -> int:
+    """Copy to MLflow whatever it lacks of a study or a sweep."""
+    changes = {}
+    for key, _, value in (override.partition("=") for override in overrides):
+        key = one_of("key", key, ["mlflow.uri", "mlflow.experiment"]).removeprefix("mlflow.")
+        changes[key] = follower.resolve_uri(value) if key == "uri" else value
+    folders = study_folders(folder.absolute())
+    before = {store: follower.destination(store) for store in map(Store, folders)}
+    for store, old in before.items():
+        follower.redirect(store, target := old | changes)
+    with follower.follow(folders) as logged:
+        pass
+    if not logged:
+        for store, old in before.items():
+            follower.redirect(store, old)
+        raise UserError(f"could not log {folder} to MLflow")
+    display.where_in_mlflow(folder, target["uri"], logged["runs" if is_sweep(folder) else "run"])
+    return 0
+
+
+def ui(folder: Path | None, port: int) -> int:
+    """Serve the MLflow UI on this machine."""
+    stored = [Store(study).get("mlflow") for study in study_folders(folder)[:1]] if folder else []
+    uri = stored[0]["uri"] if any(stored) else follower.resolve_uri(None)
+    if uri.startswith("http"):
+        print(f"The runs are on a server with its own UI: {follower.without_password(uri)}")
+        return 0
+    if uri.startswith(follower.SQLITE) and not Path(uri.removeprefix(follower.SQLITE)).exists():
+        raise UserError(f"there is no MLflow database at {uri}. Name a study: addbo ui DIR")
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except (OSError, OverflowError):
+        raise UserError(f"port {port} is not free: choose another with --port") from None
+    print(f"http://127.0.0.1:{port}{follower.latest_page(uri)}", flush=True)
+    print("It is ready in a few seconds. Ctrl-C stops it.", file=sys.stderr)
+    return follower.serve(uri, port)

@@ -1,0 +1,71 @@
+"""From the jobs of a multirun, or from a stored folder, to plans."""
+
+import logging
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrator.config.compose import Config, overridden
+from orchestrator.config.plans import make_plan, new_folder
+from orchestrator.errors import UserError
+from orchestrator.ledger import Ledger, claim
+from orchestrator.plan import Plan
+from orchestrator.store import FILE_NAME
+from orchestrator.sweep import Sweep, is_sweep
+
+_IN_IDENTITY = ("seed", "optimizer")  # so their swept values need no place in a study's key
+log = logging.getLogger("addbo")
+
+
+def plan_sweep(jobs: Sequence[tuple[Sequence[str], Config]]) -> tuple[Path, list[Plan]]:
+    """Each job is its overrides and its config. All are checked before anything is made."""
+    for key in ("out", "ray"):
+        if any(config[key] != jobs[0][1][key] for _, config in jobs):
+            raise UserError(f"{key} cannot be swept: a sweep has one folder, and one Ray")
+    plans = [make_plan(config | {"out": config["out"] or "."}) for _, config in jobs]
+    folder = plans[0].out if jobs[0][1]["out"] else new_folder()
+    given = [dict(word.lstrip("+~").partition("=")[::2] for word in words) for words, _ in jobs]
+    swept = [key for key in given[0] if any(values.get(key) != given[0][key] for values in given)]
+    placed = {}
+    with claim(folder):
+        sweep = Sweep(folder)
+        for plan, values in zip(plans, given, strict=True):
+            task = {k: v for k, v in plan.config["task"].items() if k != "root"}
+            rest = {k: values[k] for k in swept if not k.startswith((*_IN_IDENTITY, "task"))}
+            out = sweep.place([plan.identity, task, rest], {key: values[key] for key in swept})
+            placed[out] = _moved(plan, out)
+            sweep.studies[out.name]["config"] = placed[out].config
+        sweep.save()
+    return folder, list(placed.values())
+
+
+def _moved(plan: Plan, out: Path) -> Plan:
+    evaluator = plan.evaluator and replace(plan.evaluator, study=out)
+    return replace(plan, out=out, evaluator=evaluator, config=plan.config | {"out": str(out)})
+
+
+def stored_configs(folder: Path) -> list[Config]:
+    """Of a study, or of a sweep's studies, with `out` set to where each now is."""
+    firsts = {folder: None}
+    if is_sweep(folder):
+        firsts = {folder / name: study["config"] for name, study in Sweep(folder).studies.items()}
+    configs = []
+    for out, config in firsts.items():
+        if config is None or (out / FILE_NAME).exists():
+            config = Ledger.open(out).store.get("config")
+        if config is None:
+            raise UserError(f"{out} was not made by `addbo run`: continue it as it was made")
+        configs.append(config | {"out": str(out)})
+    return configs
+
+
+def plan_resume(folder: Path, overrides: Sequence[str]) -> list[Plan]:
+    if any(word.startswith("out=") for word in overrides):
+        raise UserError("`resume` cannot change `out`. To move a study, move its folder")
+    configs = stored_configs(folder)
+    if source := configs[-1].get("source"):
+        file = Path(source["file"])
+        if file.exists() and zlib.crc32(file.read_bytes()) != source["crc32"]:
+            log.warning("%s has changed. To use it, `addbo run` it with out=%s", file, folder)
+    return [make_plan(overridden(config, overrides)) for config in configs]

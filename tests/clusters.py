@@ -1,0 +1,70 @@
+"""A real Ray cluster on loopback, whose nodes can be killed one by one."""
+
+import os
+import sys
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from helpers import free_port, kill_family, started, until
+
+RAY = str(Path(sys.executable).with_name("ray"))
+# What `ray.cluster_utils` does. `ray start` joins no cluster while Ray is held to loopback.
+WORKER = """
+import os, sys, time
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+node = Node(RayParams(
+    gcs_address=sys.argv[1], node_ip_address="127.0.0.1", node_manager_port=0, num_cpus=1,
+    resources={"far": 1}, object_store_memory=10**8, min_worker_port=0, max_worker_port=0,
+    dashboard_agent_listen_port=int(sys.argv[2]), temp_dir=os.environ["RAY_TMPDIR"],
+))
+print("Ray runtime started")
+time.sleep(1000)
+"""
+
+
+class Cluster:
+    def __init__(self, stack, folder):
+        self.stack, self.folder, self.count = stack, folder, 0
+
+    def _start(self, program, *arguments):
+        """Each node has a temporary folder of its own, as if it had its own disk."""
+        self.count += 1
+        with patch.dict(os.environ, RAY_TMPDIR=f"{self.folder}/{self.count}"):
+            node = self.stack.enter_context(started(*arguments, program=program))
+        until(lambda: "Ray runtime started" in node.output() or node.poll() is not None)
+        assert node.poll() is None, node.output()
+        return node
+
+    def start_head(self, cpus, dashboard=False):
+        port, web = free_port(), free_port()
+        self.address, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{web}"
+        self.head = self._start(
+            *(RAY, "start", "--head", "--block", "--node-ip-address=127.0.0.1", f"--port={port}"),
+            *(f"--num-cpus={cpus}", f"--include-dashboard={dashboard}", f"--dashboard-port={web}"),
+            *("--min-worker-port=0", "--max-worker-port=0", "--object-store-memory=100000000"),
+            f"--dashboard-agent-listen-port={free_port()}",
+            "--disable-usage-stats",
+        )
+
+    def add_worker(self):
+        return self._start(sys.executable, "-uc", WORKER, self.address, str(free_port()))
+
+    kill = staticmethod(kill_family)
+
+
+@contextmanager
+def cluster(head_cpus, dashboard=False):
+    """The head asks no metadata address if its HOME has this file, and nodes stay on loopback."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory("", "c", "/tmp", True))
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        quick = {"RAY_health_check_period_ms": "1000", "RAY_health_check_failure_threshold": "3"}
+        quick["RAY_worker_niceness"] = "0"
+        quiet = {"HOME": folder, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        stack.enter_context(patch.dict(os.environ, quiet | quick))
+        running = Cluster(stack, folder)
+        running.start_head(head_cpus, dashboard)
+        yield running

@@ -1,0 +1,78 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+from helpers import ALONE, addbo, runs_in, started, trials_in, until, write_study
+from orchestrator import Study
+from orchestrator.exchange.copies import copy_studies
+from orchestrator.sweep import study_folders
+
+
+def test_a_sweep_on_ray_is_killed_resumed_and_widened(mlflow_db):
+    sweep = "run", "-m", write_study(), "optimizer=add_gp_ucb,random", "budget.trials=14", "out=s"
+    with started(*sweep, "seed=0,1") as process:
+        until(lambda: any(len(trials_in(folder)) > 3 for folder in Path("s").glob("*")))
+        process.kill()
+        until(lambda: not process.family(), 20)
+    addbo("resume", "s")
+    before = {folder: trials_in(folder)[-1].finished for folder in study_folders(Path("s"))}
+    assert addbo(*sweep, "seed=range(3)").stdout.count("finished") == 6
+    assert before == {folder: trials_in(folder)[-1].finished for folder in before}
+
+    addbo(
+        "run", "study.yaml", *ALONE, "optimizer=add_gp_ucb", "seed=1", "budget.trials=14", "out=a"
+    )
+    assert trials_in(next(Path("s").glob("optimizer=add_gp_ucb,seed=1-*"))) == trials_in("a")
+    rows = list(csv.DictReader(addbo("export", "s").stdout.splitlines()))
+    assert len(rows) == 84 and len({row["study"] for row in rows}) == 6
+
+    addbo("sync", "s")
+    runs = runs_in(mlflow_db)
+    (parent,) = (run for run in runs if "mlflow.parentRunId" not in run.data.tags)
+    assert [run.data.tags.get("mlflow.parentRunId") for run in runs].count(parent.info.run_id) == 6
+    table = json.loads(next(Path("mlflow-artifacts").rglob("summary.json")).read_text())
+    assert len(table["data"]) == 6 and {"seed", "best_value"} < set(table["columns"])
+
+
+def test_one_failure_is_named_and_stops_no_other():
+    write_study("def loss(p):\n    return 1\ndef broken(p):\n    return 1 / 0")
+    values = "task.function=model.py:broken,model.py:loss"
+    arguments = "-m", values, "mlflow.enabled=false", "budget.trials=2", "out=s"
+    done = addbo("run", "study.yaml", *arguments, ok=False)
+    assert "1 of 2 studies failed:\n  task.function=model.py_broken" in done.stderr
+    assert [len(trials_in(folder, "done")) for folder in study_folders(Path("s"))] == [0, 2]
+
+
+def test_any_swept_values_give_valid_distinct_folders():
+    values = ["a/b", "a b", "a_b", "../..", "x" * 400, "x" * 401]
+    swept = "mlflow.experiment=" + ",".join(f"'{value}'" for value in values)
+    addbo("run", "-m", swept, *ALONE, "budget.trials=0", "out=s")
+    assert len(list(Path("s").glob("*/study.db"))) == 6
+    assert "a/b" in addbo("status", "s").stdout
+    assert "holds a sweep" in addbo("run", *ALONE, "out=s", ok=False).stderr
+    assert "at most 1,000" in addbo("run", "-m", "seed=range(1000000000)", ok=False).stderr
+
+
+def test_eight_processes_make_one_mlflow_database():
+    from contextlib import ExitStack
+
+    from mlflow import MlflowClient
+
+    with ExitStack() as stack:
+        arguments = "run", "ray=none", "optimizer=random", "budget.trials=2"
+        for process in [stack.enter_context(started(*arguments)) for _ in range(8)]:
+            assert process.wait() == 0 and "warning" not in process.output()
+    assert len(runs_in(MlflowClient(f"sqlite:///{Path('mlflow.db').absolute()}"))) == 8
+
+
+def test_copies_that_went_separate_ways_are_not_merged():
+    addbo("run", *ALONE, "budget.trials=2", "out=here")
+    copy_studies(Path("here"), Path("there"))
+    Study.open("here").optimize(lambda params: 1, trials=3)
+    copy_studies(Path("there"), Path("here"))
+    assert len(trials_in("here")) == 3
+    Study.open("there").optimize(lambda params: 2, trials=3)
+    with pytest.raises(ValueError, match="separately"):
+        copy_studies(Path("there"), Path("here"))
