@@ -95,7 +95,7 @@ def test_a_study_continues_only_as_itself():
 
 
 def test_the_tasks_own_groups():
-    plan = plan_for("experiment=known_groups", "task.dim=13", "out=s")
+    plan = plan_for("optimizer=add_gp_ucb_known", "task.dim=13", "out=s")
     assert sorted(map(len, plan.identity["optimizer"]["groups"])) == [1, 6, 6]
     with pytest.raises(ValueError, match="no known groups"):
         plan_for("task=lasso", "optimizer.groups=task")

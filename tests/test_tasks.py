@@ -1,8 +1,13 @@
+import sys
+
 import numpy as np
 import pytest
 from scipy.optimize import differential_evolution, minimize
 
+from orchestrator.tasks.cheetah import cheetah
+from orchestrator.tasks.faces import faces
 from orchestrator.tasks.lasso import lasso
+from orchestrator.tasks.rover import rover
 from orchestrator.tasks.synthetic import hartmann, styblinski, trimodal
 
 TASKS = [trimodal(7, 3), trimodal(2, 1), trimodal(6, 6), styblinski(3), hartmann(8)]
@@ -48,3 +53,28 @@ def test_the_lasso_predicts_the_mean_under_heavy_penalties():
     error = lasso().objective.target
     assert error({"penalty": np.ones(65)}) == pytest.approx(1, abs=0.1)
     assert error({"penalty": np.full(65, 0.03)}) < 0.55
+
+
+def test_the_detector_trades_misses_for_false_alarms():
+    accuracy = faces().objective.target
+    strict, usual, loose = (accuracy({"factor": np.full(22, f)}) for f in (1.2, 1, 0.98))
+    assert strict == 0.5 < usual < loose
+
+
+def test_the_rover_pays_for_length_and_for_rocks(monkeypatch):
+    cost, straight = rover().objective.target, {"dx": np.zeros(30), "dy": np.zeros(30)}
+    assert cost(straight) > 5
+    monkeypatch.setattr("orchestrator.tasks.rover._ROCK_COST", 0)
+    assert cost(straight) == pytest.approx(0.9 * np.sqrt(2))
+
+
+def test_the_cheetah_repeats_itself_and_stands_still_without_a_policy():
+    reward, policy = cheetah().objective.target, {"weight": np.sin(np.arange(102))}
+    assert reward(policy) == reward(policy)
+    assert abs(reward({"weight": np.zeros(102)})) < 2 < abs(reward(policy))
+
+
+def test_a_missing_extra_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mujoco", None)
+    with pytest.raises(ValueError, match=r"pip install '\.\[cheetah\]'"):
+        cheetah()

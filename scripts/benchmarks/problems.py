@@ -155,3 +155,4 @@ GROUPED: Suite = {
     "uneven-28": partial(blocks, [2, 3, 4, 5] * 2),
     "cone-triples-30": partial(blocks, [3] * 10, formula=soft_cone),
 }
+WIDE: Suite = {"levy-1000": partial(placed, levy, 1000, 20)}

@@ -1,0 +1,5 @@
+_target_: orchestrator.tasks.synthetic.trimodal
+dim: 40
+group_size: 5
+noise: 0.0 # its standard deviation
+instance: 0 # seeds the shuffle of the coordinates, and the noise

@@ -1,0 +1,190 @@
+"""Speed and scale. Each figure is a ratio from one run, or an amount of memory."""
+
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from benchmarks import problems
+from benchmarks.peers import PEERS
+from orchestrator import Float, Study
+
+Figures = Iterator[tuple[str, float]]
+_ADDBO = [sys.executable, "-Pm", "orchestrator"]
+
+
+def _timed(action: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
+    began = clock()
+    action()
+    return clock() - began
+
+
+def _wall(command: Sequence[str], **options: Any) -> float:
+    quietly = {"check": True, "capture_output": True, **options}
+    return _timed(lambda: subprocess.run(command, **quietly), time.perf_counter)
+
+
+def _study(dim: int, results: int = 0, **options: Any) -> tuple[Study, Callable[[Any], float]]:
+    """A study of Levy's function that already holds some random results."""
+    problem = problems.placed(problems.levy, dim, 20, 0)
+    study = Study({"x": Float(0, 1, size=dim)}, **options)
+    for x in np.random.default_rng(0).random((results, dim)):
+        study.add({"x": x}, problem.function(x))
+    return study, lambda params: problem.function(params["x"])
+
+
+def _suggestions(dim: int, results: int, count: int) -> tuple[float, float]:
+    """Their CPU seconds, the first fit included, and the process's peak GiB."""
+    warm, loss = _study(3)
+    warm.optimize(loss, 40)
+    study, loss = _study(dim, results)
+    seconds = _timed(lambda: study.optimize(loss, results + count))
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def _growth(label: str, small: tuple[int, int, int], large: tuple[int, int, int]) -> Figures:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        (less, _), (more, memory) = pool.map(_suggestions, *zip(small, large, strict=True))
+    yield label, more / less
+    yield "  peak GiB", memory
+
+
+def optuna() -> Figures:
+    for dim in (30, 96):
+        function = problems.placed(problems.levy, dim, 20, 0).function
+        PEERS["optuna_gp"](function, dim, 12, 0)  # imports are left out, on both sides
+        theirs = _timed(lambda f=function, d=dim: PEERS["optuna_gp"](f, d, 200, 0))  # type: ignore[misc]
+        yield f"CPU time over Optuna GP's, {dim} parameters", _suggestions(dim, 0, 200)[0] / theirs
+
+
+def parameters() -> Figures:
+    return _growth("Ten suggestions, 1,000 parameters over 100", (100, 1000, 10), (1000, 1000, 10))
+
+
+def trials() -> Figures:
+    return _growth("Ten suggestions, 5,000 trials over 500", (50, 500, 10), (50, 5000, 10))
+
+
+def _nothing(*_: object) -> None:
+    pass
+
+
+def _heavy(size: int, _: int) -> float:
+    return sum(float(np.linalg.cholesky(np.eye(size) + 1)[-1, -1]) for _ in range(12))
+
+
+def fan_out() -> Figures:
+    from orchestrator.cluster.fan_out import RayFanOut
+    from orchestrator.cluster.session import connected
+    from orchestrator.cluster.settings import RaySettings
+
+    heavy, clock = [], time.perf_counter
+    for cpus in (1, 2):
+        with connected(RaySettings(cpus=cpus)):
+            fan = RayFanOut()
+            fan(_heavy, 10, range(8))
+            heavy.append(_timed(lambda fan=fan: fan(_heavy, 1000, range(16)), clock))  # type: ignore[misc]
+    with connected(RaySettings(cpus=2)):
+        import ray
+
+        empty, fan, shared = ray.remote(_nothing), RayFanOut(), np.ones((200, 200))
+        ratios = [
+            _timed(lambda: fan(_nothing, shared, range(100)), clock)
+            / _timed(lambda: ray.get([empty.remote() for _ in range(100)]), clock)
+            for _ in range(11)
+        ]
+    yield "Fan-out of 100 tasks over 100 empty Ray tasks", median(ratios)
+    yield "Heavy fan-out: speed of two cores over one", heavy[0] / heavy[1]
+
+
+def direct() -> Figures:
+    from scipy.optimize import direct as scipys
+
+    from orchestrator.core import additive, kernels, linalg
+    from orchestrator.optimizers.add_gp_ucb import _Search, maximise_group
+
+    points = np.random.default_rng(0).random((200, 24))
+    gains = -linalg.standardise(np.array([problems.levy(20 * x - 7) for x in points]))
+    groups, scales = np.arange(24).reshape(4, 6).tolist(), additive.Scales(0.4, 0.25, 0.01)
+    model = additive.condition(points, gains, groups, kernels.Kernel(), scales)
+    speeds, edges = [], []
+    for group in [0, 1, 2, 3] * 3:
+
+        def loss(z: np.ndarray, group: int = group) -> float:
+            return -float(np.dot([1, 2], np.ravel(model.predict(group, z[None]))))
+
+        began = time.process_time()
+        theirs = scipys(loss, [(0, 1)] * 6, maxfun=600, locally_biased=False, vol_tol=0)
+        between = time.process_time()
+        ours = maximise_group(model, _Search(group, theirs.nfev, 4.0))
+        speeds.append((between - began) / (time.process_time() - between))
+        edges.append(loss(ours) / theirs.fun)
+    yield "Searching a group: speed over scipy.optimize.direct", median(speeds)
+    yield "  its worst value found, over SciPy's", min(edges)
+
+
+def storage() -> Figures:
+    from orchestrator.tracking.runs import StudyRun
+
+    with TemporaryDirectory() as scratch:
+        study, loss = _study(50, optimizer="random", path=Path(scratch, "s"))
+        store = study._ledger.store
+        store.put("mlflow", {"uri": f"sqlite:///{scratch}/mlflow.db", "experiment": "speed"})
+        run, costs = StudyRun(Path(scratch, "s")), []
+
+        def one_more() -> None:
+            trial = study.ask()
+            study.tell(trial.id, loss(trial.params))
+            run.log_new_iterations()
+
+        for size in (50, 5000):
+            study.optimize(loss, size)
+            one_more()
+            costs.append(median(_timed(one_more) for _ in range(30)))
+    yield "Storing and logging a trial, at 5,000 over at 50", costs[1] / costs[0]
+
+
+def start() -> Figures:
+    ours, scipys = (
+        [sys.executable, "-Pc", f"import {m}"] for m in ("orchestrator", "scipy.optimize")
+    )
+    yield (
+        "import orchestrator over scipy.optimize",
+        median(_wall(ours) / _wall(scipys) for _ in range(7)),
+    )
+
+
+def together() -> Figures:
+    """With the user's default thread settings, which the rest of the benchmark overrides."""
+    command = [*_ADDBO, "run", "ray=none", "mlflow.enabled=false", "budget.trials=150"]
+    environment = {key: value for key, value in os.environ.items() if "NUM_THREADS" not in key}
+    seconds = []
+    for at_once in (1, 4):
+        before = sum(os.times()[2:4])
+        with TemporaryDirectory() as scratch, ThreadPoolExecutor(at_once) as pool:
+            list(pool.map(lambda _: _wall(command, cwd=scratch, env=environment), range(4)))
+        seconds.append(sum(os.times()[2:4]) - before)
+    yield "CPU time of four studies at once over in turn", seconds[1] / seconds[0]
+
+
+_MEASUREMENTS = (optuna, parameters, trials, fan_out, direct, storage, start, together)
+
+
+def report(only: Sequence[str] | None) -> None:
+    from benchmarks.throughput import MEASUREMENTS
+
+    print("| Measurement | Figure |\n| --- | --- |")
+    for measurement in (*_MEASUREMENTS, *MEASUREMENTS):
+        if not only or measurement.__name__ in only:
+            for label, figure in measurement():
+                print(f"| {label} | {figure:.2f} |", flush=True)
