@@ -12,6 +12,7 @@ from orchestrator.optimizers.auto import Auto, can_model
 from orchestrator.optimizers.surrogate import Surrogate
 from orchestrator.space.parameters import Choice
 from orchestrator.threads import one_thread
+from orchestrator.trial import Trial
 
 
 class Insight:
@@ -40,6 +41,14 @@ class Insight:
     def additive_share(self) -> float:
         with one_thread():
             return explain.additive_share(self.model, self.best, self.ledger.space.domain)
+
+    def recommendation(self) -> tuple[Trial, float] | None:
+        """If the model finds noise: the trial that it rates best, and the value that it expects."""
+        if not self.surrogate.is_noisy():
+            return None
+        fitted = self.model.fitted
+        trial = self.ledger.trials()[self.surrogate.rows[fitted.argmin()]]
+        return trial, float(self._values(fitted).take(fitted.argmin()))
 
     def partition(self) -> list[list[str]]:
         return self.ledger.partition(self.surrogate.state)

@@ -1,6 +1,7 @@
 """Carries out plans: opens their studies, starts Ray, and runs."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -55,6 +56,10 @@ def execute(plan: Plan, ledger: Ledger, sharers: int = 1) -> str | None:
         if plan.budget.trials:
             log.warning("there is no task.function or task.command, so nothing was run")
         return None
+    if plan.budget.seconds < math.inf and plan.evaluator.timeout == math.inf:
+        log.warning(
+            "budget.time lets running trials finish; only trial.timeout ends one that hangs"
+        )
     evaluate: runner.Evaluate = replace(plan.evaluator, capture=True, isolate=plan.parallel > 1)
     fan_out: FanOut = in_process
     with ExitStack() as stack:
@@ -72,7 +77,12 @@ def _member(plan: Plan, sharers: int = 1) -> str | None:
     """Runs one study of a sweep, and returns what went wrong instead of raising it."""
     try:
         with claim(plan.out):
-            return execute(plan, Ledger.open(plan.out), sharers)
+            ledger = Ledger.open(plan.out)
+            try:
+                return execute(plan, ledger, sharers)
+            except UserError as error:
+                ledger.store.put("ended", {"status": "failed", "reason": str(error)})
+                raise
     except Exception as error:
         return str(error) if isinstance(error, UserError) else repr(error)
 

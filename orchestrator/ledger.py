@@ -52,8 +52,12 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, Any, A
     if isinstance(old, dict) and isinstance(new, dict):
         for name in old | new:
             yield from differences(old.get(name), new.get(name), f"{key}.{name}" if key else name)
-    elif old != new:
+    elif old != new or (isinstance(old, list) and _booleans(old) != _booleans(new)):
         yield key, old, new
+
+
+def _booleans(entries: list[Any]) -> list[bool]:
+    return [isinstance(entry, bool) for entry in entries]
 
 
 def _lock(folder: Path, name: str, timeout: float = -1) -> FileLock:
@@ -134,11 +138,6 @@ class Ledger:
         done = [trial for trial in self.trials() if trial.value is not None]
         return min(done, key=lambda trial: self.sign * (trial.value or 0.0), default=None)
 
-    def recommendation(self) -> tuple[Trial, float] | None:
-        """If the model finds noise: the trial that it rates best, and the value that it expects."""
-        pick = self.state().get("pick")
-        return pick and (self.trials()[pick["trial"]], self.sign * pick["loss"])
-
     def state(self) -> dict[str, Any]:
         return self.store.get("state") or self.optimizer.start(self.space, self.identity["seed"])
 
@@ -149,14 +148,22 @@ class Ledger:
     def request(self, fan_out: FanOut = in_process) -> Request:
         with self._mutex:
             trials = list(self.trials())
+            forgiven = self.store.get("forgiven") or 0
             for trial in trials[len(self._points) :]:
                 self._points.append(self.space.encode(json.loads(trial.params_json)))
-                self._tried.add(self._points[-1].tobytes())
+                if trial.id >= forgiven or trial.status != "failed":
+                    self._tried.add(self._points[-1].tobytes())
             points = np.array(self._points).reshape(len(trials), self.space.domain.dim)
         losses = self.sign * np.array([trial.value for trial in trials], dtype=float)
         pending = np.array([trial.status == "pending" for trial in trials], dtype=bool)
         seed = self.identity["seed"]
-        return Request(self.space, points, losses, pending, self.state(), seed, fan_out)
+        return Request(self.space, points, losses, pending, self.state(), seed, fan_out, forgiven)
+
+    def forgive(self) -> None:
+        """Blames the failures so far on the objective, so that their points may be tried again."""
+        with self._mutex:
+            self.store.put("forgiven", len(self.trials()))
+            self._points, self._tried = [], set()
 
     def _turn(self) -> AbstractContextManager[object]:
         """Askers take turns, so each sees the others' points. Tellers and readers never wait."""
@@ -179,13 +186,10 @@ class Ledger:
 
     def _untried(self, point: np.ndarray, request: Request) -> Params:
         space = self.space
-        if space.defaults and all(trial.owner == "add" for trial in self._trials):
+        if space.defaults and all(t.owner == "add" for t in self._trials[request.forgiven :]):
             params = space.with_defaults(point)
-            usual = space.encode(params)
-            if usual.tobytes() not in self._tried:
-                if space.domain.feasible(usual[None])[0]:
-                    return params
-                point = usual
+            if space.encode(params).tobytes() not in self._tried:
+                return params
         for near in candidates(space.domain, point, request.rng().spawn(1)[0]):
             if space.encode(params := space.decode(near)).tobytes() not in self._tried:
                 return params

@@ -68,8 +68,8 @@ def state_of(ledger: Ledger) -> str:
 def sweep_table(sweep: Sweep) -> list[dict[str, Any]]:
     """A row for each study: its swept values, its state and its result."""
     table = []
-    for name, study in sweep.studies.items():
-        row = {"study": name, **study["values"]}
+    for name, label in sweep.labels().items():
+        row: dict[str, Any] = {"study": name, **label}
         try:
             progress = Progress(Ledger.open(sweep.folder / name)).update()
         except UserError:

@@ -6,7 +6,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from orchestrator import interrupts
@@ -18,6 +18,7 @@ from orchestrator.trial import Outcome, Trial
 
 Evaluate = Callable[[Trial, threading.Event], Outcome]  # should return soon once the event is set
 PATIENCE = 10  # failures, with no success, before giving up
+_STREAK = 50  # failures in a row, after a success, before giving up
 MAX_PARALLEL = 1_000
 log = logging.getLogger("addbo")
 
@@ -63,7 +64,7 @@ def run(
                         raise problem
         finally:
             stop.set()
-            deadline = time.monotonic() + 2
+            deadline = time.monotonic() + 4
             for thread in filter(threading.Thread.is_alive, flying.values()):
                 thread.join(max(deadline - time.monotonic(), 0))
 
@@ -84,7 +85,7 @@ def run_batches(
 
 
 def failure(ledger: Ledger) -> str | None:
-    """The reason, if the last run ended because every trial failed."""
+    """The reason, if the last run ended because its trials kept failing."""
     ended = ledger.store.get("ended")
     return ended["reason"] if ended and ended["status"] == "failed" else None
 
@@ -97,6 +98,7 @@ class _Course:
         self.began = time.monotonic() - (ledger.store.get("elapsed") or 0)
         self.reruns, self.succeeded = self._own("pending"), bool(self._own("done"))
         self.failures: list[int] = []  # of this run
+        self.streak = 0  # of failures
         self.reason, self.exhausted = "", ""
 
     def _own(self, status: str) -> list[Trial]:
@@ -111,9 +113,18 @@ class _Course:
         except KeyboardInterrupt:
             store.put("ended", {"status": "interrupted", "reason": "it was stopped"})
             raise
+        except Exception as error:
+            with suppress(UserError):  # the error may be that nothing can be written
+                store.put("ended", {"status": "interrupted", "reason": repr(error)})
+            raise
         if not self.succeeded and (failed := self._own("failed")):
             first = self.ledger.trials()[min(self.failures, default=failed[0].id)]
             reason = f"all {len(failed)} trials failed. Trial {first.id}: {first.error}"
+            store.put("ended", {"status": "failed", "reason": reason})
+            self.ledger.forgive()
+        elif self.streak >= _STREAK:
+            last = self.ledger.trials()[self.failures[-1]]
+            reason = f"the last {self.streak} trials failed. Trial {last.id}: {last.error}"
             store.put("ended", {"status": "failed", "reason": reason})
         else:
             store.put("ended", {"status": "finished", "reason": self.reason})
@@ -124,7 +135,9 @@ class _Course:
             self.reason = "the budget of trials is spent"
         elif time.monotonic() - self.began >= self.budget.seconds:
             self.reason = "the budget of time is spent"
-        elif self.exhausted or self._hopeless(trials):
+        elif (
+            self.exhausted or self._hopeless(trials) or (self.succeeded and self.streak >= _STREAK)
+        ):
             self.reason = self.exhausted
         else:
             try:
@@ -142,6 +155,7 @@ class _Course:
             if self.ledger.trials()[trial.id].status == "pending":
                 raise
             log.warning("trial %d was told by hand while it ran; that result stands", trial.id)
+        self.streak = self.streak + 1 if outcome.value is None else 0
         if outcome.value is not None:
             self.succeeded = True
         else:

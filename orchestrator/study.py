@@ -17,7 +17,7 @@ from orchestrator.objective.function import Function
 from orchestrator.optimizers.protocol import FanOut, Optimizer, in_process
 from orchestrator.space.parameters import Parameter
 from orchestrator.space.space import Space
-from orchestrator.trial import Trial, judge
+from orchestrator.trial import Trial, told
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,13 +57,16 @@ class Study:
         return replace(self._ledger.ask())
 
     def tell(self, trial_id: int, value: Any) -> None:
-        """Records a number, or a mapping of named numbers. Anything else fails the trial."""
-        self._ledger.tell(trial_id, judge(value, self._ledger.metric))
+        """Records a number, or a mapping of named numbers. Anything else fails the trial.
+
+        A mapping without the metric is refused, so that a typing error costs no result.
+        """
+        self._ledger.tell(trial_id, told(value, self._ledger.metric))
 
     def add(self, params: Mapping[str, Any], value: Any) -> None:
         """Records a result that was obtained elsewhere."""
         ledger = self._ledger
-        ledger.add([(ledger.space.validate(params), judge(value, ledger.metric))])
+        ledger.add([(ledger.space.validate(params), told(value, ledger.metric))])
 
     def optimize(
         self,
@@ -78,7 +81,7 @@ class Study:
         """Calls `function(params[, trial])` until the study holds that many finished trials.
 
         An exception, or more than `timeout` seconds, fails that trial alone. Parallel trials are
-        threads or, with `ray`, tasks. Raises `ValueError` if the first ten or more all fail.
+        threads or, with `ray`, tasks. Raises `ValueError` if the trials keep failing.
         """
         if not callable(function):
             raise UserError(f"the objective must be a function, not {function!r}")
@@ -103,7 +106,7 @@ class Study:
 
                 evaluate, fan_out = stack.enter_context(on_ray(evaluator, parallel))
             runner.run(ledger, evaluate, budget, parallel, fan_out)
-        if (reason := runner.failure(ledger)) and len(ledger.trials()) >= runner.PATIENCE:
+        if reason := runner.failure(ledger):
             raise UserError(reason)
 
     @property
@@ -122,8 +125,10 @@ class Study:
 
     @property
     def recommended(self) -> Trial | None:
-        """Under noise, the trial that `auto`'s model rates best. Otherwise `best`."""
-        pick = self._ledger.recommendation()
+        """Under noise, the trial that the model rates best. Otherwise `best`."""
+        from orchestrator.insight import Insight
+
+        pick = (insight := Insight.of(self._ledger)) and insight.recommendation()
         return replace(pick[0]) if pick else self.best
 
     @property

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.errors import is_finite
+from orchestrator.errors import UserError, is_finite
 
 MAX_METRICS = 1_000
 
@@ -66,14 +66,28 @@ def judge(result: Any, metric: str | None) -> Outcome:
         if len(result) > MAX_METRICS:
             return Outcome(error=f"the result has over {MAX_METRICS:,} entries, which is the limit")
         metrics = {str(k): v for k, entry in result.items() if (v := _finite(entry)) is not None}
-        key = metric or (next(iter(result)) if len(result) == 1 else "value")
-        if key not in result:
-            advice = f"no entry {metric!r}" if metric else "several entries: set `metric`"
-            return Outcome(error=f"the result {list(result)} has {advice}", metrics=metrics)
-        result = result[key]
+        try:
+            result = _entry(result, metric)
+        except UserError as error:
+            return Outcome(error=str(error), metrics=metrics)
     if (value := _finite(result)) is None:
         return Outcome(error=f"the result is not a finite number: {result!r:.200}", metrics=metrics)
     return Outcome(value, metrics=metrics)
+
+
+def told(result: Any, metric: str | None) -> Outcome:
+    """As `judge`, for a caller who can correct a mistyped name and tell again."""
+    if isinstance(result, Mapping):
+        _entry(result, metric)
+    return judge(result, metric)
+
+
+def _entry(result: Mapping[Any, Any], metric: str | None) -> Any:
+    key = metric or (next(iter(result)) if len(result) == 1 else "value")
+    if key not in result:
+        advice = f"no entry {metric!r}" if metric else "several entries: set `metric`"
+        raise UserError(f"the result {list(result)} has {advice}")
+    return result[key]
 
 
 def _finite(value: Any) -> float | None:

@@ -106,12 +106,16 @@ def test_a_failed_fit_is_logged_and_the_study_goes_on(monkeypatch, caplog):
 
 
 def test_it_learns_to_avoid_a_region_that_fails():
-    def loss(x):  # the lowest values would lie beyond the edge
-        return None if x[0] > 0.6 else float(((x - 0.8) ** 2).sum())
+    def loss(x):  # it rewards exploring, and half of the cube fails
+        return None if x[0] > 0.5 else float(np.sin(9 * x[1:]).sum() + (x[0] - 0.25) ** 2)
 
-    study = tuned(loss, 8, 90)
-    assert np.mean([trial.status == "failed" for trial in study.trials[30:]]) < 0.4
-    assert study.best.value < 0.06
+    study = tuned(loss, 8, 80)
+    assert np.mean([trial.status == "failed" for trial in study.trials[20:]]) < 0.2
+
+
+def test_it_closes_in_on_an_optimum_at_the_edge_of_failure():
+    study = tuned(lambda x: None if x[0] > 0.6 else float(((x - 0.8) ** 2).sum()), 8, 70)
+    assert study.best.value == pytest.approx(0.04, abs=0.003)
 
 
 def test_a_mixed_space():

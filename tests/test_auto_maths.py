@@ -75,7 +75,7 @@ def test_the_posteriors_gradient_matches_finite_differences(sparse):
 @pytest.mark.parametrize("noise", [None, 0.1])
 def test_the_acquisitions_gradient_matches_finite_differences(noise):
     model = condition(X, y, HYPER, LAYOUT)
-    term = Term(model, model.sums(Z[:1]), -0.5, noise)
+    term = Term(model, model.sums(Z[:1]), -0.5, noise, 2)
     numeric = approx_fprime(Z[1], lambda x: term(*model.predict(x[None]))[0][0], 1e-7)
     np.testing.assert_allclose(model.utility(Z[1], term)[1], numeric, rtol=1e-4, atol=1e-5)
 

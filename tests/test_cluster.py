@@ -71,10 +71,12 @@ home, here = ray.get_runtime_context().get_node_id(), Path.cwd()
 def stalling(function, shared, items):
     def stalled(shared, item):  # away from the head, it waits until its node is killed
         mark = here / function.__name__
-        if ray.get_runtime_context().get_node_id() != home and (here / "stall").exists():
-            if (here / "stall").read_text() == function.__name__:
+        if (here / "stall").read_text() == function.__name__:
+            if ray.get_runtime_context().get_node_id() != home:
                 mark.touch()
                 time.sleep(600)
+            while not mark.exists():  # or the head would finish before the other node starts
+                time.sleep(0.1)
         return function(shared, item)
     return RayFanOut()(stalled, shared, items)
 

@@ -74,3 +74,20 @@ def test_a_bad_constraint_is_explained_at_the_start(constraint, message):
 def test_direct_says_that_it_takes_none():
     with pytest.raises(ValueError, match="'direct' cannot take constraints"):
         Study({"a": Float(0, 1)}, constraints=["a <= 0.5"], optimizer="direct")
+
+
+def test_the_other_parameters_make_room_for_a_default():
+    space = {"a": Int(0, 100, default=80), "b": Int(0, 100), "c": Float(0, 100)}
+    first = Study(space, constraints=["a + b + c <= 100"]).ask().params
+    assert first["a"] == 80 and first["b"] + first["c"] <= 20
+
+
+def test_a_strict_constraint_in_mixed_units():
+    space = {"share": Float(0, 1), "bytes": Int(1, 2**33)}
+    first = Study(space, constraints=["share + bytes / 8589934592 < 1"]).ask().params
+    assert 0.9 < first["share"] + first["bytes"] / 2**33 < 1
+
+
+def test_random_points_leave_the_faces_of_a_thin_region():
+    study = Study({"w": Float(0, 1, size=12)}, constraints=["sum(w) <= 1"], optimizer="random")
+    assert all(sum(study.ask().params["w"] == 0) < 3 for _ in range(5))

@@ -55,6 +55,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(content):
         ("learn_rate,n,n,kind,value\n", "2 columns are named 'n'"),
         ("learn_rate,n,kind,value\n9,3,b,1\n", "(?s)no result that fits.*line 2.*learn_rate"),
         ("", "no header"),
+        ('learn_rate,n,kind,value,note\n1,3,b,1,"cold\n1,4,b,2,\n', "quote after line"),
         (CLEAN.encode("utf-16"), "Save it as 'CSV UTF-8'"),
     ],
 )
@@ -79,7 +80,7 @@ def test_an_export_is_safe_and_reads_back_unchanged(names, choices, text):
     space = dict(zip(names, [Float(-1e9, 1), Choice(choices), Int(-5, 5)], strict=True))
     study = Study(space, optimizer="random", metric="m")
     for index in range(6):
-        study.tell(study.ask().id, {"m": -index / 7, text: 1e-300} if index else text)
+        study.tell(study.ask().id, [text, 0.5, {"m": -index / 7, text: 1e-300}][min(index, 2)])
     write_csv([study._ledger], stream := io.StringIO())
     for cell in (c for row in csv.reader(io.StringIO(stream.getvalue(), newline="")) for c in row):
         assert not cell.lstrip().startswith(tuple("=+-@")) or float(cell) <= 0

@@ -76,3 +76,12 @@ def test_copies_that_went_separate_ways_are_not_merged():
     Study.open("there").optimize(lambda params: 2, trials=3)
     with pytest.raises(ValueError, match="separately"):
         copy_studies(Path("there"), Path("here"))
+
+
+def test_later_commands_find_their_studies_and_label_the_new_ones():
+    sweep = "run", "-m", *ALONE, "out=s", "optimizer=random"
+    addbo(*sweep, "seed=0", "budget.trials=1,2")
+    assert "1 new studies, and 1 that" in addbo(*sweep, "seed=0,1", "budget.trials=2").stderr
+    addbo(*sweep, "task.dim=30", "budget.trials=2")
+    rows = list(csv.DictReader(addbo("export", "s").stdout.splitlines()))
+    assert [row["setting:task.dim"] for row in rows] == ["24"] * 5 + ["30"] * 2

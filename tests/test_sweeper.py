@@ -20,7 +20,7 @@ OmegaConf.register_new_resolver("double", lambda value: 2 * value)
 def main(config):
     if config.db.name == "broken":
         raise RuntimeError("no such database")
-    return config.twice + config.extra
+    return config.twice + config.extra if config.x < 9 else exit(0)
 
 if __name__ == "__main__":
     main()
@@ -97,3 +97,9 @@ def test_it_writes_an_ordinary_study_that_continues(mlflow_db):
 )
 def test_optunas_grammar(text, expected):
     assert Search([OverridesParser.create().parse_override(f"+k={text}")]).space == {"+k": expected}
+
+
+def test_a_job_that_exits_fails_its_trial_alone():
+    assert not app("hydra/sweeper=addbo", "x=9,1", "hydra.sweeper.mlflow=false").returncode
+    assert [trial.status for trial in trials_in("out")].count("failed") == 1
+    assert "best_value: 2" in Path("out/optimization_results.yaml").read_text()

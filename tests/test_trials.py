@@ -101,6 +101,7 @@ def test_a_failed_command_keeps_its_reason(script, reason):
 
 def test_a_mistyped_command_is_refused_before_any_trial():
     assert "Did you mean 'x'" in addbo("run", write_command("", "{xx}"), ok=False).stderr
+    assert "no format" in addbo("run", write_command("", "{x:.3f}"), ok=False).stderr
     write_command("")
     Path("bench.sh").chmod(0o644)
     assert "chmod +x" in addbo("run", "study.yaml", ok=False).stderr
@@ -161,6 +162,7 @@ def test_a_broken_script_stops_the_run_until_it_is_fixed():
     assert "all 10 trials failed. Trial 0: exit status 1: no such table" in done.stderr
     write_command("echo $1", "{x}", optimizer="auto")
     addbo("run", file, *ALONE, "budget.trials=25")
+    assert trials_in("s")[10].params == trials_in("s")[0].params
     assert len(trials_in("s", "done")) == 15 and Study.open("s").best.value < 0.01
 
 
@@ -214,3 +216,18 @@ def test_the_sqlite_example(monkeypatch):
     trials = trials_in("s", "done")
     assert len(trials) == 12 and trials[0].params["journal"] == "DELETE"
     assert all(trial.metrics["bytes"] > 0 for trial in trials)
+
+
+def test_a_script_that_breaks_later_stops_the_run():
+    study = Study(cube(2), optimizer="random")
+    with pytest.raises(ValueError, match="the last 50 trials failed"):
+        study.optimize(lambda params, trial: 1 / (trial.id == 0), trials=500)
+    assert len(study.trials) == 51
+
+
+def test_a_mistyped_metric_can_be_told_again():
+    study = Study(cube(1), metric="p99")
+    with pytest.raises(ValueError, match="no entry 'p99'"):
+        study.tell(study.ask().id, {"P99": 1})
+    study.tell(0, {"p99": 1})
+    assert study.best.value == 1

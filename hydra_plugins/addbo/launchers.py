@@ -1,6 +1,7 @@
 """`hydra/launcher=addbo` for any app, and the launcher of `addbo run -m`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from hydra.core.config_store import ConfigStore
@@ -41,6 +42,8 @@ class RayLauncher(Launcher):
         mode = "cluster" if address else "local"
         ray = RaySettings(mode=mode, address=address, runtime_env=given["runtime_env"])
         configs = self.compose(job_overrides, initial_job_idx)
+        for config in configs:  # on a cluster, a job starts in a folder that Ray later deletes
+            config.hydra.sweep.dir = str(Path(self.config.hydra.sweep.dir).absolute())
         return launch(self.function, self.context, configs, ray, needs)
 
 

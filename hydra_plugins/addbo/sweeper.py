@@ -1,6 +1,7 @@
 """`hydra/sweeper=addbo`, which takes the settings of Hydra's Optuna sweeper."""
 
 from dataclasses import dataclass, field
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,16 @@ class AddboSweeper(Sweeper):
     def setup(
         self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
     ) -> None:
-        self.loader, self.hydra = hydra_context.config_loader, config.hydra
-        self.jobs = Plugins.instance().instantiate_launcher(hydra_context, task_function, config)
+
+        @wraps(task_function)
+        def job(job_config: DictConfig) -> Any:
+            try:
+                return task_function(job_config)
+            except SystemExit as error:  # it would end the sweep
+                raise RuntimeError(f"the job called sys.exit({error.code!r})") from None
+
+        self.loader, self.master, self.hydra = hydra_context.config_loader, config, config.hydra
+        self.jobs = Plugins.instance().instantiate_launcher(hydra_context, job, config)
 
     def sweep(self, arguments: list[str]) -> None:
         from orchestrator.config.sweeper import tune
@@ -31,6 +40,12 @@ class AddboSweeper(Sweeper):
         settings: Any = OmegaConf.to_container(self.hydra.sweeper, resolve=True)
         listed = [f"{key}={value}" for key, value in (settings["params"] or {}).items()]
         overrides = OverridesParser.create(self.loader).parse_overrides(listed + arguments)
+        fixed = [o.input_line or "" for o in overrides if not o.is_sweep_override()]
+        for override in (o for o in overrides if o.is_choice_sweep()):  # find a mistyped option now
+            for option in override.sweep_string_iterator():
+                self.loader.load_sweep_config(
+                    self.master, [*fixed, f"{override.get_key_element()}={option}"]
+                )
         try:
             tune(settings, overrides, self.jobs, Path(self.hydra.sweep.dir))
         except UserError as error:
@@ -55,8 +70,12 @@ class SweeperConfig:
     max_failure_rate: float | None = None
 
 
+_SAMPLER_KEYS = """
+    seed n_startup_trials n_ei_candidates multivariate consider_prior prior_weight
+    consider_magic_clip consider_endpoints warn_independent_sampling x0 sigma0 population_size
+"""
 _store = ConfigStore.instance().store
 _store("addbo", SweeperConfig, "hydra/sweeper")
 # Optuna's plugin, which loads later, replaces these where it is installed.
 for _name in ("tpe", "random", "cmaes", "nsgaii", "motpe", "grid"):
-    _store(_name, {"seed": None, "n_startup_trials": None}, "hydra/sweeper/sampler")
+    _store(_name, dict.fromkeys(_SAMPLER_KEYS.split()), "hydra/sweeper/sampler")

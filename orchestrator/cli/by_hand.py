@@ -9,7 +9,7 @@ from orchestrator.ledger import Ledger
 from orchestrator.objective.command import read_result
 from orchestrator.objective.process import TrialFailure
 from orchestrator.runner import MAX_PARALLEL
-from orchestrator.trial import Outcome, judge
+from orchestrator.trial import Outcome, told
 
 
 def ask(folder: Path, count: int) -> int:
@@ -31,9 +31,7 @@ def tell(folder: Path, trial_id: int, value: str) -> int:
             result = read_result(value)
         except TrialFailure as error:
             raise UserError(f"{error}. For a trial that failed, write: failed") from None
-        outcome = judge(result, ledger.metric)
-        if isinstance(result, dict) and outcome.error and "finite" not in outcome.error:
-            raise UserError(outcome.error)  # a mistyped name should not cost the trial
+        outcome = told(result, ledger.metric)
     ledger.tell(trial_id, outcome)
     print(f"trial {trial_id}: {outcome.error or outcome.value}", file=sys.stderr)
     return 0

@@ -88,6 +88,15 @@ def _short(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) else as_text(value)
 
 
+def recommendation(ledger: Ledger) -> tuple[Trial, float] | None:
+    """The model is slow to load, so it is asked only if `auto` has seen noise."""
+    if not ledger.state().get("noisy"):
+        return None
+    from orchestrator.insight import Insight
+
+    return Insight(ledger).recommendation()
+
+
 def describe_pick(trial: Trial, expected: float) -> str:
     return (
         f"trial {trial.id}, which gave {trial.value:.6g}. The results are noisy, so the best is "
@@ -110,7 +119,7 @@ def summary(ledger: Ledger, *, changes: bool = False) -> None:
         _line("Best", f"{best.value:.6g} (trial {best.id}{known})")
         flat = ledger.space.flatten(best.params)
         _line("Params", _abridged([f"{k}={_short(v)}" for k, v in flat.items()], " "))
-    if pick := ledger.recommendation():
+    if pick := recommendation(ledger):
         _line("Recommend", describe_pick(*pick))
     groups = sorted(ledger.partition(), key=len, reverse=True)
     _line("Partition", _abridged([f"({_abridged(group, ', ')})" for group in groups], " "))

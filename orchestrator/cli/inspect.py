@@ -10,7 +10,7 @@ from orchestrator.exchange.overrides import override
 from orchestrator.exchange.table import write_csv
 from orchestrator.ledger import Ledger
 from orchestrator.objective.command import as_text
-from orchestrator.sweep import is_sweep, study_folders
+from orchestrator.sweep import Sweep, is_sweep, study_folders
 from orchestrator.trial import Trial
 
 
@@ -36,7 +36,7 @@ def best(folder: Path, as_json: bool, as_overrides: bool) -> int:
     else:
         print(f"trial {trial.id}: {trial.value!r}")
         _print_params(ledger, trial)
-        if pick := ledger.recommendation():
+        if pick := display.recommendation(ledger):
             print(f"recommended: {display.describe_pick(*pick)}")
             if pick[0].id != trial.id:
                 _print_params(ledger, pick[0])
@@ -50,7 +50,8 @@ def _print_params(ledger: Ledger, trial: Trial) -> None:
 
 def export(folder: Path) -> int:
     """Print every trial as CSV."""
-    write_csv(list(map(Ledger.open, study_folders(folder))), sys.stdout)
+    sweep = Sweep(folder) if is_sweep(folder) else None
+    write_csv(list(map(Ledger.open, study_folders(folder))), sys.stdout, sweep)
     return 0
 
 

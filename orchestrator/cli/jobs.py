@@ -42,6 +42,11 @@ def submit(folder: Path, plans: Sequence[Plan]) -> None:
     job = Job(ray.address, ray.python, f"{ray.storage}/{name}-{uuid.uuid4().hex[:8]}", {})
     if (folder / JOB_FILE).exists():
         job = Job(**json.loads((folder / JOB_FILE).read_text()))
+    if job.folder.rpartition("/")[0] != ray.storage:
+        raise UserError(
+            f"{folder} is stored in {job.folder} on the cluster. To use {ray.storage}, "
+            f"`addbo fetch` it, then delete {folder / JOB_FILE}"
+        )
     job = replace(job, address=ray.address, python=ray.python, runtime_env=ray.runtime_env)
     if Jobs(job).is_running():
         print("Its job is still running, with the settings that it was given.", file=sys.stderr)

@@ -24,7 +24,7 @@ def _run(folder: Path) -> None:
     if is_sweep(sent):
         shutil.copy(sent / LIST_NAME, folder)
     plans = []
-    for config in stored_configs(sent):
+    for config in (config for config in stored_configs(sent) if config["ray"]["mode"] == "job"):
         if "root" in config["task"] and config["ray"]["upload"]:
             config["task"]["root"] = "."  # Ray has put the user's files here
         config["out"] = str(folder / Path(config["out"]).relative_to(sent))

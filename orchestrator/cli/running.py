@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from orchestrator import launch
@@ -73,10 +73,15 @@ def _run_study(plan: Plan) -> None:
     if _tracked([plan]):
         display.where_in_mlflow(plan.out, ledger.store.get("mlflow")["uri"], logged.get("run"))
     if error:
-        again = _resume_command(plan.out)
-        if len(ledger.trials()) >= plan.budget.trials:
-            again += f" budget.trials={2 * len(ledger.trials())}"
-        raise UserError(f"{error}\nFix the cause, then continue with: {again}")
+        raise UserError(f"{error}\n{_advice(plan.out, [plan])}")
+
+
+def _advice(folder: Path, failed: Sequence[Plan]) -> str:
+    again = _resume_command(folder)
+    with suppress(UserError):
+        if not all(launch.has_work(plan, Ledger.open(plan.out)) for plan in failed):
+            again += f" budget.trials={2 * max(plan.budget.trials for plan in failed)}"
+    return f"Fix the cause, then continue with: {again}"
 
 
 def _run_sweep(folder: Path, plans: Sequence[Plan]) -> None:
@@ -99,5 +104,5 @@ def _run_sweep(folder: Path, plans: Sequence[Plan]) -> None:
         listed = "".join(f"\n  {out.name}: {text.splitlines()[0]}" for out, text in errors.items())
         raise UserError(
             f"{len(errors)} of {len(plans)} studies failed:{listed}\n"
-            f"Fix the cause, then continue with: {_resume_command(folder)}"
+            + _advice(folder, [plan for plan in plans if plan.out in errors])
         )

@@ -15,6 +15,7 @@ from orchestrator.cluster.settings import Needs
 from orchestrator.errors import UserError
 from orchestrator.objective.process import TrialFailure, kill_when_we_die
 
+_ATTEMPTS = 5  # more lost nodes than this suggest that the trial takes them down
 log = logging.getLogger("addbo")
 
 
@@ -67,7 +68,7 @@ def call(needs: Needs, stop: threading.Event, function: Callable[..., Any], *arg
     task = _call.options(
         name="trial", num_cpus=needs.cpus, num_gpus=needs.gpus, resources=needs.resources
     )
-    while True:
+    for _ in range(_ATTEMPTS):
         reference = task.remote(function, *arguments)
         while not ray.wait([reference], timeout=0.2)[0]:
             if stop.is_set():
@@ -81,3 +82,4 @@ def call(needs: Needs, stop: threading.Event, function: Callable[..., Any], *arg
             raise TrialFailure("its node ran out of memory") from None
         except ray.exceptions.WorkerCrashedError:
             raise TrialFailure("its process crashed or was killed") from None
+    raise TrialFailure(f"its node was lost {_ATTEMPTS} times")

@@ -69,7 +69,7 @@ class Jobs:
             while not (info := self.client.get_job_info(name)).status.is_terminal():
                 time.sleep(0.2)
         message = info.message or ""
-        if "No module named" in message or info.driver_exit_code == 127:
+        if "No module named 'orchestrator" in message or info.driver_exit_code == 127:
             raise UserError(
                 f"the cluster's {self.job.python!r} is missing or has no addbo. Install addbo "
                 f"{version('addbo')} on every node, or set ray.python or ray.runtime_env"

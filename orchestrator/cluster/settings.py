@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.store import FILE_NAME
+from orchestrator.sweep import LIST_NAME
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +24,7 @@ class RaySettings:
         """The runtime environment, with the user's folder in it but none of our own output."""
         if root is None or not self.upload:
             return dict(self.runtime_env)
-        marks = [*root.glob(f"**/{FILE_NAME}"), *root.glob("**/sweep.json")]
+        marks = [*root.glob(f"**/{FILE_NAME}"), *root.glob(f"**/{LIST_NAME}")]
         ours = [f"/{mark.parent.relative_to(root)}/" for mark in marks if mark.parent != root]
         ours += ["mlflow.db*", "mlflow-artifacts/", f"{FILE_NAME}*", ".venv*/"]
         excludes = [*ours, *self.runtime_env.get("excludes", ())]

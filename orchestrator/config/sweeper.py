@@ -99,12 +99,16 @@ def tune(
 
     with claim(out):
         ledger = Ledger.begin(wanted, out)
+        if (before := ledger.store.get("fixed")) not in (None, search.fixed):
+            log.warning("the fixed overrides were %s, and earlier results still count", before)
+            ledger.store.record_change("overrides", before, search.fixed)
+        ledger.store.put("fixed", search.fixed)
         ledger.store.put("name", settings["study_name"])
         follower.destination(ledger.store)
         with follower.follow([out] if settings["mlflow"] else []):
             runner.run_batches(ledger, evaluate, runner.Budget(budget), batch)
     if reason := runner.failure(ledger):
-        raise UserError(reason)
+        raise UserError(f"{reason}\nFix the cause, then repeat this, with a larger n_trials")
     if best := ledger.best():
         results = {"name": "addbo", "best_params": best.params, "best_value": best.value}
         sweep_dir.mkdir(parents=True, exist_ok=True)

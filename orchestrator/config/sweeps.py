@@ -1,6 +1,7 @@
 """From the jobs of a multirun, or from a stored folder, to plans."""
 
 import logging
+import sys
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,12 +15,13 @@ from orchestrator.plan import Plan
 from orchestrator.store import FILE_NAME
 from orchestrator.sweep import Sweep, is_sweep
 
-_IN_IDENTITY = ("seed", "optimizer")  # so their swept values need no place in a study's key
 log = logging.getLogger("addbo")
 
 
 def plan_sweep(jobs: Sequence[tuple[Sequence[str], Config]]) -> tuple[Path, list[Plan]]:
     """Each job is its overrides and its config. All are checked before anything is made."""
+    if not jobs:
+        raise UserError("the sweep is empty: one of its ranges has no values")
     for key in ("out", "ray"):
         if any(config[key] != jobs[0][1][key] for _, config in jobs):
             raise UserError(f"{key} cannot be swept: a sweep has one folder, and one Ray")
@@ -30,13 +32,15 @@ def plan_sweep(jobs: Sequence[tuple[Sequence[str], Config]]) -> tuple[Path, list
     placed = {}
     with claim(folder):
         sweep = Sweep(folder)
+        before = set(sweep.studies)
+        sweep.keys = list(dict.fromkeys(sweep.keys + swept))
         for plan, values in zip(plans, given, strict=True):
-            task = {k: v for k, v in plan.config["task"].items() if k != "root"}
-            rest = {k: values[k] for k in swept if not k.startswith((*_IN_IDENTITY, "task"))}
-            out = sweep.place([plan.identity, task, rest], {key: values[key] for key in swept})
+            out = sweep.place(plan.identity, plan.config, {key: values[key] for key in swept})
             placed[out] = _moved(plan, out)
-            sweep.studies[out.name]["config"] = placed[out].config
         sweep.save()
+    if before:
+        old = sum(out.name in before for out in placed)
+        print(f"{len(placed) - old} new studies, and {old} that exist", file=sys.stderr)
     return folder, list(placed.values())
 
 
@@ -63,6 +67,8 @@ def stored_configs(folder: Path) -> list[Config]:
 def plan_resume(folder: Path, overrides: Sequence[str]) -> list[Plan]:
     if any(word.startswith("out=") for word in overrides):
         raise UserError("`resume` cannot change `out`. To move a study, move its folder")
+    if is_sweep(folder) and any(word.startswith(("seed=", "optimizer")) for word in overrides):
+        raise UserError(f"to add studies to a sweep, use: addbo run -m ... out={folder}")
     configs = stored_configs(folder)
     if source := configs[-1].get("source"):
         file = Path(source["file"])

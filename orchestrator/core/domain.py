@@ -123,11 +123,17 @@ class Domain:
     def snap(self, Z: np.ndarray) -> np.ndarray:
         return Z.clip(0, 1) if self.continuous else self.points(self.values(Z))
 
+    @cached_property
+    def _tolerance(self) -> np.ndarray:
+        """Relative. An equality of real numbers cannot be hit more closely by a solver."""
+        real = np.count_nonzero(self.A[:, self.step == 0], 1) > 0
+        return np.where(real & (self.lower == self.upper), 1e-10, 1e-15)
+
     def violations(self, V: np.ndarray) -> np.ndarray:
         """(m, constraints): whether each is broken by more than rounding."""
         V = np.nan_to_num(V)
         sums = V @ self.A.T
-        slack = np.abs(V) @ np.abs(self.A).T * np.where(self.lower == self.upper, 1e-10, 1e-14)
+        slack = np.abs(V) @ np.abs(self.A).T * self._tolerance
         return (sums > self.upper + slack) | (sums < self.lower - slack)
 
     def feasible(self, Z: np.ndarray) -> np.ndarray:

@@ -9,9 +9,11 @@ from orchestrator.store import FILE_NAME, Store
 from orchestrator.sweep import LIST_NAME, is_sweep, study_folders
 
 
-def _results(folder: Path) -> set[tuple[int, str, float | None]]:
+def _results(folder: Path) -> set[tuple[object, ...]]:
+    """What a copy must not lose: each result, and each point handed out by `ask`."""
     trials = Ledger.open(folder).trials()
-    return {(t.id, t.params_json, t.value) for t in trials if t.status != "pending"}
+    finished = {(t.id, t.params_json, t.status, t.value) for t in trials if t.status != "pending"}
+    return finished | {(t.id, t.params_json) for t in trials if t.owner == "ask"}
 
 
 def copy_studies(source: Path, target: Path, *, files: bool = False) -> None:

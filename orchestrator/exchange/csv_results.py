@@ -65,7 +65,7 @@ def _outcome(cells: dict[str, str], metrics: dict[str, str], number: NumberReade
 
 def read_rows(file: Path, space: Space, metric: str | None) -> Iterator[Row]:
     columns = {axis: column_of(axis) for axis in space.names}
-    values = [METRIC + metric, column_of(metric), "value"] if metric else ["value"]
+    values = [column_of(metric), METRIC + metric, "value"] if metric else ["value"]
     wanted = {loosely(name) for name in (*columns.values(), *values)}
     sheet = read_sheet(file, lambda cell: loosely(cell) in wanted)
     header, taken = sheet.header, set(columns.values())
@@ -79,6 +79,7 @@ def read_rows(file: Path, space: Space, metric: str | None) -> Iterator[Row]:
         raise UserError(f"it has no column named {', '.join(map(repr, missing[:8]))}")
     metrics = {c[len(METRIC) :]: i for i, c in enumerate(header) if c.lower().startswith(METRIC)}
 
+    plain = _find("value", header, taken)
     numeric = [own["value"], *metrics.values()]
     numeric += [i for axis, i in places.items() if not isinstance(space.axes[axis], Choice)]
     cells = (row[i] for row in sheet.rows.values() for i in numeric if i is not None and row[i:])
@@ -91,6 +92,8 @@ def read_rows(file: Path, space: Space, metric: str | None) -> Iterator[Row]:
             given = {axis: row[i] for axis, i in places.items() if row[i].strip()}
             flat = {axis: _entry(space.axes[axis], cell, number) for axis, cell in given.items()}
             told = {name: "" if i is None else row[i] for name, i in own.items()}
+            if not told["value"].strip() and plain is not None:  # it was told as a bare number
+                told["value"] = row[plain] if not any(row[i] for i in metrics.values()) else ""
             named = {name: row[i] for name, i in metrics.items()}
             outcome = _outcome(told, named, number) if flat else "it has no parameters"
         except UserError as error:

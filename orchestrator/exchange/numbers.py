@@ -31,7 +31,7 @@ class NumberReader:
     def __init__(self, cells: Iterable[str], separator: str) -> None:
         marks = {next(iter(found)) for cell in cells if len(found := _readings(cell)) == 1}
         self.mark = marks.pop() if len(marks) == 1 else None
-        self.pointed = not marks and separator != ";"  # so 1.234 is as Python would read it
+        self.pointed = not marks and separator == ","  # so 1.234 is as Python would read it
 
     def __call__(self, cell: str) -> int | float | None:
         """None if it is no number."""

@@ -37,9 +37,9 @@ def read_sheet(file: Path, is_column: Callable[[str], bool]) -> Sheet:
     except UnicodeDecodeError:
         raise UserError("it is not UTF-8 text. Save it as 'CSV UTF-8'") from None
 
-    def reader(separator: str) -> "csv._reader":  # type: ignore[name-defined]
+    def reader(separator: str, strict: bool = False) -> "csv._reader":  # type: ignore[name-defined]
         stream = io.StringIO(text, newline="")
-        return csv.reader(stream, delimiter=separator, skipinitialspace=True)
+        return csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=strict)
 
     known, separator, skipped = 0, ",", 0
     for candidate in ",;\t|":
@@ -51,14 +51,15 @@ def read_sheet(file: Path, is_column: Callable[[str], bool]) -> Sheet:
             continue
     if not known:
         raise UserError("it has no header row that names the parameters and `value`")
-    lines, rows = reader(separator), {}
+    lines, rows, line = reader(separator, strict=True), {}, 0
     try:
         header = next(islice(lines, skipped, None))
         for row in lines:
+            line = lines.line_num
             if row != header and any(cell.strip() for cell in row):
-                rows[lines.line_num] = list(map(from_cell, row))
+                rows[line] = list(map(from_cell, row))
             if len(rows) > MAX_TRIALS:
                 raise UserError(f"it has over {MAX_TRIALS:,} rows, which is the limit")
     except csv.Error as error:
-        raise UserError(f"line {lines.line_num}: {error}") from None
+        raise UserError(f"a quote after line {line} is misplaced or not closed: {error}") from None
     return Sheet(separator, list(map(from_cell, header)), rows)

@@ -9,8 +9,9 @@ from typing import Any, TextIO
 from orchestrator.ledger import Ledger
 from orchestrator.objective.command import as_text
 from orchestrator.space.parameters import Choice
+from orchestrator.sweep import Sweep
 
-METRIC, PARAM = "metric:", "param:"
+METRIC, PARAM, SETTING = "metric:", "param:", "setting:"
 OWN_COLUMNS = ("id", "status", "value", "error", "partition_id", "started", "seconds", "study")
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
@@ -18,7 +19,11 @@ _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 def column_of(axis: str) -> str:
     """A parameter's column has its name, unless that could be taken for another column."""
     folded = axis.strip().casefold()
-    return PARAM + axis if folded in OWN_COLUMNS or folded.startswith((METRIC, PARAM)) else axis
+    return (
+        PARAM + axis
+        if folded in OWN_COLUMNS or folded.startswith((METRIC, PARAM, SETTING))
+        else axis
+    )
 
 
 def option_text(choice: Choice, option: Any) -> str:
@@ -62,12 +67,16 @@ def from_cell(cell: str) -> str:
     return cell[1:] if as_cell(cell[1:]) == cell != "" else cell
 
 
-def write_csv(ledgers: Sequence[Ledger], stream: TextIO) -> None:
-    """Several studies share one table, with a column that names each row's."""
+def write_csv(ledgers: Sequence[Ledger], stream: TextIO, sweep: Sweep | None = None) -> None:
+    """A sweep's studies share one table, with columns that name each row's and its settings."""
     header, table = ["id", "status", "value"], []
+    labels = sweep.labels() if sweep else {}
     for ledger in ledgers:
         header += map(column_of, ledger.space.names)
-        label = {"study": ledger.store.folder.name} if ledger.store.folder and ledgers[1:] else {}
+        label = {}
+        if sweep and ledger.store.folder:
+            name = ledger.store.folder.name
+            label = {"study": name} | {SETTING + key: v for key, v in labels[name].items()}
         table += [row | label for row in rows(ledger, as_cells=True)]
     header = list(dict.fromkeys([*header, *(key for row in table for key in row)]))
     writer = csv.writer(stream)

@@ -19,12 +19,14 @@ log = logging.getLogger("addbo")
 def _study_rows(source: Ledger, target: Ledger) -> Iterator[Row]:
     if extra := [axis for axis in source.space.names if axis not in target.space.axes]:
         log.warning("warm_start: ignoring its parameters %s", ", ".join(extra[:_LISTED]))
+    if source.sign != target.sign:
+        log.warning("warm_start: that study's direction is %s", source.identity["direction"])
     for trial in source.trials():
         flat = source.space.flatten(json.loads(trial.params_json))
         outcome: Outcome | str = Outcome(trial.value, trial.error, trial.metrics)
         if trial.status == "pending":
             outcome = "it is pending"
-        elif trial.metrics and target.metric not in (None, source.metric):
+        elif target.metric not in (None, source.metric) and (trial.metrics or source.metric):
             outcome = judge(trial.metrics, target.metric)
             outcome = outcome if outcome.error is None else outcome.error
         yield f"trial {trial.id}", {k: flat[k] for k in flat if k in target.space.axes}, outcome
@@ -65,5 +67,12 @@ def warm_start(ledger: Ledger, source: Path) -> None:
         held[key := (json.dumps(params), outcome.value)] -= 1
         if held[key] < 0:
             new.append((params, outcome))
+    changed = {json.dumps(params) for params, _ in new} if str(source) in read else set()
+    for trial in (t for t in ledger.trials() if t.owner == "add" and t.params_json in changed):
+        if held[trial.params_json, trial.value] > 0:
+            raise UserError(
+                f"warm_start {source} now has another value for trial {trial.id}, and stored "
+                "results never change. Export this study, correct that file, and start a new one"
+            )
     ledger.add(new)
     ledger.store.put("warm_starts", read | {str(source): version})

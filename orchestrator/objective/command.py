@@ -7,6 +7,7 @@ import shutil
 import threading
 from collections.abc import Collection
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +35,20 @@ class Command:
 
     def _pattern(self) -> re.Pattern[str]:
         names = "|".join(re.escape(name) for name in (*self.names, *_OWN_FIELDS))
-        return re.compile(rf"\{{(\{{\w+\}})\}}|\{{({names})\}}|(?<!\$)\{{([^\W\d][\w.\[\]-]*)\}}")
+        return re.compile(rf"\{{(\{{\w+\}})\}}|\{{({names})\}}")
 
     def check(self, root: Path) -> None:
         for argument in self.arguments:
-            for match in self._pattern().finditer(argument):
-                if match[3]:
-                    raise unknown("name in task.command", match[3], (*self.names, *_OWN_FIELDS))
+            for text in re.findall(r"(?<!\$)\{([^{}]+)\}", self._pattern().sub("", argument)):
+                known, name = (*self.names, *_OWN_FIELDS), re.split("[:!]", text)[0]
+                if name in known:
+                    raise UserError(
+                        f"task.command: write {{{name}}}, with no format, not {{{text}}}"
+                    )
+                if re.fullmatch(r"[^\W\d][\w.\[\]-]*", text) or get_close_matches(
+                    text, known, 1, 0.85
+                ):
+                    raise unknown("name in task.command", text, known)
         program = self.arguments[0]
         if "{" not in program and not shutil.which(root / program if "/" in program else program):
             if (root / program).is_file():

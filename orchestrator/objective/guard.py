@@ -11,10 +11,12 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import psutil
 
 _PR_SET_CHILD_SUBREAPER = 36
+_GRACE = 3  # seconds between SIGTERM and SIGKILL, for a script to clean up
 
 
 def main(arguments: list[str]) -> int:
@@ -28,6 +30,9 @@ def main(arguments: list[str]) -> int:
 
     def watch() -> None:
         os.read(0, 1)
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGTERM)
+        time.sleep(_GRACE)
         child.kill()
 
     signal.signal(signal.SIGTERM, lambda *_: child.kill())

@@ -34,7 +34,7 @@ class Auto:
 
     def suggest(self, request: Request) -> Suggestion:
         domain, state = request.space.domain, request.state
-        if len(request.points) < _INITIAL:
+        if len(request.points) - request.forgiven < _INITIAL:
             return Suggestion(_taking_turns(_initial_point(request), request), state)
         if not can_model(request):
             return Suggestion(_taking_turns(random_point(domain, request.rng()), request), state)
@@ -52,9 +52,9 @@ class Auto:
 def _initial_point(request: Request) -> np.ndarray:
     """The centre, then points near the first trial."""
     domain, rng = request.space.domain, request.rng()
-    if not len(request.points):
+    if len(request.points) == request.forgiven:
         return np.full(domain.dim, 0.5)
-    centre = request.points[0].clip(_RADIUS, 1 - _RADIUS)
+    centre = request.points[request.forgiven].clip(_RADIUS, 1 - _RADIUS)
     point = centre + rng.uniform(-_RADIUS, _RADIUS, domain.dim)
     point[domain.switches] = rng.random(domain.switches.sum())
     return point

@@ -11,8 +11,6 @@ from orchestrator.optimizers.surrogate import ENOUGH_FOR_PAIRS, Surrogate, subse
 _REFIT, _REVISE = 1.02, 1.08  # how much the data must have grown since the last time
 _PROBE, _STILL = 0.1, 3e-4  # steps in the unit cube: of a probe, and of next to no move
 _PROBE_UNTIL = 5.5  # as `Surrogate.depth`
-_BROKEN = 10  # so many failures before the first success blame the script, not the points
-_NOISY = 1e-4  # a variance of the standardised values
 _BELIEVED = 200  # pending or failed points in the model, at most
 
 
@@ -34,23 +32,31 @@ def suggest(request: Request, fixed: Partition, free: list[int], largest: int) -
     base, best = surrogate.X[top], model.fitted[top]
     if revising:
         state["share"] = explain.additive_share(model, base, domain)
-    state["pick"] = None
-    if surrogate.hyper().noise > _NOISY:
-        state["pick"] = {"trial": int(surrogate.rows[top]), "loss": surrogate.as_losses(best)}
+    state["noisy"] = surrogate.is_noisy()
     notes = {"log_marginal_likelihood": model.factor.log_likelihood}
 
-    if len(unknown := request.points[~request.done][-_BELIEVED:]):
-        # Pending and failed points are believed to be no better than the best, so none is repeated.
-        X = np.vstack([surrogate.X, unknown])
-        y = np.r_[surrogate.y(), np.maximum(model.predict(unknown)[0], best)]
+    if len(unknown := np.flatnonzero(_unknown(request))[-_BELIEVED:]):
+        # Believing the mean at pending and failed points leaves nothing to learn there. A pending
+        # one also raises the bar, as if it had already given what it promises.
+        believed = model.predict(request.points[unknown])[0]
+        best = believed.min(initial=best, where=request.pending[unknown])
+        X, y = np.vstack([surrogate.X, request.points[unknown]]), np.r_[surrogate.y(), believed]
         model = condition(X, y, surrogate.hyper(), model.layout, exact=len(unknown))
     terms = [search.Term(model, model.sums(base[None]), best), *_safety(surrogate, base)]
     acquisition = search.Acquisition(terms, search.draw_moves(domain, base, rng))
     moves = request.fan_out(search.maximise_group, acquisition, range(len(state["partition"])))
     point = search.combine(acquisition, moves, domain, rng)
     if _probes(surrogate, point - base):
-        point += _PROBE * rng.normal(size=domain.dim)
+        # Of a few such steps, the safest; with no failures, the first.
+        probes = point + _PROBE * rng.normal(size=(4, domain.dim))
+        point = probes[np.argmax(search.Acquisition(terms[1:], probes)(probes.clip(0, 1)))]
     return Suggestion(point, state, notes | {"additive_share": state["share"]})
+
+
+def _unknown(request: Request) -> np.ndarray:
+    """The pending trials, and the failures that count."""
+    counted = np.arange(len(request.points)) >= request.forgiven
+    return request.pending | (~request.done & counted)
 
 
 def _probes(surrogate: Surrogate, step: np.ndarray) -> bool:
@@ -69,9 +75,7 @@ def _probes(surrogate: Surrogate, step: np.ndarray) -> bool:
 def _safety(surrogate: Surrogate, base: np.ndarray) -> list[search.Term]:
     """If trials have failed, the chance of success: the same model, fitted to 0s and 1s."""
     request, state = surrogate.request, surrogate.state
-    usable = ~request.pending
-    if (first := request.done.argmax()) >= _BROKEN:
-        usable[:first] = False
+    usable = request.done | (_unknown(request) & ~request.pending)
     rows = subset(request.points, usable, base)
     X, failed = request.points[rows], ~request.done[rows]
     if failed.all() or not failed.any():
@@ -83,4 +87,9 @@ def _safety(surrogate: Surrogate, base: np.ndarray) -> list[search.Term]:
     hyper = surrogate.hyper("safety")
     y = hyper.warped(data.rises)
     model = condition(X, y, hyper, surrogate.layout())
-    return [search.Term(model, model.sums(base[None]), y.min() + 0.25 * np.ptp(y), hyper.noise)]
+    # Where the best values lie beyond the edge, no plain chance outweighs them. So caution doubles
+    # with each of the last ten trials that failed.
+    caution = 2.0 ** failed[-10:].sum()
+    return [
+        search.Term(model, model.sums(base[None]), np.ptp(y) / 2 + y.min(), hyper.noise, caution)
+    ]

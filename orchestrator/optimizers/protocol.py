@@ -28,6 +28,7 @@ class Request:
     state: dict[str, Any]  # what the last suggestion left
     seed: int
     fan_out: FanOut = in_process
+    forgiven: int = 0  # failures before this trial say nothing about their points
 
     @property
     def done(self) -> np.ndarray:

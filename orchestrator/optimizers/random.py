@@ -6,14 +6,25 @@ from typing import Any, ClassVar
 import numpy as np
 
 from orchestrator.core.domain import Domain
+from orchestrator.core.feasible import project
 from orchestrator.optimizers.protocol import Request, Suggestion, whole_space
 from orchestrator.space.space import Space
 
 
 def random_point(domain: Domain, rng: np.random.Generator) -> np.ndarray:
-    """Uniform over the feasible points, unless they are too rare to hit."""
+    """Uniform over the feasible points or, if those are too rare to hit, a walk among them."""
     draws = rng.random((200 if len(domain.A) else 1, domain.dim))
-    return draws[domain.feasible(draws).argmax()]
+    if (feasible := domain.feasible(draws)).any():
+        return draws[feasible.argmax()]
+    point = project(domain, draws[0])
+    if point is None:
+        return draws[0]
+    for _ in range(min(10 * domain.dim, 300)):  # two columns at a time, as far as fits
+        moves, columns = np.tile(point, (32, 1)), rng.integers(domain.dim, size=2)
+        moves[:, columns] += rng.normal(size=(32, 2)) * np.geomspace(0.5, 1e-3, 32)[:, None]
+        inside = domain.feasible(moves) & (moves.clip(0, 1) == moves).all(1)
+        point = moves[inside.argmax()] if inside.any() else point
+    return point
 
 
 @dataclass(frozen=True)

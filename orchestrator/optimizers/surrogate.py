@@ -117,6 +117,10 @@ class Surrogate:
         eager = hyper.moved(twist=hyper.named["twist"] - 2, rest=hyper.named["rest"] - 1)
         return [([], hyper), (exact, bare), (tolerant, eager)]
 
+    def is_noisy(self) -> bool:
+        """Whether the noise is above 1% of the results' spread."""
+        return self.hyper().noise > 1e-4
+
     def relevance(self) -> np.ndarray:
         return self.hyper().scales(np.arange(self.domain.dim)).relevance()
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
@@ -92,12 +93,11 @@ def sweep_figure(settings: Mapping[str, Sequence[Progress]], key: str) -> Figure
     """For each setting, the median over its seeds and the band between the quartiles."""
     figure, (axes,) = canvas(height=3.5 + 0.17 * len(settings))
     for index, (name, studies) in enumerate(settings.items()):
-        length = min(len(study.rows) for study in studies)
-        curves = np.array([_series(study, key)[:length] for study in studies])
-        low, middle, high = np.quantile(curves, [0.25, 0.5, 0.75], axis=0)
+        curves = pd.DataFrame([_series(study, key) for study in studies])
+        low, middle, high = curves.quantile([0.25, 0.5, 0.75]).to_numpy()
         style = ["-", "--", ":"][index // 10 % 3]
         (line,) = axes.plot(middle, style, label=label(name, 110))
-        axes.fill_between(range(length), low, high, color=line.get_color(), alpha=0.15, lw=0)
+        axes.fill_between(range(len(low)), low, high, color=line.get_color(), alpha=0.15, lw=0)
         if key == "simple_regret":
             _regret_scale(axes, middle)
     axes.set(xlabel="trials finished", ylabel=key.replace("_", " "))

@@ -89,7 +89,7 @@ class StudyPage:
             "identity": ledger.identity,
             "has_defaults": bool(ledger.space.defaults),
             "regret": self.progress.rows and self.progress.rows[-1].get("simple_regret"),
-            "pick": ledger.recommendation(),
+            "pick": insight and insight.recommendation(),
             "images": images,
             "groups": sorted(groups, key=lambda pair: -pair[1]),
             "share": insight.additive_share() if insight else None,

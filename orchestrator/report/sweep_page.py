@@ -29,9 +29,10 @@ def _figures(progress: Progress) -> dict[str, float]:
 def contents(folder: Path) -> dict[str, Any]:
     """The variables of sweep.html."""
     sweep, settings = Sweep(folder), defaultdict(list)
+    labels = sweep.labels()
     for study in study_folders(folder):
         progress = Progress(Ledger.open(study)).update()
-        values = sweep.studies[study.name]["values"]
+        values = labels[study.name]
         name = " ".join(f"{key}={value}" for key, value in values.items() if key != "seed")
         if progress.rows and "best_value" in progress.rows[-1]:
             settings[name or "all"].append(progress)
@@ -40,7 +41,9 @@ def contents(folder: Path) -> dict[str, Any]:
         figures = list(map(_figures, studies))
         shared = [key for key in figures[0] if all(key in own for own in figures)]
         spread = {key: np.quantile([own[key] for own in figures], [0.5, 0, 1]) for key in shared}
-        rows.append((name, len(studies), spread))
+        counts = sorted({len(study.rows) for study in studies})
+        trials = f"{counts[0]} to {counts[-1]}" if counts[1:] else counts[0]
+        rows.append((name, len(studies), spread, trials))
     key = "simple_regret" if all("Simple regret" in row[2] for row in rows) else "best_value"
     with styled():
         image = rows and as_image(sweep_figure(dict(list(settings.items())[:_CURVES]), key))

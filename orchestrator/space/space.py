@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -137,8 +138,8 @@ class Space:
                 bound -= factor * parameter.options[0]
         if rule.relation == "<":
             counted = all(isinstance(self.axes[axis], Int | Choice) for axis in rule.coefficients)
-            sizes = (max(map(abs, _column(self.axes[axis])[:2])) for axis in rule.coefficients)
-            gap = 1e-9 * np.abs(row).max() * max(sizes, default=1) or 1e-300
+            ends = (f * e for a, f in rule.coefficients.items() for e in _column(self.axes[a])[:2])
+            gap = 1e-9 * max(map(abs, ends), default=0) or 1e-300
             bound = math.ceil(bound) - 1 if counted and not (row % 1).any() else bound - gap
         return np.r_[bound if rule.relation == "==" else -np.inf, bound, row]
 
@@ -147,10 +148,7 @@ class Space:
         centre = np.full(self.domain.dim, 0.5)
         if project(self.domain, centre) is None:
             raise UserError(f"no point satisfies the constraints: {'; '.join(self.constraints)}")
-        broken = self.domain.violations(self._values(self.defaults))[0]
-        for rule in np.array(self._rules)[broken]:
-            if rule.coefficients.keys() <= self.defaults.keys():
-                raise UserError(f"the defaults break the constraint {rule.text!r}")
+        self._pinned(centre)
 
     def spec(self) -> dict[str, Any]:
         return {name: kinds.to_spec(parameter) for name, parameter in self.parameters.items()}
@@ -202,10 +200,18 @@ class Space:
 
     def with_defaults(self, point: np.ndarray) -> Params:
         """The defaults where they are given, and the point's values elsewhere."""
-        given = self._values(self.defaults)[0]
-        return self.decode(
-            np.where(np.isnan(given), point, self.domain.points(given)), self.defaults
-        )
+        return self.decode(self._pinned(point), self.defaults)
+
+    def _pinned(self, point: np.ndarray) -> np.ndarray:
+        """The nearest feasible point that has the defaults."""
+        domain, given = self.domain, self._values(self.defaults)[0]
+        free = np.isnan(given)
+        low, high = np.where(free, domain.low, given), np.where(free, domain.high, given)
+        start = np.where(free, point, domain.points(given))
+        moved = project(replace(domain, low=low, high=high), start)
+        if moved is None:
+            raise UserError(f"the defaults break the constraints: {'; '.join(self.constraints)}")
+        return np.where(free, moved, start)
 
     def validate(self, params: Mapping[str, Any]) -> Params:
         """The parameters in their own types, or an error that says why they are not in the space.

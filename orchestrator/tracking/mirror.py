@@ -10,8 +10,34 @@ import sys
 import threading
 import warnings
 from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import UserError
+from orchestrator.tracking.follower import without_password
 
 _REPORTS = 10  # in a larger sweep only the parent run gets one, for each takes seconds
+
+
+def _one_pass(folders: list[Path], runs: dict[Path, Any], *, last: bool) -> None:
+    """A study that cannot be read holds up no other. An error of MLflow's ends the pass."""
+    from orchestrator.tracking.parent import sweep_run  # slow, so only once `listen` is running
+    from orchestrator.tracking.runs import StudyRun
+
+    problems = []
+    for folder in folders:
+        try:
+            if folder not in runs:
+                parent = sweep_run(folder)
+                runs[folder] = StudyRun(folder, parent.id if parent else None)
+            runs[folder].sync(last=last)
+            if last and len(folders) <= _REPORTS:
+                runs[folder].log_report()
+        except UserError as problem:
+            problems.append(problem)
+    if last and runs and (parent := sweep_run(next(iter(runs)))):
+        parent.finish()
+    if problems:
+        raise problems[0]
 
 
 def main(folders: list[Path]) -> None:
@@ -24,24 +50,12 @@ def main(folders: list[Path]) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     warnings.simplefilter("ignore")
-    from orchestrator.tracking.follower import without_password
-    from orchestrator.tracking.parent import sweep_run
-    from orchestrator.tracking.runs import StudyRun  # slow, so only once `listen` is running
-
-    runs: dict[Path, StudyRun] = {}
+    runs: dict[Path, Any] = {}
     warned, pause = False, 1.0
     while True:
         last = finishing.is_set()
         try:
-            for folder in folders:
-                if folder not in runs:
-                    parent = sweep_run(folder)
-                    runs[folder] = StudyRun(folder, parent.id if parent else None)
-                runs[folder].sync(last=last)
-                if last and len(folders) <= _REPORTS:
-                    runs[folder].log_report()
-            if last and (parent := sweep_run(folders[0])):
-                parent.finish()
+            _one_pass(folders, runs, last=last)
         except Exception as error:  # whatever ails MLflow must not stop a study
             if not warned:
                 reason = without_password(str(error)).strip().partition("\n")[0][:300]

@@ -1,6 +1,6 @@
 """`auto` with one ingredient taken out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
@@ -20,7 +20,7 @@ def _pinned(**values: float) -> dict[str, Any]:
 
 
 _SURROGATE = "optimizers.surrogate.Surrogate"
-ABLATIONS = {
+ABLATIONS: dict[str, Callable[[], dict[str, Any]]] = {
     "no learned groups": lambda: {f"{_SURROGATE}._proposals": lambda *_: []},
     "no probes": lambda: {"optimizers.auto_step._PROBE": 0},
     "no sparse prior": lambda: {f"{_SURROGATE}._better_prior": lambda self: self.hyper()},

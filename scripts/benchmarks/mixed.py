@@ -1,4 +1,7 @@
-"""Problems with integers, choices and conditions, and Optuna's way of searching them."""
+"""Problems with integers, choices and conditions, and Optuna's way of searching them.
+
+They are small because Optuna's GP sampler takes many seconds a trial on dozens of wide integers.
+"""
 
 import warnings
 from collections.abc import Callable
@@ -20,20 +23,20 @@ class Mixed:
 
 
 def settings(seed: int) -> Mixed:
-    """40 settings of uneven weight, in which each mode also shifts the best value of a ratio."""
-    rng = np.random.default_rng([seed, 40])
+    """20 settings of uneven weight, in which each mode also shifts the best value of a ratio."""
+    rng = np.random.default_rng([seed, 20])
     space: dict[str, Float | Int | Choice] = {}
-    for i in range(10):
-        space |= {f"size{i}": Int(1, 4096, log=True), f"ratio{i}": Float(0, 1)}
+    for i in range(5):
+        space |= {f"size{i}": Int(0, 12), f"ratio{i}": Float(0, 1)}
         space |= {f"mode{i}": Choice(list("abcd")), f"flag{i}": Choice([False, True])}
-    weights, best = rng.lognormal(0, 1, (10, 4)), rng.uniform(0.1, 0.9, (10, 3))
-    costs = rng.permuted(np.tile([0, 0.1, 0.2, 0.4], (10, 1)), axis=1)
+    weights, best = rng.lognormal(0, 1, (5, 4)), rng.uniform(0.1, 0.9, (5, 3))
+    costs = rng.permuted(np.tile([0, 0.1, 0.2, 0.4], (5, 1)), axis=1)
 
     def function(p: Params) -> float:
         total = 0.0
-        for i in range(10):
+        for i in range(5):
             cost = costs[i, "abcd".index(p[f"mode{i}"])]
-            size = (np.log2(p[f"size{i}"]) / 12 - best[i, 0]) ** 2
+            size = (p[f"size{i}"] / 12 - best[i, 0]) ** 2
             ratio = (p[f"ratio{i}"] - best[i, 1] - cost / 2) ** 2
             total += weights[i] @ [4 * size, 4 * ratio, cost, (p[f"flag{i}"] != (i % 3 == 0)) / 5]
         return float(total)
@@ -113,7 +116,7 @@ def pipeline(seed: int) -> Mixed:
     return Mixed(space, function)
 
 
-MIXED = {"settings-40": settings, "switched-24": switched, "pipeline-12": pipeline}
+MIXED = {"settings-20": settings, "switched-24": switched, "pipeline-12": pipeline}
 
 
 def suggested(space: dict[str, Float | Int | Choice], trial: Any) -> Params:

@@ -57,6 +57,8 @@ def _ratios(results: list[Result], method: str, trials: int) -> list[float]:
 
 def scores(results: list[Result]) -> str:
     """The geometric mean of those ratios, each held within 0.1 and 10."""
+    if not any(result["method"] in PEERS for result in results):
+        return ""
     stops = [stop for stop in _STOPS if stop <= results[0]["trials"]] or [results[0]["trials"]]
     rows = []
     for method in (name for name in _by(results, "method") if name not in PEERS):

@@ -73,7 +73,7 @@ def _background(U: np.ndarray, screen: Screen) -> tuple[np.ndarray, np.ndarray]:
     scales = screen.hyper.scales(np.arange(U.shape[1]))
 
     def part(**on: Any) -> np.ndarray:
-        off = dict.fromkeys(["wiggle", "curve", "slope", "shared", "twist", "rest"], 0.0)
+        off: Any = dict.fromkeys(["wiggle", "curve", "slope", "shared", "twist", "rest"], 0.0)
         covariance = Covariance.of(U, np.arange(U.shape[1] + 1), scales._replace(**off | on))
         return covariance.total(covariance.sums(U))[0] - 1
 
@@ -109,7 +109,8 @@ def screen_pairs(data: Data, screen: Screen) -> list[list[int]]:
         K = root @ root.T + np.tensordot(sizes, parts, 1) + 1
         K.flat[:: n + 1] *= 1 + 1e-10
         factor = factorise(K, y - Phi @ mean)
-        fit = (parts @ factor.alpha) @ factor.alpha / np.tensordot(parts, factor.precision(), 2)
+        room = np.maximum(np.tensordot(parts, factor.precision(), 2), 1e-100)
+        fit = (parts @ factor.alpha) @ factor.alpha / room
         sizes = np.maximum(sizes * np.clip(fit, 0.3, 3), 1e-10)  # MacKay's update
         white = factor.whitener @ Phi
         s, q = np.maximum(np.einsum("np,np->p", white, white), 1e-100), factor.alpha @ Phi

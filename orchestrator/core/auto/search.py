@@ -26,6 +26,7 @@ class Term:
     base: Sums
     level: float
     noise: float | None = None
+    weight: float = 1  # of the latter
 
     def __call__(self, mean: np.ndarray, sigma: np.ndarray) -> tuple[Any, Any, Any]:
         if self.noise is None:
@@ -33,8 +34,8 @@ class Term:
             return value, -by_gain, by_sigma
         spread = np.sqrt(sigma**2 + self.noise)
         value = log_ndtr(z := (self.level - mean) / spread)
-        by_mean = -np.exp(-(z**2) / 2 - value) / (np.sqrt(2 * np.pi) * spread)
-        return value, by_mean, by_mean * z * sigma / spread
+        by_mean = -self.weight * np.exp(-(z**2) / 2 - value) / (np.sqrt(2 * np.pi) * spread)
+        return self.weight * value, by_mean, by_mean * z * sigma / spread
 
 
 @dataclass(frozen=True)
