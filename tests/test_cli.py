@@ -1,11 +1,12 @@
 import csv
 import json
+import os
 from pathlib import Path
 
 import pytest
 import yaml
 
-from helpers import ALONE, addbo, trials_in, write_study
+from helpers import ALONE, addbo, cube, sphere, trials_in, write_study
 from orchestrator import Study
 from orchestrator.cli import _parser
 from orchestrator.config.compose import options, with_hydra
@@ -141,3 +142,11 @@ def test_resume_explains_an_edited_file_and_a_moved_project():
     assert "task.root=" in addbo("resume", "s", ok=False).stderr
     addbo("resume", "s", "task.root=new", "budget.trials=2")
     assert len(trials_in("s", "done")) == 2
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["status", "s"], ["best", "s"]])
+def test_reading_a_study_loads_no_framework(arguments):
+    Study(cube(2), path="s").optimize(sphere, trials=12)
+    imports = addbo(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "orchestrator" in loaded and not loaded & {"ray", "mlflow", "hydra"}

@@ -86,7 +86,7 @@ def _fresh(folder: Path | None) -> Iterator[Path]:
     yield folder
     with suppress(OSError):
         for file in (folder / STDOUT, folder / STDERR):
-            if not file.stat().st_size:
+            if file.exists() and not file.stat().st_size:
                 file.unlink()
         folder.rmdir()
 
