@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,7 @@ class Suite:
 
 
 _ALL, _SCORED = ["auto", *PEERS], [tables.values, tables.scores]
+_ONE_OF_EACH = "levy-30", "ridge-25", "zakharov-20", "valley-in-80", "blocks-30"
 SUITES = {
     "real": Suite(REAL, _ALL, 200, [tables.values]),
     "held-back": Suite(problems.HELD_BACK, _ALL, 200, _SCORED),
@@ -32,7 +34,7 @@ SUITES = {
     "mixed": Suite(MIXED, ["auto", "optuna_tpe", "optuna_gp"], 150, [tables.values]),
     "groups": Suite(problems.GROUPED, ["auto"], 400, [tables.pairs]),
     "wide": Suite(problems.WIDE, ["auto", "cma_es", "optuna_tpe"], 500, [tables.values]),
-    "ablation": Suite(problems.TUNING, ["auto", *ABLATIONS, "optuna_gp"], 200, [tables.scores]),
+    "ablation": Suite(_ONE_OF_EACH, ["auto", *ABLATIONS], 200, [tables.relative]),
 }
 
 
@@ -41,7 +43,8 @@ def _results(runs: list[Run], file: Path, jobs: int | None) -> list[tables.Resul
     file.touch()
     lines = (line for line in file.read_text().splitlines() if line.endswith("}"))
     known = {Run(*map(row.get, Run._fields)): row for row in map(json.loads, lines)}
-    with ProcessPoolExecutor(jobs) as pool:
+    with ProcessPoolExecutor(jobs) as pool, ExitStack() as stack:
+        stack.callback(pool.shutdown, cancel_futures=True)  # after an error, start no more
         missing = {pool.submit(measure, run): run for run in runs if run not in known}
         for count, future in enumerate(as_completed(missing), 1):
             known[missing[future]] = future.result()

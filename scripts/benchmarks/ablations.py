@@ -15,7 +15,7 @@ def _pinned(**values: float) -> dict[str, Any]:
     arrays = np.array([*fitting._CENTRES, fitting._LEAST, fitting._MOST])
     for name, value in values.items():
         arrays[:, fitting._NAMES.index(name)] = value
-    replaced = {"_CENTRES": arrays[:2], "_LEAST": arrays[2], "_MOST": arrays[3]}
+    replaced = {"_CENTRES": list(arrays[:2]), "_LEAST": arrays[2], "_MOST": arrays[3]}
     return {f"core.auto.fitting.{name}": value for name, value in replaced.items()}
 
 

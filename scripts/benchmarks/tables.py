@@ -74,3 +74,14 @@ def pairs(results: list[Result]) -> str:
         for name, runs in _by(results, "problem").items()
     ]
     return table(["Problem", "F1 of the pairs", "Regret"], rows)
+
+
+def relative(results: list[Result]) -> str:
+    """Each method's median regret over `auto`'s."""
+    medians = {
+        method: {name: median(_bests(own)) for name, own in _by(runs, "problem").items()}
+        for method, runs in _by(results, "method").items()
+    }
+    whole = medians.pop("auto")
+    rows = [[m, *(f"{own[n] / whole[n]:.2g}" for n in whole)] for m, own in medians.items()]
+    return table(["Method", *whole], rows)
