@@ -37,9 +37,9 @@ def suggest(request: Request, fixed: Partition, free: list[int], largest: int) -
 
     if len(unknown := np.flatnonzero(_unknown(request))[-_BELIEVED:]):
         # Believing the mean at pending and failed points leaves nothing to learn there. A pending
-        # one also raises the bar, as if it had already given what it promises.
-        believed = model.predict(request.points[unknown])[0]
-        best = believed.min(initial=best, where=request.pending[unknown])
+        # one also raises the bar, as if it had given one standard deviation better than that.
+        believed, doubt = model.predict(request.points[unknown])
+        best = (believed - doubt).min(initial=best, where=request.pending[unknown])
         X, y = np.vstack([surrogate.X, request.points[unknown]]), np.r_[surrogate.y(), believed]
         model = condition(X, y, surrogate.hyper(), model.layout, exact=len(unknown))
     terms = [search.Term(model, model.sums(base[None]), best), *_safety(surrogate, base)]
