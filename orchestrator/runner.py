@@ -17,7 +17,7 @@ from orchestrator.space.parameters import Choice
 from orchestrator.trial import Outcome, Trial
 
 Evaluate = Callable[[Trial, threading.Event], Outcome]  # should return soon once the event is set
-PATIENCE = 10  # failures, with no success, before giving up
+_PATIENCE = 10  # failures, with no success, before giving up
 _STREAK = 50  # failures in a row, after a success, before giving up
 MAX_PARALLEL = 1_000
 log = logging.getLogger("addbo")
@@ -54,9 +54,11 @@ def run(
         try:
             while (trial := len(flying) < parallel and course.next(flying)) or flying:
                 if trial:
-                    flying[trial.id] = thread = threading.Thread(target=fly, args=[trial])
-                    thread.daemon = True
-                    thread.start() if parallel > 1 else thread.run()
+                    flying[trial.id] = threading.Thread(target=fly, args=[trial], daemon=True)
+                    if parallel > 1:
+                        flying[trial.id].start()
+                    else:  # on this thread, where signals reach the objective
+                        fly(trial)
                 else:
                     trial, problem = landed.get()
                     del flying[trial.id]
@@ -135,9 +137,7 @@ class _Course:
             self.reason = "the budget of trials is spent"
         elif time.monotonic() - self.began >= self.budget.seconds:
             self.reason = "the budget of time is spent"
-        elif (
-            self.exhausted or self._hopeless(trials) or (self.succeeded and self.streak >= _STREAK)
-        ):
+        elif self.exhausted or self._hopeless(trials):
             self.reason = self.exhausted
         else:
             try:
@@ -163,14 +163,16 @@ class _Course:
             log.warning("trial %d failed: %s", trial.id, (outcome.error or "").partition("\n")[0])
 
     def _hopeless(self, trials: list[Trial]) -> bool:
-        """Whether nothing works, and no untried option of a choice could change that."""
-        if self.succeeded or len(self.failures) < PATIENCE:
+        """Whether it has stopped working, or never has and no untried option could change that."""
+        if self.succeeded:
+            return self.streak >= _STREAK
+        if len(self.failures) < _PATIENCE:
             return False
         space = self.ledger.space
         tried = [space.flatten(trial.params) for trial in trials if trial.status != "pending"]
         return not any(
             len({repr(flat[axis]) for flat in tried if axis in flat}) < len(parameter.options)
-            and len(self.failures) < PATIENCE * len(parameter.options)  # one may be unreachable
+            and len(self.failures) < _PATIENCE * len(parameter.options)  # one may be unreachable
             for axis, parameter in space.axes.items()
             if isinstance(parameter, Choice)
         )

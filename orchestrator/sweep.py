@@ -52,11 +52,9 @@ class Sweep:
 
     def place(self, identity: Any, config: dict[str, Any], values: dict[str, str]) -> Path:
         """The folder of the study that has this identity and agrees on every swept key."""
-        own = _digest(identity), [_at(config, key) for key in self.keys]
+        own = _digest(identity), self._swept(config)
         for name, study in self.studies.items():
-            if study["identity"] == own[0] and own[1] == [
-                _at(study["config"], k) for k in self.keys
-            ]:
+            if (study["identity"], self._swept(study["config"])) == own:
                 study["config"] = config
                 return self.folder / name
         words = ",".join(f"{key}={value}" for key, value in values.items())
@@ -64,6 +62,9 @@ class Sweep:
         name = f"{readable}-{_digest(own)}"
         self.studies[name] = {"identity": own[0], "config": config, "values": values}
         return self.folder / name
+
+    def _swept(self, config: dict[str, Any]) -> list[Any]:
+        return [_at(config, key) for key in self.keys]
 
     def labels(self) -> dict[str, dict[str, str]]:
         """For each study, the settings that tell it from the others."""

@@ -17,7 +17,7 @@ from orchestrator.cli import inspect, mlflow
 from orchestrator.errors import UserError
 from orchestrator.exchange.copies import copy_studies
 from orchestrator.plan import Plan
-from orchestrator.store import Store
+from orchestrator.store import FILE_NAME, Store
 from orchestrator.sweep import study_folders
 
 JOB_FILE = "job.json"
@@ -25,12 +25,20 @@ PAYLOAD = "addbo_submission"  # a package, because that is how Ray ships a secon
 PACKED = "addbo-packed:"
 
 
-def _client(folder: Path) -> Any:
-    from orchestrator.cluster.jobs import Job, Jobs
+def _last_job(folder: Path) -> Any:
+    """None if the folder was never submitted."""
+    from orchestrator.cluster.jobs import Job
 
-    if not (folder / JOB_FILE).exists():
+    file = folder / JOB_FILE
+    return Job(**json.loads(file.read_text())) if file.exists() else None
+
+
+def _client(folder: Path) -> Any:
+    from orchestrator.cluster.jobs import Jobs
+
+    if (job := _last_job(folder)) is None:
         raise UserError(f"{folder} was never submitted with ray=job")
-    return Jobs(Job(**json.loads((folder / JOB_FILE).read_text())))
+    return Jobs(job)
 
 
 def submit(folder: Path, plans: Sequence[Plan]) -> None:
@@ -39,9 +47,8 @@ def submit(folder: Path, plans: Sequence[Plan]) -> None:
 
     ray = plans[0].ray
     name = re.sub(r"[^\w.-]", "_", folder.name, flags=re.ASCII)[:60]
-    job = Job(ray.address, ray.python, f"{ray.storage}/{name}-{uuid.uuid4().hex[:8]}", {})
-    if (folder / JOB_FILE).exists():
-        job = Job(**json.loads((folder / JOB_FILE).read_text()))
+    place = f"{ray.storage}/{name}-{uuid.uuid4().hex[:8]}"
+    job = _last_job(folder) or Job(ray.address, ray.python, place, {})
     if job.folder.rpartition("/")[0] != ray.storage:
         raise UserError(
             f"{folder} is stored in {job.folder} on the cluster. To use {ray.storage}, "
@@ -61,7 +68,7 @@ def submit(folder: Path, plans: Sequence[Plan]) -> None:
             environment = ray.environment(plans[0].root)
             modules = [*environment.get("py_modules", ()), str(Path(scratch, PAYLOAD))]
             (folder / JOB_FILE).write_text(json.dumps(asdict(job)))
-            excludes = [e for e in environment.get("excludes", ()) if not e.startswith("study.db")]
+            excludes = [e for e in environment.get("excludes", ()) if not e.startswith(FILE_NAME)]
             Jobs(job).start(environment | {"py_modules": modules, "excludes": excludes})
     if ray.detach:
         _say_detached(folder, job)

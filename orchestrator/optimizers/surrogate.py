@@ -81,9 +81,7 @@ class Surrogate:
         current, hyper = self.state["partition"], self._better_prior()
         rivals = [(current, hyper)]
         self.state["revisions"] = self.state.get("revisions", 0) + 1
-        if (
-            self.state["revisions"] % 2 == 0
-        ):  # a warm fit can stay in a mode that the data have left
+        if self.state["revisions"] % 2 == 0:  # a warm fit can linger in an outdated mode
             rivals.append((current, Hyper.prior(self.domain.dim, sparse=hyper.sparse)))
         if self.depth() >= ENOUGH_FOR_PAIRS and len(free) > 1 and largest > 1:
             for groups, start in self._proposals(hyper, free, largest, seed):
@@ -130,10 +128,8 @@ class Surrogate:
 
     def _better_prior(self) -> Hyper:
         """Each prior's last fit is judged on the trials since, which it never saw."""
-        hyper, unseen = (
-            self.hyper(),
-            int((self.rows > self.state.get("priors_saw", math.inf)).sum()),
-        )
+        hyper = self.hyper()
+        unseen = int((self.rows > self.state.get("priors_saw", math.inf)).sum())
         if unseen < 2:
             return hyper
         fits = list(map(_loaded, self.state["priors"]))
