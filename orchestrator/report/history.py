@@ -83,7 +83,7 @@ def timeline_figure(progress: Progress) -> Figure:
     colours = [RED if trial.status == "failed" else BLUE for trial in trials]
     width = 8 * min(20 / max(len(ends), 1), 1)
     axes.hlines(np.add(lanes, 1), *(spans / seconds).T, colours, linewidth=width, rasterized=True)
-    axes.scatter(spans[:, 0] / seconds, np.add(lanes, 1), width**2, colours, "|", linewidths=0.5)
+    axes.scatter(spans[:, 0] / seconds, np.add(lanes, 1), width**2, colours, marker="|", lw=0.5)
     axes.set(xlabel=f"{unit} since the first trial", ylabel="worker", ylim=(0, len(ends) + 1))
     axes.yaxis.get_major_locator().set_params(integer=True)
     return figure
