@@ -45,9 +45,8 @@ def opened(plan: Plan) -> Iterator[Ledger]:
 
 
 def has_work(plan: Plan, ledger: Ledger) -> bool:
-    finished = sum(trial.status != "pending" for trial in ledger.trials())
     in_time = (ledger.store.get("elapsed") or 0) < plan.budget.seconds
-    return plan.evaluator is not None and finished < plan.budget.trials and in_time
+    return plan.evaluator is not None and ledger.finished() < plan.budget.trials and in_time
 
 
 def execute(plan: Plan, ledger: Ledger, sharers: int = 1) -> str | None:

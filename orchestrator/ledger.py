@@ -1,13 +1,13 @@
 """A stored study's trials, and the steps that add to them: ask, tell and add."""
 
-import json
 import logging
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from orchestrator import optimizers
 from orchestrator.core.feasible import candidates
 from orchestrator.errors import SpaceExhausted, UserError, one_of, whole
+from orchestrator.observations import Observations
 from orchestrator.optimizers.protocol import FanOut, Request, in_process
 from orchestrator.space.space import Params, Space
 from orchestrator.store import FILE_NAME, Store
@@ -91,8 +92,8 @@ class Ledger:
         self.metric: str | None = self.identity["metric"]
         self.sign = 1 if self.identity["direction"] == "minimize" else -1
         self._trials: list[Trial] = []
-        self._points: list[np.ndarray] = []
-        self._tried: set[bytes] = set()
+        self._pending: set[int] = set()
+        self._seen = Observations(self.space, 0)
         self._revision = -1
         self._mutex = threading.RLock()
 
@@ -105,7 +106,6 @@ class Ledger:
         """Creates the study, or continues the one in the folder if it has the same identity."""
         store = Store(None)
         store.put("id", uuid.uuid4().hex)
-        store.put("created", time.time())
         store.put("identity", wanted)
         store.put("config", config)
         if folder is None:
@@ -132,7 +132,13 @@ class Ledger:
             changed, self._revision = self.store.since(self._revision)
             for trial in changed:
                 self._trials[trial.id : trial.id + 1] = [trial]
+                (self._pending.add if trial.status == "pending" else self._pending.discard)(trial.id)
             return self._trials
+
+    def finished(self, counting: Iterable[int] = ()) -> int:
+        """How many trials are done or failed, or are among those ids."""
+        with self._mutex:
+            return len(self.trials()) - len(self._pending.difference(counting))
 
     def best(self) -> Trial | None:
         done = [trial for trial in self.trials() if trial.value is not None]
@@ -147,23 +153,15 @@ class Ledger:
 
     def request(self, fan_out: FanOut = in_process) -> Request:
         with self._mutex:
-            trials = list(self.trials())
-            forgiven = self.store.get("forgiven") or 0
-            for trial in trials[len(self._points) :]:
-                self._points.append(self.space.encode(json.loads(trial.params_json)))
-                if trial.id >= forgiven or trial.status != "failed":
-                    self._tried.add(self._points[-1].tobytes())
-            points = np.array(self._points).reshape(len(trials), self.space.domain.dim)
-        losses = self.sign * np.array([trial.value for trial in trials], dtype=float)
-        pending = np.array([trial.status == "pending" for trial in trials], dtype=bool)
-        seed = self.identity["seed"]
+            if (forgiven := self.store.get("forgiven") or 0) != self._seen.forgiven:
+                self._seen = Observations(self.space, forgiven)
+            points, values, pending = self._seen.update(self.store)
+        losses, seed = self.sign * values, self.identity["seed"]
         return Request(self.space, points, losses, pending, self.state(), seed, fan_out, forgiven)
 
     def forgive(self) -> None:
         """Blames the failures so far on the objective, so that their points may be tried again."""
-        with self._mutex:
-            self.store.put("forgiven", len(self.trials()))
-            self._points, self._tried = [], set()
+        self.store.put("forgiven", len(self.trials()))
 
     def _turn(self) -> AbstractContextManager[object]:
         """Askers take turns, so each sees the others' points. Tellers and readers never wait."""
@@ -185,15 +183,15 @@ class Ledger:
         return self.trials()[trial_id]
 
     def _untried(self, point: np.ndarray, request: Request) -> Params:
-        space = self.space
-        if space.defaults and all(t.owner == "add" for t in self._trials[request.forgiven :]):
-            params = space.with_defaults(point)
-            if space.encode(params).tobytes() not in self._tried:
-                return params
+        space, seen = self.space, self._seen
+        latest = islice(reversed(self._trials), len(self._trials) - request.forgiven)
+        first = all(trial.owner == "add" for trial in latest)
+        if first and space.defaults and seen.is_new(params := space.with_defaults(point)):
+            return params
         for near in candidates(space.domain, point, request.rng().spawn(1)[0]):
-            if space.encode(params := space.decode(near)).tobytes() not in self._tried:
+            if seen.is_new(params := space.decode(near)):
                 return params
-        raise SpaceExhausted(f"all {len(self._tried)} points of the space have been tried")
+        raise SpaceExhausted(f"all {len(seen.tried)} points of the space have been tried")
 
     def tell(self, trial_id: int, outcome: Outcome, elapsed: float | None = None) -> None:
         """`elapsed` is the study's total running time, where a runner keeps it."""

@@ -132,12 +132,11 @@ class _Course:
             store.put("ended", {"status": "finished", "reason": self.reason})
 
     def next(self, flying: Collection[int]) -> Trial | None:
-        trials = self.ledger.trials()
-        if sum(t.status != "pending" or t.id in flying for t in trials) >= self.budget.trials:
+        if self.ledger.finished(counting=flying) >= self.budget.trials:
             self.reason = "the budget of trials is spent"
         elif time.monotonic() - self.began >= self.budget.seconds:
             self.reason = "the budget of time is spent"
-        elif self.exhausted or self._hopeless(trials):
+        elif self.exhausted or self._hopeless():
             self.reason = self.exhausted
         else:
             try:
@@ -162,13 +161,13 @@ class _Course:
             self.failures.append(trial.id)
             log.warning("trial %d failed: %s", trial.id, (outcome.error or "").partition("\n")[0])
 
-    def _hopeless(self, trials: list[Trial]) -> bool:
+    def _hopeless(self) -> bool:
         """Whether it has stopped working, or never has and no untried option could change that."""
         if self.succeeded:
             return self.streak >= _STREAK
         if len(self.failures) < _PATIENCE:
             return False
-        space = self.ledger.space
+        space, trials = self.ledger.space, self.ledger.trials()
         tried = [space.flatten(trial.params) for trial in trials if trial.status != "pending"]
         return not any(
             len({repr(flat[axis]) for flat in tried if axis in flat}) < len(parameter.options)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError, unknown
+from orchestrator.threads import users_threads
 from orchestrator.trial import Trial
 
 
@@ -28,7 +29,8 @@ class Function:
 
     def call(self, trial: Trial, root: Path) -> Any:
         function = self.load(root)
-        return function(trial.params, trial) if _takes_trial(function) else function(trial.params)
+        with users_threads():
+            return function(trial.params, trial) if _takes_trial(function) else function(trial.params)
 
 
 def _takes_trial(function: Callable[..., Any]) -> bool:
