@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import erfcx, ndtr
+from scipy.special import erfcx
 
 
 def practical_beta(t: int, d: int) -> float:
@@ -25,13 +25,11 @@ def log_improvement(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """log E max(N(gain, σ²), 0), and its derivatives by gain and by σ.
 
-    With z = gain / σ it is log σ + log h, h = φ(z) + z Φ(z). For negative z, h is computed as
-    φ (1 + z Φ / φ), which does not underflow (Ament et al., 2023).
+    With z = gain / σ it is log σ + log φ(z) + log(1 + z Φ(z) / φ(z)), which does not underflow
+    (Ament et al., 2023). Past z = 20, σ makes no difference, so it is raised to keep Φ / φ finite.
     """
-    z = np.clip(gain / sigma, -1e5, 1e5)
-    log_density = -(z**2) / 2 - math.log(2 * math.pi) / 2
-    log_unit = np.where(z < 0, log_density, 0.0)
-    density = np.exp(log_density - log_unit)
-    mass = np.where(z < 0, math.sqrt(math.pi / 2) * erfcx(np.abs(z) / math.sqrt(2)), ndtr(z))
-    h = density + z * mass
-    return np.log(sigma * h) + log_unit, mass / (h * sigma), density / (h * sigma)
+    sigma = np.maximum(sigma, gain / 20)
+    z = np.maximum(gain / sigma, -1e5)
+    ratio = math.sqrt(math.pi / 2) * erfcx(z / -math.sqrt(2))
+    scaled = sigma * (1 + z * ratio)
+    return np.log(scaled) - (z * z + math.log(2 * math.pi)) / 2, ratio / scaled, 1 / scaled

@@ -35,16 +35,14 @@ class AdditiveGP:
         """μ_j = k_j K⁻¹ y and σ_j, with σ_j² = s − k_j K⁻¹ k_jᵀ, at Z (m, d)."""
         h, s, _ = self.scales
         k = s * self.kernel(cdist(Z / h, self.X[:, self.groups[j]] / h, "sqeuclidean"))
-        white = k @ self.factor.whitener.T
-        variance = s - np.einsum("mn,mn->m", white, white)
-        return k @ self.factor.alpha, np.sqrt(np.maximum(variance, 1e-18))
+        return k @ self.factor.alpha, np.sqrt(np.maximum(s - self.factor.explained(k), 1e-18))
 
     def predict_sum(self, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of the whole of f, at Z (m, D)."""
         h, s, _ = self.scales
         distances = (cdist(Z[:, g], self.X[:, g], "sqeuclidean") for g in self.groups)
         k = s * np.asarray(sum(self.kernel(r2 / h**2) for r2 in distances))
-        variance = s * len(self.groups) - np.square(k @ self.factor.whitener.T).sum(1)
+        variance = s * len(self.groups) - self.factor.explained(k)
         return k @ self.factor.alpha, np.sqrt(np.maximum(variance, 1e-18))
 
     def information_gain(self) -> float:
@@ -67,7 +65,7 @@ def evidence(
     """The log marginal likelihood at log(h, s, η²), and its gradient ½ tr((α αᵀ − K⁻¹) ∂K)."""
     h, s, noise = scales = Scales(*np.exp(logs))
     factor = condition(X, y, groups, kernel, scales).factor
-    W = np.outer(factor.alpha, factor.alpha) - factor.precision()
+    W = np.outer(factor.alpha, factor.alpha) - factor.lower_precision().T  # its upper half is used
     slope = sum(kernel.slope(pdist(X[:, g] / h, "sqeuclidean")) for g in groups)
     by_noise = noise * np.trace(W) / 2
     by_amplitude = (y @ factor.alpha - len(y)) / 2 - by_noise

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 
 @dataclass(frozen=True)
@@ -15,18 +15,23 @@ class Factor:
     half_log_det: float
     log_likelihood: float  # −½ yᵀ K⁻¹ y − ½ log det K − (n / 2) log 2π
 
-    def precision(self) -> np.ndarray:
-        """K⁻¹."""
-        return self.whitener.T @ self.whitener
+    def explained(self, k: np.ndarray) -> np.ndarray:
+        """kᵀ K⁻¹ k, for each row of k."""
+        white = blas.dtrmm(1.0, self.whitener.T, k.T, trans_a=True).T
+        return np.vecdot(white, white)
+
+    def lower_precision(self) -> np.ndarray:
+        """The lower triangle of K⁻¹, with zeros above it."""
+        return lapack.dlauum(self.whitener.T)[0].T
 
 
 def factorise(K: np.ndarray, y: np.ndarray) -> Factor:
-    """Reads only the lower triangle of K."""
-    L, failed = lapack.dpotrf(K, lower=True, clean=True)
+    """Reads only the lower triangle of K, and overwrites K. LAPACK's upper is our lower."""
+    L, failed = lapack.dpotrf(K.T, clean=True, overwrite_a=True)
     half_log_det = 0.0 if failed else float(np.log(L.diagonal()).sum())
     if failed or not np.isfinite(half_log_det):
         raise np.linalg.LinAlgError("the covariance is not positive definite")
-    whitener, _ = lapack.dtrtri(L, lower=True, overwrite_c=True)
+    whitener = lapack.dtrtri(L, overwrite_c=True)[0].T
     white = whitener @ y
     fit = float(white @ white + len(y) * np.log(2 * np.pi))
     return Factor(whitener, white @ whitener, half_log_det, -fit / 2 - half_log_det)

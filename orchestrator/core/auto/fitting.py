@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import fmin_l_bfgs_b
 
 from orchestrator.core.auto.covariance import Covariance, Scales
 from orchestrator.core.auto.warp import warp
@@ -107,15 +107,15 @@ def log_posterior(hyper: Hyper, data: Data, layout: Layout) -> tuple[float, np.n
     warped = warp(data.rises, hyper.named["power"], hyper.named["offset"])
     covariance = Covariance.of(U, layout.starts, scales)
     sums = covariance.sums(U, lower=True)
-    K, own = covariance.total(sums)
+    K, own = covariance.total(sums, lower=True)
     K.flat[:: len(U) + 1] += hyper.noise + JITTER * own
     factor = factorise(K, warped.y)
-    W = np.outer(factor.alpha, factor.alpha)
-    W -= factor.precision()
+    precision = factor.lower_precision()
 
-    by = covariance.by_scales(sums, W)
+    by = covariance.by_scales(sums, factor.alpha, precision)
+    by_noise = hyper.noise * (factor.alpha @ factor.alpha - precision.trace()) / 2
     by_warp = warped.jacobian_by - warped.y_by @ factor.alpha
-    by_global = np.array([*by[:-3], by.c.sum(), hyper.noise * W.trace() / 2, *by_warp])
+    by_global = np.array([*by[:-3], by.c.sum(), by_noise, *by_warp])
     by_p = by.p - scales.p * by.p.sum()
     by_own = np.empty((3, U.shape[1]))
     by_own[:, layout.order] = by.w - scales.w**2 * by.w.sum() + by_p, by_p, by.c
@@ -154,6 +154,6 @@ def score_partition(data: Data, attempt: Attempt) -> tuple[float, Hyper]:
     ends[0, _NOISE] = data.least_noise
     bounds = np.full((len(start.theta), 2), [-60.0, 60.0])
     bounds[:_COUNT] = ((ends - _CENTRES[start.sparse]) / _UNIT).T
-    options = {"maxfun": attempt.steps, "maxls": 6, "ftol": 1e-5}
-    minimize(loss, start.theta, jac=True, bounds=bounds, method="L-BFGS-B", options=options)
+    options = {"maxfun": attempt.steps, "maxls": 6, "factr": 1e-5 / np.finfo(float).eps}
+    fmin_l_bfgs_b(loss, start.theta, bounds=bounds.tolist(), **options)
     return best

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import blas
 
 from orchestrator.core.auto.covariance import Covariance, Sums
 from orchestrator.core.auto.fitting import JITTER, Hyper, Layout
@@ -25,19 +26,18 @@ class Posterior:
     def sums(self, X: np.ndarray) -> Sums:
         return self.covariance.sums(2 * X[:, self.layout.order] - 1)
 
-    def _moments(self, sums: Sums) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _moments(self, sums: Sums) -> tuple[np.ndarray, np.ndarray]:
         k, own = self.covariance.total(sums)
-        white = k @ self.factor.whitener.T
-        variance = np.maximum(own - np.einsum("mn,mn->m", white, white), JITTER * own)
-        return k @ self.factor.alpha, np.sqrt(variance), white
+        variance = np.maximum(own - self.factor.explained(k), JITTER * own)
+        return k @ self.factor.alpha, np.sqrt(variance)
 
     def predict(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the standard deviation, without noise."""
-        return self._moments(self.sums(X))[:2]
+        return self._moments(self.sums(X))
 
     def predict_moves(self, base: Sums, group: int, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where one group of the base point, whose columns are X[0], moves to each row of X."""
-        return self._moments(self._moved(base, group, X))[:2]
+        return self._moments(self._moved(base, group, X))
 
     def mean_of_moves(self, base: Sums, group: int, X: np.ndarray) -> np.ndarray:
         return self.covariance.total(self._moved(base, group, X))[0] @ self.factor.alpha
@@ -58,10 +58,13 @@ class Posterior:
         """At one point, with its gradient."""
         u = 2 * x[self.layout.order] - 1
         sums = self.covariance.sums(u[None])
-        mean, sigma, white = self._moments(sums)
-        value, by_mean, by_sigma = utility(mean[0], sigma[0])
-        by_variance = float(by_sigma / (2 * sigma[0]))
-        weight = by_mean * self.factor.alpha - 2 * by_variance * (white[0] @ self.factor.whitener)
+        (k,), (own,) = self.covariance.total(sums)
+        alpha, upper = self.factor.alpha, self.factor.whitener.T
+        white = blas.dtrmv(upper, k, trans=True)
+        sigma = max(own - white @ white, JITTER * own) ** 0.5
+        value, by_mean, by_sigma = utility(k @ alpha, sigma)
+        by_variance = float(by_sigma / (2 * sigma))
+        weight = by_mean * alpha - 2 * by_variance * blas.dtrmv(upper, white)
         gradient = np.empty_like(x)
         gradient[self.layout.order] = 2 * self.covariance.by_point(u, sums, weight, by_variance)
         return float(value), gradient
@@ -73,7 +76,7 @@ def condition(
     """The last `exact` values are taken to have no noise."""
     U = 2 * X[:, layout.order] - 1
     covariance = Covariance.of(U, layout.starts, hyper.scales(layout.order))
-    K, own = covariance.total(covariance.sums(U, lower=True))
+    K, own = covariance.total(covariance.sums(U, lower=True), lower=True)
     noise = np.full(len(y), hyper.noise)
     noise[len(y) - exact :] = 1e-8
     K.flat[:: len(U) + 1] += noise + JITTER * own

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from scipy.sparse.csgraph import connected_components
+from scipy.linalg import blas
 
 from orchestrator.core.auto.covariance import Covariance
 from orchestrator.core.auto.fitting import Data, Hyper
@@ -68,6 +68,14 @@ def _gibbs(gain, labels, largest, draws):  # type: ignore[no-untyped-def]
     return together
 
 
+def _components(linked: np.ndarray) -> np.ndarray:
+    """For each axis, the first that a path of links leads to."""
+    labels = np.arange(len(linked))
+    while (labels != (least := np.where(linked, labels, labels[:, None]).min(1))).any():
+        labels = least
+    return labels
+
+
 def _background(U: np.ndarray, screen: Screen) -> tuple[np.ndarray, np.ndarray]:
     """The covariances of all that is no pair term, and first guesses of their sizes."""
     scales = screen.hyper.scales(np.arange(U.shape[1]))
@@ -89,7 +97,8 @@ def screen_pairs(data: Data, screen: Screen) -> list[list[int]]:
     (n, dim), rng = data.U.shape, np.random.default_rng(screen.seed)
     scales, free = screen.hyper.scales(np.arange(dim)), np.flatnonzero(screen.axis_of >= 0)
     ranked = free[np.argsort(-scales.relevance()[free], kind="stable")]
-    columns = np.sort(ranked[: min(int(n / 2.5), _MOST_COLUMNS)])
+    mattering = max(3 / np.square(scales.relevance()).sum(), 24)
+    columns = np.sort(ranked[: int(min(n / 2.5, mattering, _MOST_COLUMNS))])
     axes, place = np.unique(screen.axis_of[columns], return_inverse=True)
     i, j = np.nonzero(place[:, None] < place)
     if not len(i):
@@ -98,22 +107,24 @@ def screen_pairs(data: Data, screen: Screen) -> list[list[int]]:
         screen = replace(screen, hyper=Hyper.prior(dim, sparse=False))
     U = data.U[:, columns] - data.U[:, columns].mean(0)
     U *= np.sqrt(screen.hyper.scales(np.arange(dim)).w[columns])
-    Phi, y = U[:, i] * U[:, j], screen.hyper.moved(power=1).warped(data.rises)
+    PhiT, y = U.T[i] * U.T[j], screen.hyper.moved(power=1).warped(data.rises)
     parts, sizes = _background(data.U, screen)
+    flat = parts.reshape(len(parts), -1)
 
     slab, labels = 10.0, np.arange(len(axes))  # the variance of a β that is not 0
     mean, variance = np.zeros(len(i)), np.full(len(i), 3 * slab / len(columns))  # the stand-ins
     sure, unchanged = np.zeros((len(axes), len(axes)), dtype=bool), 0
     for round_ in range(_ROUNDS):
-        root = Phi * np.sqrt(variance)
-        K = root @ root.T + np.tensordot(sizes, parts, 1) + 1
+        rest, root = (sizes @ flat + 1).reshape(n, n), PhiT * np.sqrt(variance)[:, None]
+        K = blas.dsyrk(1.0, root.T, 1.0, rest.T, overwrite_c=True).T
         K.flat[:: n + 1] *= 1 + 1e-10
-        factor = factorise(K, y - Phi @ mean)
-        room = np.maximum(np.tensordot(parts, factor.precision(), 2), 1e-100)
+        factor = factorise(K, y - mean @ PhiT)
+        lower = factor.lower_precision()
+        lower.flat[:: n + 1] /= 2
+        room = np.maximum(2 * flat @ lower.ravel(), 1e-100)
         fit = (parts @ factor.alpha) @ factor.alpha / room
         sizes = np.maximum(sizes * np.clip(fit, 0.3, 3), 1e-10)  # MacKay's update
-        white = factor.whitener @ Phi
-        s, q = np.maximum(np.einsum("np,np->p", white, white), 1e-100), factor.alpha @ Phi
+        s, q = np.maximum(factor.explained(PhiT), 1e-100), PhiT @ factor.alpha
         surprise = float(np.clip(np.mean(q * q / s), 1e-3, 1e6))  # 1 if the stand-ins are right
         if round_ < _WARM_UP:
             slab, variance = slab * surprise, variance * surprise
@@ -128,7 +139,7 @@ def screen_pairs(data: Data, screen: Screen) -> list[list[int]]:
         together = _gibbs(gain, labels, screen.largest, rng.random((_SWEEPS, len(axes))))
         together = (together + together.T) / 2
         linked = (gain > 0) & (labels[:, None] == labels)
-        labels = connected_components(linked)[1].astype(np.int64)  # single moves cannot split
+        labels = _components(linked)  # single moves cannot split a group
         before, sure = sure, linked & (together > 0.5)
         if (unchanged := (unchanged + 1) * np.array_equal(before, sure)) == _SETTLED:
             break

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import fmin_l_bfgs_b, minimize
 from scipy.special import log_ndtr
 
 from orchestrator.core.acquisition import log_improvement
@@ -49,8 +49,11 @@ class Acquisition:
         return np.sum([term(*term.model.predict(X))[0] for term in self.terms], 0)
 
     def with_gradient(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        values, gradients = zip(*(term.model.utility(x, term) for term in self.terms), strict=True)
-        return sum(values), np.add.reduce(gradients)
+        value, gradient = self.terms[0].model.utility(x, self.terms[0])
+        for term in self.terms[1:]:
+            more, slope = term.model.utility(x, term)
+            value, gradient = value + more, gradient + slope
+        return value, gradient
 
 
 def draw_moves(domain: Domain, base: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -113,12 +116,13 @@ def _polish(acquisition: Acquisition, start: np.ndarray, domain: Domain) -> np.n
         value, gradient = acquisition.with_gradient(point(v))
         return -value, gradient[free] / -_STRETCH
 
-    options: dict[str, Any] = {"options": {"maxfun": 24, "ftol": 1e-4}}
+    first, bounds = _STRETCH * start[free], [(0, _STRETCH)] * free.sum()
     if len(domain.A):
-        options = {"options": {"maxiter": 25, "ftol": 1e-4}, "method": "SLSQP"}
-        options["constraints"] = _constraints(domain, start, point, free)
-    bounds = [(0, _STRETCH)] * free.sum()
-    found = minimize(loss, _STRETCH * start[free], jac=True, bounds=bounds, **options).x
+        rules, options = _constraints(domain, start, point, free), {"maxiter": 25, "ftol": 1e-4}
+        found = minimize(loss, first, jac=True, bounds=bounds, constraints=rules, options=options).x
+    else:
+        factr = 1e-4 / np.finfo(float).eps
+        found = fmin_l_bfgs_b(loss, first, bounds=bounds, maxfun=24, factr=factr)[0]
     return point(found) if np.isfinite(found).all() else start
 
 

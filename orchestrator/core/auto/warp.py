@@ -10,8 +10,10 @@ def rise(losses: np.ndarray) -> np.ndarray:
     gaps = losses / 2 - losses.min() / 2
     if not gaps.any():
         return gaps
+    above = np.sort(gaps[gaps > 0])
+    typical = above[(len(above) - 1) // 2]
     with np.errstate(over="ignore"):
-        return np.minimum(gaps / np.quantile(gaps[gaps > 0], 0.5, method="lower"), 1e12)
+        return np.minimum(gaps / typical, 1e12)
 
 
 class Warped(NamedTuple):
@@ -28,11 +30,12 @@ def warp(rises: np.ndarray, power: float, log_offset: float) -> Warped:
         return Warped(rises, 0.0, np.zeros((2, n)), np.zeros(2))
     t = np.log1p(rises * np.exp(-log_offset))
     t_by, raw = np.expm1(-t), np.expm1(power * t) / power
-    raw_by = np.stack([(t * np.exp(power * t) - raw) / power, np.exp(power * t) * t_by])
-    spread = raw.std()
-    y = (raw - raw.mean()) / spread
-    raw_by = (raw_by - raw_by.mean(1, keepdims=True)) / spread
+    slope = 1 + power * raw
+    rows = np.array([raw, (t * slope - raw) / power, slope * t_by])
+    rows -= rows.sum(1, keepdims=True) / n
+    spread = np.sqrt(rows[0] @ rows[0] / n)
+    y, raw_by = rows[0] / spread, rows[1:] / spread
     spread_by = raw_by @ y / n
     log_jacobian = (power - 1) * t.sum() - n * (log_offset + np.log(spread))
     jacobian_by = np.array([t.sum(), (power - 1) * t_by.sum() - n]) - n * spread_by
-    return Warped(y, log_jacobian, raw_by - np.outer(spread_by, y), jacobian_by)
+    return Warped(y, log_jacobian, raw_by - spread_by[:, None] * y, jacobian_by)
