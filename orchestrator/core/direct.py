@@ -1,58 +1,60 @@
-"""DIRECT (Jones, Perttunen and Stuckman, 1993): minimise over the unit cube by trisecting boxes."""
+"""DIRECT (Jones, Perttunen and Stuckman, 1993): minimise over the unit cube by trisecting boxes.
 
+A box's depth is how often it has been cut, which fixes its size.
+"""
+
+import math
+from collections import defaultdict
 from collections.abc import Callable, Generator
+from heapq import heappop, heappush
 
 import numpy as np
 
 _EPSILON = 1e-4  # a box must promise this relative improvement
 _DEEPEST = 25  # 3⁻²⁵ is near the resolution of a float
 
+# Its value; its number, to break ties; its centre; and its longest sides, or none for a cube.
+_Box = tuple[float, int, np.ndarray, list[int]]
+
 
 def rounds(dim: int) -> Generator[np.ndarray, np.ndarray, None]:
     """Yields each round's points (m, dim), and must be sent their values (m,)."""
-    centres = np.full((1, dim), 0.5)
-    cuts = np.zeros((1, dim), dtype=np.int64)  # a side has length 3^−cuts
-    depths = np.zeros(1, dtype=np.int64)  # a box's total cuts, which fix its size
-    values = yield centres
+    points, count = np.full((1, dim), 0.5), 1
+    heaps: dict[int, list[_Box]] = defaultdict(list)  # by depth
+    heaps[0].append(((yield points).item(), 0, points[0], []))
     while True:
-        chosen = _potentially_optimal(depths, values, dim)
-        least = depths[chosen] // dim
-        longest = cuts[chosen] == least[:, None]
-        box, side = np.nonzero(longest)
-        step = np.zeros((len(box), dim))
-        step[np.arange(len(box)), side] = 3.0 ** -(least[box] + 1)
-        parents = chosen[box]
-        points = np.concatenate([centres[parents] - step, centres[parents] + step])
-        found = yield points
+        chosen = [(depth, heappop(heaps[depth])) for depth in _potentially_optimal(heaps, dim)]
+        cuts = [(depth, box[2], side) for depth, box in chosen for side in box[3] or range(dim)]
+        points, half = np.array([centre for _, centre, _ in cuts] * 2), len(cuts)
+        for row, (depth, _, side) in enumerate(cuts):
+            points[row, side] -= (step := 3.0 ** -(depth // dim + 1))
+            points[row + half, side] += step
+        values, first = (yield points).tolist(), 0
 
-        # The side with the lowest value is cut first, so that its points get the largest boxes.
-        lowest = np.full(longest.shape, np.inf)
-        lowest[box, side] = found.reshape(2, -1).min(0)
-        turn = lowest.argsort(1, kind="stable").argsort(1)
-        children = cuts[parents] + (turn[box] <= turn[box, side, None])
-        cuts[chosen] += longest
-        depths[chosen] = (least + 1) * dim
-        cuts = np.concatenate([cuts, children, children])
-        depths = np.concatenate([depths, children.sum(1), children.sum(1)])
-        centres = np.concatenate([centres, points])
-        values = np.concatenate([values, found])
+        for depth, (value, number, centre, longest) in chosen:
+            # The side with the lowest value is cut first, so that its points get the largest boxes.
+            sides = longest or list(range(dim))
+            rows = range(first, first := first + len(sides))
+            for row in sorted(rows, key=lambda row: min(values[row], values[row + half])):
+                depth, sides = depth + 1, [side for side in sides if side != cuts[row][2]]
+                for own in (row, row + half):
+                    heappush(heaps[depth], (values[own], count + own, points[own], sides))
+            heappush(heaps[depth], (value, number, centre, []))
+        count += len(points)
 
 
-def _potentially_optimal(depths: np.ndarray, values: np.ndarray, dim: int) -> np.ndarray:
-    """The boxes that have the lowest bound f − C · radius for some C > 0."""
-    lowest = np.full(depths.max() + 1, np.inf)
-    np.minimum.at(lowest, depths, values)
-    leaders = np.flatnonzero(values == lowest[depths])
-    depth, first = np.unique(depths[leaders], return_index=True)
-    leaders, f = leaders[first], lowest[depth]
-    full, extra = np.divmod(depth, dim)
-    radius = 3.0**-full * np.sqrt(dim - extra * 8 / 9)
-    gap = radius[:, None] - radius
-    slope = (f[:, None] - f) / (gap + (gap == 0))
-    least = slope.max(1, where=gap > 0, initial=0.0)
-    most = slope.min(1, where=gap < 0, initial=np.inf)
-    promising = f - most * radius <= f.min() - _EPSILON * abs(f.min())
-    return leaders[(least <= most) & (most > 0) & promising & (full < _DEEPEST)]
+def _potentially_optimal(heaps: dict[int, list[_Box]], dim: int) -> list[int]:
+    """The depths whose best box has the lowest bound f − C · radius for some C > 0."""
+    hull: list[tuple[int, float, float, float]] = []  # depth, f, radius, and the greatest such C
+    for depth, heap in sorted(heaps.items()):
+        if heap and (not hull or heap[0][0] < hull[-1][1]):
+            f, most = heap[0][0], math.inf
+            radius = 3.0 ** -(depth // dim) * math.sqrt(dim - depth % dim * 8 / 9)
+            while hull and (most := (hull[-1][1] - f) / (hull[-1][2] - radius)) > hull[-1][3]:
+                hull.pop()
+            hull.append((depth, f, radius, most))
+    goal = hull[-1][1] - _EPSILON * abs(hull[-1][1])
+    return [d for d, f, radius, most in hull if f - most * radius <= goal and d < _DEEPEST * dim]
 
 
 def minimise(

@@ -18,7 +18,7 @@ class Kernel:
 
     def __call__(self, q: np.ndarray) -> np.ndarray:
         if self.nu == math.inf:
-            return np.exp(-q / 2)
+            return np.exp(-0.5 * q)
         return _matern(self.nu, np.sqrt(2 * self.nu * q))
 
     def slope(self, q: np.ndarray) -> np.ndarray:

@@ -17,7 +17,10 @@ class Factor:
 
     def explained(self, k: np.ndarray) -> np.ndarray:
         """kᵀ K⁻¹ k, for each row of k."""
-        white = blas.dtrmm(1.0, self.whitener.T, k.T, trans_a=True).T
+        if len(k) < 8:
+            white = k @ self.whitener.T
+        else:  # half the work, but slower to start
+            white = blas.dtrmm(1.0, self.whitener.T, k.T, trans_a=True).T
         return np.vecdot(white, white)
 
     def lower_precision(self) -> np.ndarray:
