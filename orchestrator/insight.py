@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from orchestrator.core.auto import explain
+from orchestrator.core.auto.fitting import Data
 from orchestrator.ledger import Ledger
 from orchestrator.optimizers.auto import Auto, can_model
 from orchestrator.optimizers.surrogate import Surrogate
 from orchestrator.space.parameters import Choice
 from orchestrator.threads import one_thread
 from orchestrator.trial import Trial
+
+_FITTED = 400  # results that set the hyperparameters, where `auto` has left none
 
 
 class Insight:
@@ -23,7 +26,9 @@ class Insight:
                 self.surrogate = Surrogate(request)
             else:
                 self.surrogate = Surrogate(replace(request, state=Auto().start(ledger.space, 0)))
-                self.surrogate.refit()
+                data = self.surrogate.data
+                rows = np.random.default_rng(0).permutation(len(data.U))[:_FITTED]
+                self.surrogate.refit(data=Data(data.U[rows], data.rises[rows]))
             self.model = self.surrogate.posterior()
         self.best: np.ndarray = self.surrogate.X[self.model.fitted.argmin()]
 

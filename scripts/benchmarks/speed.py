@@ -5,6 +5,7 @@ import resource
 import subprocess
 import sys
 import time
+import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
@@ -136,22 +137,37 @@ def direct() -> Figures:
 def storage() -> Figures:
     from orchestrator.tracking.runs import StudyRun
 
-    with TemporaryDirectory() as scratch:
-        study, loss = _study(50, optimizer="random", path=Path(scratch, "s"))
-        store = study._ledger.store
-        store.put("mlflow", {"uri": f"sqlite:///{scratch}/mlflow.db", "experiment": "speed"})
-        run, costs = StudyRun(Path(scratch, "s")), []
+    def logged(folder: Path, size: int) -> Callable[[], None]:
+        study, loss = _study(50, size, optimizer="random")
+        study._ledger.store.put("mlflow", {"uri": f"sqlite:///{folder}.db", "experiment": "speed"})
+        study._ledger.store.save_as(folder)
+        study, run = Study.open(folder), StudyRun(folder)
 
         def one_more() -> None:
             trial = study.ask()
             study.tell(trial.id, loss(trial.params))
             run.log_new_iterations()
 
-        for size in (50, 5000):
-            study.optimize(loss, size)
-            one_more()
-            costs.append(median(_timed(one_more) for _ in range(30)))
-    yield "Storing and logging a trial, at 5,000 over at 50", costs[1] / costs[0]
+        return one_more
+
+    with TemporaryDirectory() as scratch:
+        early, late = (logged(Path(scratch, str(size)), size) for size in (50, 5000))
+        ratio = median(_timed(late) / _timed(early) for _ in range(31))
+        tracemalloc.start()
+        study, loss = _study(50, optimizer="random")
+        study.optimize(loss, 2000)
+        kept = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+    yield "Storing and logging a trial, at 5,000 over at 50", ratio
+    yield "  KiB kept for each trial of 50 parameters", kept / 2000 / 2**10
+
+
+def page() -> Figures:
+    with TemporaryDirectory() as scratch:
+        study, _ = _study(100, 1000)
+        study._ledger.store.save_as(Path(scratch))
+        yield "Report of 1,000 trials and 100 parameters: seconds", _wall([*_ADDBO, "report", scratch])
+        yield "  MB", Path(scratch, "report.html").stat().st_size / 1e6
 
 
 def start() -> Figures:
@@ -177,7 +193,7 @@ def together() -> Figures:
     yield "CPU time of four studies at once over in turn", seconds[1] / seconds[0]
 
 
-_MEASUREMENTS = (optuna, parameters, trials, fan_out, direct, storage, start, together)
+_MEASUREMENTS = (optuna, parameters, trials, fan_out, direct, storage, page, start, together)
 
 
 def report(only: Sequence[str] | None) -> None:
