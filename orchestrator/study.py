@@ -17,6 +17,7 @@ from orchestrator.objective.function import Function
 from orchestrator.optimizers.protocol import FanOut, Optimizer, in_process
 from orchestrator.space.parameters import Parameter
 from orchestrator.space.space import Space
+from orchestrator.threads import left_alone
 from orchestrator.trial import Trial, told
 
 if TYPE_CHECKING:
@@ -105,6 +106,8 @@ class Study:
                 from orchestrator.cluster.session import on_ray
 
                 evaluate, fan_out = stack.enter_context(on_ray(evaluator, parallel))
+            elif parallel > 1 and timeout is None:  # the trials are threads of this process
+                stack.enter_context(left_alone())
             runner.run(ledger, evaluate, budget, parallel, fan_out)
         if reason := runner.failure(ledger):
             raise UserError(reason)

@@ -1,47 +1,42 @@
 """One BLAS thread for our own maths: results then match everywhere, and studies don't collide.
 
-BLAS has one setting for the whole process. So the limit lasts until the last of our threads is
-done with it, and gives way while a user's objective runs on another.
+BLAS has one setting for the whole process, so one Python thread at a time may change it.
 """
 
+import os
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
 _controller = cache(ThreadpoolController)
-_lock, _limit = threading.Lock(), ExitStack()
-_busy = {"maths": 0, "objective": 0}  # threads
-
-
-def _wanted() -> bool:
-    return _busy["maths"] > 0 and _busy["objective"] == 0
-
-
-def _count(kind: str, step: int) -> None:
-    with _lock:
-        limited = _wanted()
-        _busy[kind] += step
-        if not _wanted():
-            _limit.close()
-        elif not limited:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+_turn = threading.Lock()
 
 
 @contextmanager
-def _busy_with(kind: str) -> Iterator[None]:
-    _count(kind, 1)
-    try:
+def _limited(threads: int | None) -> Iterator[None]:
+    if not _turn.acquire(blocking=False):
         yield
+        return
+    try:
+        with _controller().limit(limits=threads, user_api="blas") if threads else nullcontext():
+            yield
     finally:
-        _count(kind, -1)
+        _turn.release()
 
 
 def one_thread() -> AbstractContextManager[None]:
-    return _busy_with("maths")
+    return _limited(1)
 
 
-def users_threads() -> AbstractContextManager[None]:
-    return _busy_with("objective")
+def left_alone() -> AbstractContextManager[None]:
+    """Inside, `one_thread` does nothing: for when a user's objective runs beside our maths."""
+    return _limited(None)
+
+
+def as_in_environment() -> AbstractContextManager[None]:
+    """What a new process would have. A reused Ray worker keeps the threads of its first task."""
+    wanted = os.environ.get("OPENBLAS_NUM_THREADS") or os.environ.get("OMP_NUM_THREADS", "")
+    return _limited(int(wanted) if wanted.isdigit() else None)

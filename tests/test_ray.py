@@ -1,12 +1,17 @@
+import threading
 import time
 from collections import Counter
 
 import pytest
 import ray
 from ray._private.state import state
+from threadpoolctl import threadpool_info
 
 from helpers import cube, sphere, until
 from orchestrator import AddGPUCB, Study
+from orchestrator.cluster.calls import call
+from orchestrator.cluster.fan_out import RayFanOut
+from orchestrator.cluster.settings import Needs
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 
@@ -48,11 +53,18 @@ def test_ray_changes_nothing(optimizer):
 
 
 def test_a_suggestion_does_not_wait_for_a_cpu():
-    from orchestrator.cluster.fan_out import RayFanOut
-
     study = Study(cube(4), optimizer="add_gp_ucb")
     study.optimize(sphere, trials=10)
     hog = ray.remote(num_cpus=2)(lambda: time.sleep(600)).remote()
     until(lambda: not ray.available_resources().get("CPU"))
     assert study._ledger.ask(fan_out=RayFanOut()).id == 10
     ray.cancel(hog, force=True)
+
+
+def test_a_trial_has_a_blas_thread_for_each_of_its_cpus():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    Study(cube(4), optimizer="add_gp_ucb").optimize(lambda p: p["x"][0], trials=11, ray=True)
+    for cpus in (2, 1, 2):
+        assert call(Needs(cpus=cpus), threading.Event(), threads) == {cpus}

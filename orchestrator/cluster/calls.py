@@ -14,6 +14,7 @@ from ray._private.state import state
 from orchestrator.cluster.settings import Needs
 from orchestrator.errors import UserError
 from orchestrator.objective.process import TrialFailure, kill_when_we_die
+from orchestrator.threads import as_in_environment
 
 _ATTEMPTS = 5  # more lost nodes than this suggest that the trial takes them down
 log = logging.getLogger("addbo")
@@ -60,7 +61,8 @@ def _take_children_along() -> None:
 @ray.remote(max_retries=0)
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:
     _take_children_along()
-    return function(*arguments)
+    with as_in_environment():
+        return function(*arguments)
 
 
 def call(needs: Needs, stop: threading.Event, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,8 +1,14 @@
-"""Runs an optimiser's fits, scores and acquisitions as Ray tasks."""
+"""Runs an optimiser's fits, scores and acquisitions as Ray tasks.
 
+They book no CPU, so they never wait behind a trial. Something else must then bound them, or Ray
+would start a worker for each. On one node that is a share of the node's own resource, which lets
+Ray pass a worker from task to task. On several nodes that would pin them, so we keep a window.
+"""
+
+import math
 import time
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import ray
@@ -10,17 +16,16 @@ import ray
 from orchestrator.threads import one_thread
 
 
-def _apply(function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]) -> list[Any]:
-    with one_thread():
-        return [function(shared, item) for item in items]
+@lru_cache(64)
+def _task(function: Callable[[Any, Any], Any], booked: tuple[str, float] | None) -> Any:
+    """It is pure, so it is safe to retry."""
 
+    def apply(shared: Any, items: Sequence[Any]) -> list[Any]:
+        with one_thread():
+            return [function(shared, item) for item in items]
 
-@cache
-def _task(name: str, spread: bool) -> Any:
-    """It books no CPU, so it never waits behind a trial. It is pure, so it is safe to retry."""
-    strategy = "SPREAD" if spread else "DEFAULT"
-    options: Any = {"name": name, "num_cpus": 0, "max_retries": 10, "scheduling_strategy": strategy}
-    return ray.remote(**options)(_apply)
+    where: Any = {"resources": dict([booked])} if booked else {"scheduling_strategy": "SPREAD"}
+    return ray.remote(name=function.__name__, num_cpus=0, max_retries=10, **where)(apply)
 
 
 class RayFanOut:
@@ -28,25 +33,31 @@ class RayFanOut:
 
     def __init__(self, pack: int = 1, sharers: int = 1) -> None:
         self.pack, self.sharers = pack, sharers  # the studies of a sweep share the CPUs
-        self._window, self._spread, self._stale = 1, False, 0.0
+        self._window, self._stale = 1.0, 0.0
+        self._booked: tuple[str, float] | None = None
 
     def _look_at_cluster(self) -> None:
-        if time.monotonic() > self._stale:
-            cpus = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
-            self._window, self._spread = max(int(sum(cpus)) // self.sharers, 1), len(cpus) > 1
-            self._stale = time.monotonic() + 2
+        nodes = [node for node in ray.nodes() if node["Alive"]]
+        cpus = max(int(sum(node["Resources"].get("CPU", 0) for node in nodes)), 1)
+        own, share = f"node:{nodes[0]['NodeManagerAddress']}", 1 / (cpus + 0.5)
+        if len(nodes) == 1 and ray.available_resources().get(own, 0) >= share:
+            self._window, self._booked = math.inf, (own, share)
+        else:
+            self._window, self._booked = max(cpus // self.sharers, 1), None
+        self._stale = time.monotonic() + 2
 
     def __call__(
         self, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
     ) -> list[Any]:
-        self._look_at_cluster()
-        task, stored = _task(function.__name__, self._spread), ray.put(shared)
+        if time.monotonic() > self._stale:
+            self._look_at_cluster()
+        task, stored = _task(function, self._booked), ray.put(shared)
         started: list[Any] = []
         running: list[Any] = []
         for first in range(0, len(items), self.pack):
-            if len(running) >= self._window:  # unbounded, Ray would start a worker for each
+            if len(running) >= self._window:
                 _, running = ray.wait(running, fetch_local=False)
-            started.append(task.remote(function, stored, items[first : first + self.pack]))
+            started.append(task.remote(stored, items[first : first + self.pack]))
             running.append(started[-1])
         try:
             return [result for results in ray.get(started) for result in results]

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError, unknown
-from orchestrator.threads import users_threads
 from orchestrator.trial import Trial
 
 
@@ -29,8 +28,7 @@ class Function:
 
     def call(self, trial: Trial, root: Path) -> Any:
         function = self.load(root)
-        with users_threads():
-            return function(trial.params, trial) if _takes_trial(function) else function(trial.params)
+        return function(trial.params, trial) if _takes_trial(function) else function(trial.params)
 
 
 def _takes_trial(function: Callable[..., Any]) -> bool:

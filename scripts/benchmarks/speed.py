@@ -166,7 +166,10 @@ def page() -> Figures:
     with TemporaryDirectory() as scratch:
         study, _ = _study(100, 1000)
         study._ledger.store.save_as(Path(scratch))
-        yield "Report of 1,000 trials and 100 parameters: seconds", _wall([*_ADDBO, "report", scratch])
+        yield (
+            "Report of 1,000 trials and 100 parameters: seconds",
+            _wall([*_ADDBO, "report", scratch]),
+        )
         yield "  MB", Path(scratch, "report.html").stat().st_size / 1e6
 
 
