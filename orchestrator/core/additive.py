@@ -3,9 +3,10 @@
 f(x) = Σ_j f_j(x_j), where every f_j has the same kernel, bandwidth h and amplitude s.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -53,10 +54,15 @@ class AdditiveGP:
 def condition(
     X: np.ndarray, y: np.ndarray, groups: Groups, kernel: Kernel, scales: Scales
 ) -> AdditiveGP:
-    h, s, noise = scales
-    K = squareform(s * sum(kernel(pdist(X[:, g] / h, "sqeuclidean")) for g in groups))
-    np.fill_diagonal(K, s * len(groups) + noise)
-    return AdditiveGP(X, groups, kernel, scales, factorise(K, y))
+    pairs = sum(kernel(pdist(X[:, g] / scales.bandwidth, "sqeuclidean")) for g in groups)
+    return AdditiveGP(X, groups, kernel, scales, _factor(pairs, y, len(groups), scales))
+
+
+def _factor(pairs: Any, y: np.ndarray, count: int, scales: Scales) -> Factor:
+    """`pairs` is the sum of that many kernels, for each pair of points."""
+    K = squareform(scales.amplitude * pairs)
+    np.fill_diagonal(K, scales.amplitude * count + scales.noise)
+    return factorise(K, y)
 
 
 def evidence(
@@ -64,9 +70,13 @@ def evidence(
 ) -> tuple[float, np.ndarray]:
     """The log marginal likelihood at log(h, s, η²), and its gradient ½ tr((α αᵀ − K⁻¹) ∂K)."""
     h, s, noise = scales = Scales(*np.exp(logs))
-    factor = condition(X, y, groups, kernel, scales).factor
+    pairs, slope = np.zeros((2, math.comb(len(y), 2)))
+    for g in groups:
+        q = pdist(X[:, g] / h, "sqeuclidean")
+        pairs += (k := kernel(q))
+        slope += kernel.slope(q, k)
+    factor = _factor(pairs, y, len(groups), scales)
     W = np.outer(factor.alpha, factor.alpha) - factor.lower_precision().T  # its upper half is used
-    slope = sum(kernel.slope(pdist(X[:, g] / h, "sqeuclidean")) for g in groups)
     by_noise = noise * np.trace(W) / 2
     by_amplitude = (y @ factor.alpha - len(y)) / 2 - by_noise
     by_bandwidth = s * squareform(W, checks=False) @ slope

@@ -21,14 +21,14 @@ class Kernel:
             return np.exp(-0.5 * q)
         return _matern(self.nu, np.sqrt(2 * self.nu * q))
 
-    def slope(self, q: np.ndarray) -> np.ndarray:
-        """∂k / ∂log h = 2^(1−ν) / Γ(ν) · u^(ν+1) K_(ν−1)(u)."""
+    def slope(self, q: np.ndarray, k: np.ndarray) -> np.ndarray:
+        """∂k / ∂log h = 2^(1−ν) / Γ(ν) · u^(ν+1) K_(ν−1)(u), given k at q."""
         if self.nu == math.inf:
-            return q * np.exp(-q / 2)
+            return q * k
         u = np.sqrt(2 * self.nu * q)
         if self.nu > 1:
             return u**2 / (2 * self.nu - 2) * _matern(self.nu - 1, u)
-        return 2 * self.nu * (_matern(self.nu + 1, u) - _matern(self.nu, u))
+        return 2 * self.nu * (_matern(self.nu + 1, u) - k)
 
 
 def _matern(nu: float, u: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ With the group's columns i, q = Σ c_i (u_i − u'_i)² and dot = Σ w_i u_i u'_
     k_g = height_g / (1 + q)⁴ + curve · dot².
 
 The first term is a rational quadratic: near a squared exponential, with no exponential to take.
-Group g owns the rows starts[g] to starts[g + 1] of UT (columns, n), and those entries of c, w and p.
+Group g owns the rows starts[g] to starts[g + 1] of UT (columns, n), and of c, w and p.
 """
 
 from typing import Any
