@@ -11,6 +11,8 @@ from orchestrator.optimizers.surrogate import ENOUGH_FOR_PAIRS, Surrogate, subse
 _REFIT, _REVISE = 1.02, 1.08  # how much the data must have grown since the last time
 _PROBE, _STILL = 0.1, 3e-4  # steps in the unit cube: of a probe, and of next to no move
 _PROBE_UNTIL = 5.5  # as `Surrogate.depth`
+_RECHECK = 0.005, 0.03  # steps from the best result, to tell roughness from noise
+_MARGIN = 0.04, 0.8  # on a rough objective, the least gain that counts, in standard deviations
 _BELIEVED = 200  # pending or failed points in the model, at most
 
 
@@ -33,7 +35,13 @@ def suggest(request: Request, fixed: Partition, free: list[int], largest: int) -
     if revising:
         state["share"] = explain.additive_share(model, base, domain)
     state["noisy"] = surrogate.is_noisy()
-    notes = {"log_marginal_likelihood": model.factor.log_likelihood}
+    notes = {
+        "log_marginal_likelihood": model.factor.log_likelihood,
+        "additive_share": state["share"],
+    }
+    if surrogate.may_be_rough() and len(request.points) % 4 == 0:
+        step = _log_uniform(_RECHECK, rng) * rng.normal(size=domain.dim)
+        return Suggestion(request.points[np.nanargmin(request.losses)] + step, state, notes)
 
     if len(unknown := np.flatnonzero(_unknown(request))[-_BELIEVED:]):
         # Believing the mean at pending and failed points leaves nothing to learn there. A pending
@@ -42,6 +50,8 @@ def suggest(request: Request, fixed: Partition, free: list[int], largest: int) -
         best = (believed - doubt).min(initial=best, where=request.pending[unknown])
         X, y = np.vstack([surrogate.X, request.points[unknown]]), np.r_[surrogate.y(), believed]
         model = condition(X, y, surrogate.hyper(), model.layout, exact=len(unknown))
+    if surrogate.is_rough():  # small gains would hold the search in one of many hollows
+        best -= _log_uniform(_MARGIN, rng)
     terms = [search.Term(model, model.sums(base[None]), best), *_safety(surrogate, base)]
     acquisition = search.Acquisition(terms, search.draw_moves(domain, base, rng))
     moves = request.fan_out(search.maximise_group, acquisition, range(len(state["partition"])))
@@ -50,7 +60,11 @@ def suggest(request: Request, fixed: Partition, free: list[int], largest: int) -
         # Of a few such steps, the safest; with no failures, the first.
         probes = point + _PROBE * rng.normal(size=(4, domain.dim))
         point = probes[np.argmax(search.Acquisition(terms[1:], probes)(probes.clip(0, 1)))]
-    return Suggestion(point, state, notes | {"additive_share": state["share"]})
+    return Suggestion(point, state, notes)
+
+
+def _log_uniform(ends: tuple[float, float], rng: np.random.Generator) -> float:
+    return float(np.exp(rng.uniform(*np.log(ends))))
 
 
 def _unknown(request: Request) -> np.ndarray:
@@ -64,8 +78,10 @@ def _probes(surrogate: Surrogate, step: np.ndarray) -> bool:
 
     Expected improvement keeps to a few directions, which tell little about interactions. Probes
     start once there are enough results to learn those, and thin out later. They also replace most
-    trials that would all but repeat the best one.
+    trials that would all but repeat the best one. On a rough objective they tell nothing.
     """
+    if surrogate.is_rough():
+        return False
     trial, depth = len(surrogate.request.points), surrogate.depth()
     if np.square(step) @ surrogate.relevance() < _STILL**2:
         return trial % 4 != 0

@@ -83,6 +83,8 @@ class Surrogate:
         self.state["revisions"] = self.state.get("revisions", 0) + 1
         if self.state["revisions"] % 2 == 0:  # a warm fit can linger in an outdated mode
             rivals.append((current, Hyper.prior(self.domain.dim, sparse=hyper.sparse)))
+        if self.may_be_rough():
+            rivals.append((current, hyper.moved(reach=5, rest=0, noise=-6)))
         if self.depth() >= ENOUGH_FOR_PAIRS and len(free) > 1 and largest > 1:
             for groups, start in self._proposals(hyper, free, largest, seed):
                 partition = canonical(fixed + groups + [[a] for a in set(free).difference(*groups)])
@@ -118,6 +120,14 @@ class Surrogate:
     def is_noisy(self) -> bool:
         """Whether the noise is above 1% of the results' spread."""
         return self.hyper().noise > 1e-4
+
+    def is_rough(self) -> bool:
+        """Whether what is not additive changes within about a seventh of the ranges."""
+        return self.hyper().named["reach"] > 2.5
+
+    def may_be_rough(self) -> bool:
+        """Whether it sees much noise, which is how roughness looks until points lie close."""
+        return self.hyper().noise > 0.05
 
     def relevance(self) -> np.ndarray:
         return self.hyper().scales(np.arange(self.domain.dim)).relevance()
