@@ -66,7 +66,11 @@ def _start_local(settings: RaySettings, stack: ExitStack) -> None:
             include_dashboard=False,
             log_to_driver=False,
             logging_level=logging.ERROR,
-            _system_config={"worker_niceness": 0},  # at Ray's 15, a busy machine starves the study
+            _system_config={
+                "worker_niceness": 0,  # at Ray's 15, a busy machine starves the study
+                # At Ray's one second, most suggestions would wait for new workers to import Numba.
+                "idle_worker_killing_time_threshold_ms": 600_000,
+            },
         )
     # If this process is killed, the raylet's agents would outlive it by a minute. This ends them.
     (raylet,) = ray._private.worker.global_worker.node.all_processes["raylet"]

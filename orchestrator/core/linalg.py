@@ -5,6 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas, lapack
 
+# Once glibc has freed a large block it keeps smaller ones for reuse. Until then every n × n
+# temporary costs page faults, which double the time of a fit.
+np.empty(30 * 2**20, dtype=np.uint8)
+
 
 @dataclass(frozen=True)
 class Factor:

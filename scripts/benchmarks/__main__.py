@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks import problems, speed, tables
+from benchmarks import problems, speed, tables, throughput
 from benchmarks.ablations import ABLATIONS
 from benchmarks.mixed import MIXED
 from benchmarks.peers import PEERS
@@ -36,6 +36,7 @@ SUITES = {
     "wide": Suite(problems.WIDE, ["auto", "cma_es", "optuna_tpe"], 500, [tables.values]),
     "ablation": Suite(_ONE_OF_EACH, ["auto", *ABLATIONS], 200, [tables.relative]),
 }
+_MEASUREMENTS = (*speed.MEASUREMENTS, *throughput.MEASUREMENTS)
 
 
 def _results(runs: list[Run], file: Path, jobs: int | None) -> list[tables.Result]:
@@ -54,6 +55,14 @@ def _results(runs: list[Run], file: Path, jobs: int | None) -> list[tables.Resul
     return [known[run] for run in runs]
 
 
+def _speed(only: Collection[str] | None) -> None:
+    print(tables.table(["Measurement", "Figure"], []))
+    for measurement in _MEASUREMENTS:
+        if not only or measurement.__name__ in only:
+            for label, figure in measurement():
+                print(f"| {label} | {figure:.3g} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join([*SUITES, "speed"]))
@@ -65,10 +74,13 @@ def main() -> None:
     given = parser.parse_args()
     if unknown := set(given.suites) - {*SUITES, "speed"}:
         parser.error(f"unknown suite: {', '.join(unknown)}")
+    known = [*_ALL, *ABLATIONS, *(measurement.__name__ for measurement in _MEASUREMENTS)]
+    if set(given.only or ()) - set(known):
+        parser.error(f"--only takes: {', '.join(known)}")
     for name in given.suites or ["real", "held-back"]:
         print(f"\n## {name}\n")
         if name == "speed":
-            speed.report(given.only)
+            _speed(given.only)
             continue
         suite = SUITES[name]
         runs = [

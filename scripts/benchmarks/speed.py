@@ -2,12 +2,11 @@
 
 import os
 import resource
-import subprocess
 import sys
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -18,21 +17,8 @@ import numpy as np
 
 from benchmarks import problems
 from benchmarks.peers import PEERS
+from benchmarks.timing import ADDBO, Figures, in_turn_and_at_once, timed, wall
 from orchestrator import Float, Study
-
-Figures = Iterator[tuple[str, float]]
-_ADDBO = [sys.executable, "-Pm", "orchestrator"]
-
-
-def _timed(action: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
-    began = clock()
-    action()
-    return clock() - began
-
-
-def _wall(command: Sequence[str], **options: Any) -> float:
-    quietly = {"check": True, "capture_output": True, **options}
-    return _timed(lambda: subprocess.run(command, **quietly), time.perf_counter)
 
 
 def _study(dim: int, results: int = 0, **options: Any) -> tuple[Study, Callable[[Any], float]]:
@@ -49,7 +35,7 @@ def _suggestions(dim: int, results: int, count: int) -> tuple[float, float]:
     warm, loss = _study(3)
     warm.optimize(loss, 40)
     study, loss = _study(dim, results)
-    seconds = _timed(lambda: study.optimize(loss, results + count))
+    seconds = timed(lambda: study.optimize(loss, results + count))
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
@@ -64,7 +50,7 @@ def optuna() -> Figures:
     for dim in (30, 96):
         function = problems.placed(problems.levy, dim, 20, 0).function
         PEERS["optuna_gp"](function, dim, 12, 0)  # imports are left out, on both sides
-        theirs = _timed(lambda f=function, d=dim: PEERS["optuna_gp"](f, d, 200, 0))  # type: ignore[misc]
+        theirs = timed(lambda f=function, d=dim: PEERS["optuna_gp"](f, d, 200, 0))  # type: ignore[misc]
         yield f"CPU time over Optuna GP's, {dim} parameters", _suggestions(dim, 0, 200)[0] / theirs
 
 
@@ -74,38 +60,6 @@ def parameters() -> Figures:
 
 def trials() -> Figures:
     return _growth("Ten suggestions, 5,000 trials over 500", (50, 500, 10), (50, 5000, 10))
-
-
-def _nothing(*_: object) -> None:
-    pass
-
-
-def _heavy(size: int, _: int) -> float:
-    return sum(float(np.linalg.cholesky(np.eye(size) + 1)[-1, -1]) for _ in range(12))
-
-
-def fan_out() -> Figures:
-    from orchestrator.cluster.fan_out import RayFanOut
-    from orchestrator.cluster.session import connected
-    from orchestrator.cluster.settings import RaySettings
-
-    heavy, clock = [], time.perf_counter
-    for cpus in (1, 2):
-        with connected(RaySettings(cpus=cpus)):
-            fan = RayFanOut()
-            fan(_heavy, 10, range(8))
-            heavy.append(_timed(lambda fan=fan: fan(_heavy, 1000, range(16)), clock))  # type: ignore[misc]
-    with connected(RaySettings(cpus=2)):
-        import ray
-
-        empty, fan, shared = ray.remote(_nothing), RayFanOut(), np.ones((200, 200))
-        ratios = [
-            _timed(lambda: fan(_nothing, shared, range(100)), clock)
-            / _timed(lambda: ray.get([empty.remote() for _ in range(100)]), clock)
-            for _ in range(11)
-        ]
-    yield "Fan-out of 100 tasks over 100 empty Ray tasks", median(ratios)
-    yield "Heavy fan-out: speed of two cores over one", heavy[0] / heavy[1]
 
 
 def direct() -> Figures:
@@ -152,7 +106,7 @@ def storage() -> Figures:
 
     with TemporaryDirectory() as scratch:
         early, late = (logged(Path(scratch, str(size)), size) for size in (50, 5000))
-        ratio = median(_timed(late) / _timed(early) for _ in range(31))
+        ratio = median(timed(late) / timed(early) for _ in range(31))
         tracemalloc.start()
         study, loss = _study(50, optimizer="random")
         study.optimize(loss, 2000)
@@ -168,7 +122,7 @@ def page() -> Figures:
         study._ledger.store.save_as(Path(scratch))
         yield (
             "Report of 1,000 trials and 100 parameters: seconds",
-            _wall([*_ADDBO, "report", scratch]),
+            wall([*ADDBO, "report", scratch]),
         )
         yield "  MB", Path(scratch, "report.html").stat().st_size / 1e6
 
@@ -179,31 +133,23 @@ def start() -> Figures:
     )
     yield (
         "import orchestrator over scipy.optimize",
-        median(_wall(ours) / _wall(scipys) for _ in range(7)),
+        median(wall(ours) / wall(scipys) for _ in range(7)),
     )
 
 
 def together() -> Figures:
     """With the user's default thread settings, which the rest of the benchmark overrides."""
-    command = [*_ADDBO, "run", "ray=none", "mlflow.enabled=false", "budget.trials=150"]
     environment = {key: value for key, value in os.environ.items() if "NUM_THREADS" not in key}
-    seconds = []
-    for at_once in (1, 4):
-        before = sum(os.times()[2:4])
-        with TemporaryDirectory() as scratch, ThreadPoolExecutor(at_once) as pool:
-            list(pool.map(lambda _: _wall(command, cwd=scratch, env=environment), range(4)))
-        seconds.append(sum(os.times()[2:4]) - before)
-    yield "CPU time of four studies at once over in turn", seconds[1] / seconds[0]
+    studies = [*ADDBO, "run", "ray=none", "mlflow.enabled=false", "budget.trials=200"]
+    loops = [sys.executable, "-c", "sum(i * i for i in range(50_000_000))"]
+    labels = "CPU time of four studies at once over in turn", "  the same for four plain processes"
+    with TemporaryDirectory() as scratch:
+        for label, command in zip(labels, (studies, loops), strict=True):
+            options = {"cwd": scratch, "env": environment}
+            yield (
+                label,
+                1 / in_turn_and_at_once(command, 4, lambda: sum(os.times()[2:4]), **options),
+            )
 
 
-_MEASUREMENTS = (optuna, parameters, trials, fan_out, direct, storage, page, start, together)
-
-
-def report(only: Sequence[str] | None) -> None:
-    from benchmarks.throughput import MEASUREMENTS
-
-    print("| Measurement | Figure |\n| --- | --- |")
-    for measurement in (*_MEASUREMENTS, *MEASUREMENTS):
-        if not only or measurement.__name__ in only:
-            for label, figure in measurement():
-                print(f"| {label} | {figure:.2f} |", flush=True)
+MEASUREMENTS = (optuna, parameters, trials, direct, storage, page, start, together)

@@ -1,11 +1,10 @@
-"""How well parallel trials and sweeps use their workers."""
+"""How well fan-out, parallel trials and sweeps use their workers."""
 
 import heapq
 import subprocess
-import sys
 import time
-from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 from tempfile import TemporaryDirectory
@@ -14,10 +13,9 @@ import numpy as np
 import psutil
 
 from benchmarks import problems
+from benchmarks.timing import ADDBO, Figures, ceiling, on_cores, timed
 from orchestrator import Float, Study
 
-Figures = Iterator[tuple[str, float]]
-_RUN = [sys.executable, "-Pm", "orchestrator", "run"]
 _STUDY = "task: {function: model.py:loss, space: {x: {float: [0, 1], size: 20}}}"
 _WAITS = """
 import random, time
@@ -33,7 +31,7 @@ def _run(code: str, *overrides: str) -> tuple[float, float, list[Study]]:
     with TemporaryDirectory() as scratch:
         Path(scratch, "model.py").write_text(code)
         Path(scratch, "study.yaml").write_text(_STUDY)
-        began, peak, command = time.perf_counter(), 0, [*_RUN, "study.yaml", *overrides]
+        began, peak, command = time.perf_counter(), 0, [*ADDBO, "run", "study.yaml", *overrides]
         process = psutil.Popen(command, cwd=scratch, stdout=subprocess.DEVNULL)
         while process.poll() is None:
             with suppress(psutil.Error, subprocess.TimeoutExpired):
@@ -84,9 +82,51 @@ def sweep() -> Figures:
 
 
 def cores() -> Figures:
-    options = "-m", "seed=range(6)", "budget.trials=14", "mlflow.enabled=false"
-    one, two = (_run(_COMPUTES, *options, f"ray.cpus={cpus}")[0] for cpus in (1, 2))
-    yield "A CPU-bound sweep: speed of two cores over one", one / two
+    options, seconds = ("-m", "seed=range(6)", "budget.trials=14", "mlflow.enabled=false"), []
+    for cpus in (1, 2):
+        with on_cores(cpus):
+            seconds.append(_run(_COMPUTES, *options, f"ray.cpus={cpus}")[0])
+    yield "A CPU-bound sweep: speed of two cores over one", seconds[0] / seconds[1]
+    yield ceiling("sum(i * i for i in range(40_000_000))")
 
 
-MEASUREMENTS = (busy, parallel, sweep, cores)
+def _nothing(*_: object) -> None:
+    pass
+
+
+def fan_out() -> Figures:
+    import ray
+
+    from orchestrator.cluster.fan_out import RayFanOut
+    from orchestrator.cluster.session import connected
+    from orchestrator.cluster.settings import RaySettings
+    from orchestrator.core.additive import Sample, score_partition
+    from orchestrator.core.kernels import Kernel
+
+    points, clock, heavy = np.random.default_rng(0).random((500, 40)), time.perf_counter, []
+    sample = Sample(points, np.sin(6 * points).sum(1) / 4, Kernel(), 5)
+    partitions = [np.arange(40).reshape(8, 5).tolist()] * 24
+    for cpus in (1, 2):
+        with on_cores(cpus), connected(RaySettings(cpus=cpus)):
+            score = partial(RayFanOut(), score_partition, sample)
+            score(partitions[:4])
+            heavy.append(timed(partial(score, partitions), clock))
+    yield "Scoring heavy candidates: speed of two cores over one", heavy[0] / heavy[1]
+    yield ceiling(
+        "import numpy as np\nx = np.ones((500, 500))\nfor _ in range(300): np.exp(-x) @ x"
+    )
+
+    with connected(RaySettings(cpus=2)):
+        empty, fan, model = ray.remote(_nothing), RayFanOut(), np.ones((200, 200))
+
+        def plain(*shared: object) -> None:
+            stored = list(map(ray.put, shared))
+            ray.get([empty.remote(*stored) for _ in range(100)])
+
+        ways = partial(fan, _nothing, model, range(100)), plain, partial(plain, model)
+        ours, bare, given = np.median([[timed(way, clock) for way in ways] for _ in range(31)], 0)
+    yield "Fan-out of 100 tasks over 100 empty Ray tasks", ours / bare
+    yield "  over 100 empty ones that are given the model", ours / given
+
+
+MEASUREMENTS = (fan_out, busy, parallel, sweep, cores)
