@@ -36,7 +36,7 @@ _COUNT, _NOISE = len(_NAMES), _NAMES.index("noise")
 *_CENTRES, _SPREAD, _LEAST, _MOST = np.array(list(_GLOBAL.values()), dtype=float).T
 _UNIT = np.where(np.array(_NAMES) == "power", 0.03, 0.5)  # evens out the curvature in θ
 # Student-t priors, dense and sparse: the scales of log w, log p and log c, and the freedom.
-_DEVIATIONS = np.array([[0.15, 0.4, 0.3], [0.7, 3.0, 0.3]])[..., None]
+_DEVIATIONS = np.array([[0.3, 0.4, 0.3], [0.7, 3.0, 0.3]])[..., None]
 _FREEDOM = 2, 4
 JITTER = 1e-12  # of the prior variance
 
