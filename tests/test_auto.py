@@ -141,6 +141,13 @@ def test_under_noise_a_recommendation_stands_beside_the_best():
     assert "partly luck" in addbo("best", "s").stdout
 
 
+def test_roughness_is_not_taken_for_noise():
+    waves = np.random.default_rng(0).normal(0, 25, (20, 12))
+    study = tuned(lambda x: np.sin(waves @ x).sum() + sphere({"x": x}), 12, 90)
+    assert surrogate.Surrogate(study._ledger.request()).is_rough()
+    assert study.best.value < -10  # a random point gives about 1, give or take 3
+
+
 def test_a_long_study_is_modelled_by_a_subset(monkeypatch):
     monkeypatch.setattr(surrogate, "MOST_POINTS", 30)
     study = tuned(lambda x: sphere({"x": x}), 4, 70)
