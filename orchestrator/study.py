@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from orchestrator import runner
 from orchestrator.errors import UserError, number, whole
-from orchestrator.exchange.table import rows
+from orchestrator.exchange.table import column_of, rows
 from orchestrator.ledger import MAX_TRIALS, Ledger, claim, identity
 from orchestrator.objective.evaluator import Evaluator
 from orchestrator.objective.function import Function
@@ -163,4 +163,5 @@ class Study:
         """The trials, with the columns of `addbo export`."""
         from pandas import DataFrame
 
-        return DataFrame(rows(self._ledger))
+        columns = ["id", "status", "value", *map(column_of, self._ledger.space.names)]
+        return DataFrame(rows(self._ledger) or dict.fromkeys(columns, ()))

@@ -8,8 +8,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from helpers import ALONE, addbo, cube, free_port, listening, sphere, started, until
-from orchestrator import Choice, Float, Int, Study
+from orchestrator import Auto, Choice, Float, Int, Study
 from orchestrator.insight import Insight
+from orchestrator.report.html import render
 
 NASTY = "<script>document.title='x'</script>$\\frac{$ & 日本"
 FIGURES = ["progress", "partition", "importance", "effects", "trust", "timeline"]
@@ -51,7 +52,7 @@ def test_the_page_gives_the_answer_and_keeps_text_as_text():
         assert f"{study.best.value:.6g}" in answer and "over the defaults, which gave 5" in answer
         assert NASTY in page.inner_text("table") and NASTY in page.inner_text("pre")
         drawn = "[...document.images].filter(image => image.naturalWidth).map(image => image.id)"
-        assert page.evaluate(drawn) == FIGURES
+        assert page.evaluate(drawn) == [name for name in FIGURES if name != "partition"]
 
 
 @pytest.mark.parametrize("results", [[], [None], [1, 1, 1, 1], [1e300, -1e300, 0, None]])
@@ -65,6 +66,7 @@ def test_a_study_with_little_to_show_still_has_a_report(results):
 
 def test_figures_and_the_frame_from_python():
     study = Study(cube(3), direction="maximize")
+    assert study.to_frame()["value"].empty
     study.optimize(lambda params: -sphere(params), trials=15)
     assert all(study.figure(name).axes for name in FIGURES)
     assert study.figure("progress").axes[0].lines[1].get_ydata()[-1] == study.best.value
@@ -84,6 +86,21 @@ def test_effects_and_leave_one_out_are_right():
     assert (low <= mean).all() and (mean <= high).all()
     observed, predicted, _ = insight.leave_one_out()
     assert 0 < np.abs(observed - predicted).mean() < 0.03
+
+
+def test_an_effect_goes_past_the_best_result():
+    study = Study(cube(1), optimizer="random")
+    for x in np.r_[0:0.35:8j, 0.65:1:8j]:
+        study.add({"x": [x]}, (x - 0.5) ** 2)
+    _, (_, mean, _) = Insight.of(study._ledger).effect(["x[0]"])
+    assert mean.argmin() == 12 and mean.min() < study.best.value / 2
+
+
+def test_the_page_shows_the_groups():
+    study = Study(cube(3), optimizer=Auto(groups=[["x[0]", "x[2]"]]), path="s")
+    study.optimize(sphere, trials=12)
+    page = render(Path("s"))
+    assert 'id="partition"' in page and "<td>x[0], x[2]<td>" in page
 
 
 def test_a_sweeps_report_has_each_settings_median():

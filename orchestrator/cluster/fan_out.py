@@ -40,7 +40,8 @@ class RayFanOut:
         nodes = [node for node in ray.nodes() if node["Alive"]]
         cpus = max(int(sum(node["Resources"].get("CPU", 0) for node in nodes)), 1)
         own, share = f"node:{nodes[0]['NodeManagerAddress']}", 1 / (cpus + 0.5)
-        if len(nodes) == 1 and ray.available_resources().get(own, 0) >= share:
+        ours = self.sharers > 1 or ray.available_resources().get(own, 0) >= share  # not a user's
+        if len(nodes) == 1 and ours:
             self._window, self._booked = math.inf, (own, share)
         else:
             self._window, self._booked = max(cpus // self.sharers, 1), None

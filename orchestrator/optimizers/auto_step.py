@@ -12,6 +12,7 @@ _REFIT, _REVISE = 1.02, 1.08  # how much the data must have grown since the last
 _PROBE, _STILL = 0.1, 3e-4  # steps in the unit cube: of a probe, and of next to no move
 _PROBE_UNTIL = 5.5  # as `Surrogate.depth`
 _RECHECK = 0.005, 0.03  # steps from the best result, to tell roughness from noise
+_RECHECKS = 12  # in a study, at most
 _MARGIN = 0.04, 0.8  # on a rough objective, the least gain that counts, in standard deviations
 _BELIEVED = 200  # pending or failed points in the model, at most
 
@@ -39,7 +40,9 @@ def suggest(request: Request, fixed: Partition, free: list[int], largest: int) -
         "log_marginal_likelihood": model.factor.log_likelihood,
         "additive_share": state["share"],
     }
-    if surrogate.may_be_rough() and len(request.points) % 4 == 0:
+    rechecks = state.get("rechecks", 0)
+    if surrogate.may_be_rough() and len(request.points) % 4 == 0 and rechecks < _RECHECKS:
+        state["rechecks"] = rechecks + 1
         step = _log_uniform(_RECHECK, rng) * rng.normal(size=domain.dim)
         return Suggestion(request.points[np.nanargmin(request.losses)] + step, state, notes)
 

@@ -65,8 +65,13 @@ class Surrogate:
         return condition(self.X, self.y(), self.hyper(), self.layout())
 
     def as_losses(self, y: np.ndarray) -> np.ndarray:
-        """Undoes the warp, within the range of the observed losses."""
-        return np.interp(y, np.sort(self.y()), np.sort(self.request.losses[self.rows]))
+        """Undoes the warp, and goes on in a straight line past the observed losses."""
+        known, losses = np.sort(self.y()), np.sort(self.request.losses[self.rows])
+        ends, inner = [0, -1], np.searchsorted(known, known[[0, -1]] + [0.05, -0.05]) - [0, 1]
+        beyond = np.minimum(y - known[0], 0), np.maximum(y - known[-1], 0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            slopes = (losses[ends] - losses[inner]) / (known[ends] - known[inner])
+            return np.interp(y, known, losses) + np.nan_to_num(np.tensordot(slopes, beyond, 1))
 
     def refit(self, key: str = "hyper", data: Data | None = None) -> None:
         steps = _SHORT_FIT if key in self.state else _LONG_FIT

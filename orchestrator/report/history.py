@@ -84,8 +84,8 @@ def timeline_figure(progress: Progress) -> Figure:
     width = 8 * min(20 / max(len(ends), 1), 1)
     axes.hlines(np.add(lanes, 1), *(spans / seconds).T, colours, linewidth=width, rasterized=True)
     axes.scatter(spans[:, 0] / seconds, np.add(lanes, 1), width**2, colours, marker="|", lw=0.5)
-    axes.set(xlabel=f"{unit} since the first trial", ylabel="worker", ylim=(0, len(ends) + 1))
-    axes.yaxis.get_major_locator().set_params(integer=True)
+    axes.set(xlabel=f"{unit} since the first trial", ylabel="worker", ylim=(0.4, len(ends) + 0.6))
+    axes.yaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     return figure
 
 

@@ -71,6 +71,10 @@ def effects_figure(insight: Insight, importance: Mapping[str, float]) -> Figure:
     figure, grid = canvas(rows, 3, 2.1 * rows)
     for axes, names in zip(grid, panels, strict=False):
         _curve(axes, names[0], insight) if len(names) == 1 else _surface(axes, names, insight)
+    curves = [axes for axes, names in zip(grid, panels, strict=False) if len(names) == 1]
+    ends = [end for axes in curves for end in axes.get_ylim()]
+    for axes in curves:  # one scale, so that an effect of nothing looks like nothing
+        axes.set_ylim(min(ends), max(ends))
     for axes in grid[len(panels) :]:
         axes.remove()
     return figure

@@ -73,12 +73,22 @@ class StudyPage:
         ordered = (1 + np.mean((truth * guess)[truth != 0])) / 2
         return {"ordered": float(ordered), "covered": float(np.mean(np.abs(errors) < 2))}
 
+    def _worth_showing(self) -> list[str]:
+        """The figures that would not be blank."""
+        trials, partitions = self.progress.trials, self.progress.partitions.values()
+        grouped = any(len(group) > 1 for partition in partitions for group in partition)
+        shown = {
+            "progress": bool(trials),
+            "partition": grouped and "groups" in self.ledger.identity["optimizer"],
+            "timeline": any(trial.owner != "add" for trial in trials),
+        }
+        return [*filter(shown.get, shown), *(_OF_MODEL if self.insight else ())]
+
     def contents(self) -> dict[str, Any]:
         """The variables of study.html."""
         ledger, insight = self.ledger, self.insight
-        names = (_OF_HISTORY if self.progress.trials else ()) + (_OF_MODEL if insight else ())
         with styled():
-            images = {name: as_image(self.figure(name)) for name in names}
+            images = {name: as_image(self.figure(name)) for name in self._worth_showing()}
         groups = [
             (group, sum(self.importance.get(name, 0) for name in group))
             for group in (insight.partition() if insight else [])
