@@ -14,6 +14,7 @@ _PROBE_UNTIL = 5.5  # as `Surrogate.depth`
 _RECHECK = 0.005, 0.03  # steps from the best result, to tell roughness from noise
 _RECHECKS = 12  # in a study, at most
 _MARGIN = 0.04, 0.8  # on a rough objective, the least gain that counts, in standard deviations
+_GLOOM = 0.7  # in standard deviations
 _BELIEVED = 200  # pending or failed points in the model, at most
 
 
@@ -47,11 +48,12 @@ def suggest(request: Request, fixed: Partition, free: list[int], largest: int) -
         return Suggestion(request.points[np.nanargmin(request.losses)] + step, state, notes)
 
     if len(unknown := np.flatnonzero(_unknown(request))[-_BELIEVED:]):
-        # Believing the mean at pending and failed points leaves nothing to learn there. A pending
-        # one also raises the bar, as if it had given one standard deviation better than that.
-        believed, doubt = model.predict(request.points[unknown])
-        best = (believed - doubt).min(initial=best, where=request.pending[unknown])
-        X, y = np.vstack([surrogate.X, request.points[unknown]]), np.r_[surrogate.y(), believed]
+        # Believing a little worse than the mean at pending and failed points leaves nothing to
+        # gain there. A pending one still raises the bar to its mean.
+        mean, doubt = model.predict(request.points[unknown])
+        best = mean.min(initial=best, where=request.pending[unknown])
+        X = np.vstack([surrogate.X, request.points[unknown]])
+        y = np.r_[surrogate.y(), mean + _GLOOM * doubt]
         model = condition(X, y, surrogate.hyper(), model.layout, exact=len(unknown))
     if surrogate.is_rough():  # small gains would hold the search in one of many hollows
         best -= _log_uniform(_MARGIN, rng)

@@ -67,8 +67,8 @@ def _regret(problem: problems.Problem, workers: int, seed: int) -> float:
 
 
 def parallel() -> Figures:
-    for name in ("levy-30", "ridge-25", "powell-24"):
-        cases = [(problems.TUNING[name](seed), seed) for seed in range(2)]
+    for name in ("levy-30", "ridge-25", "powell-24", "rastrigin-20"):
+        cases = [(problems.TUNING[name](seed), seed) for seed in range(3)]
         ratios = [_regret(problem, 8, seed) / _regret(problem, 1, seed) for problem, seed in cases]
         yield f"Regret with 8 workers over 1, {name}", geometric_mean(ratios)
 
