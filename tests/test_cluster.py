@@ -149,3 +149,10 @@ def test_a_job_can_be_left_followed_fetched_and_continued(mlflow_db):
     assert Path("s/trials/6/made.txt").read_text() == "shipped"
     (run,) = mlflow_db.search_runs([mlflow_db.get_experiment_by_name("addbo").experiment_id])
     assert len(mlflow_db.get_metric_history(run.info.run_id, "value")) == 7
+
+
+def test_a_head_with_another_addbo_refuses_the_job():
+    job = [sys.executable, "-m", "orchestrator.cli.on_head", "0.0.1", "run", "s"]
+    done = subprocess.run(job, capture_output=True, text=True)
+    assert done.returncode == 1 and "the submitter 0.0.1. Install the same" in done.stderr
+    assert not Path("s").exists()

@@ -6,6 +6,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from helpers import ALONE, ROOT, addbo, cube, sphere, trials_in
@@ -103,3 +104,19 @@ def test_a_study_of_every_format_opens_and_continues(fixture):
     before = study.trials
     study.tell(study.ask().id, 1.0)
     assert study.trials[:-1] == before
+
+
+def test_an_ask_sees_what_others_told_out_of_order():
+    first, second = (
+        Study(cube(2), optimizer="random", direction="maximize", path="s"),
+        Study.open("s"),
+    )
+    for round_ in range(12):
+        a, b, c = first.ask(), second.ask(), first.ask()
+        second.tell(c.id, round_)
+        first.tell(a.id, None if round_ % 2 else b.id)
+    request, trials = first._ledger.request(), Study.open("s").trials
+    assert request.points == pytest.approx(np.array([trial.params["x"] for trial in trials]))
+    np.testing.assert_equal(request.losses, -np.array([t.value for t in trials], dtype=float))
+    assert request.pending.tolist() == [False, True, False] * 12
+    assert first._ledger.finished() == 24

@@ -24,8 +24,9 @@ def _task(function: Callable[[Any, Any], Any], booked: tuple[str, float] | None)
         with one_thread():
             return [function(shared, item) for item in items]
 
-    where: Any = {"resources": dict([booked])} if booked else {"scheduling_strategy": "SPREAD"}
-    return ray.remote(name=function.__name__, num_cpus=0, max_retries=10, **where)(apply)
+    options: Any = {"name": function.__name__, "num_cpus": 0, "max_retries": 10}
+    options |= {"resources": dict([booked])} if booked else {"scheduling_strategy": "SPREAD"}
+    return ray.remote(**options)(apply)
 
 
 class RayFanOut:

@@ -43,6 +43,7 @@ def _growth(label: str, small: tuple[int, int, int], large: tuple[int, int, int]
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         (less, _), (more, memory) = pool.map(_suggestions, *zip(small, large, strict=True))
     yield label, more / less
+    yield "  CPU seconds of the larger", more
     yield "  peak GiB", memory
 
 

@@ -127,6 +127,7 @@ def fan_out() -> Figures:
         ours, bare, given = np.median([[timed(way, clock) for way in ways] for _ in range(31)], 0)
     yield "Fan-out of 100 tasks over 100 empty Ray tasks", ours / bare
     yield "  over 100 empty ones that are given the model", ours / given
+    yield "  milliseconds a task", 10 * ours
 
 
 MEASUREMENTS = (fan_out, busy, parallel, sweep, cores)
