@@ -1,7 +1,6 @@
 """Speed and scale. Each figure is a ratio from one run, or an amount of memory."""
 
 import os
-import resource
 import sys
 import time
 import tracemalloc
@@ -36,7 +35,8 @@ def _suggestions(dim: int, results: int, count: int) -> tuple[float, float]:
     warm.optimize(loss, 40)
     study, loss = _study(dim, results)
     seconds = timed(lambda: study.optimize(loss, results + count))
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    status = Path("/proc/self/status").read_text()  # getrusage would count the parent's peak
+    return seconds, int(status.partition("VmHWM:")[2].split()[0]) / 2**20
 
 
 def _growth(label: str, small: tuple[int, int, int], large: tuple[int, int, int]) -> Figures:
