@@ -51,11 +51,11 @@ def test_parameters_that_do_nothing_are_recognised(optimizer):
 
 
 def test_given_groups_stay_and_learned_ones_keep_to_the_size():
-    problem = problems.blocks([4, 4], seed=1)
-    a, b = problem.groups[0][:2]
-    optimizer = Auto(groups=[[f"x[{a}]", f"x[{b}]"]], group_size=3)
-    partition = axes(tuned(problem.function, 8, 80, optimizer=optimizer).partition)
-    assert [a, b] in partition and max(map(len, partition)) == 3
+    study = Study(cube(8), optimizer=Auto(groups=[["x[2]", "x[3]"]], group_size=3))
+    for x in np.random.default_rng(0).random((60, 8)):  # 0, 1, 4 and, less so, 5 work together
+        study.add({"x": x}, 5 * (x[0] + x[1] - x[4] - 0.5) ** 2 + (x[4] - x[5]) ** 2 + x @ x)
+    study.ask()
+    assert axes(study.partition) == [[0, 1, 4], [2, 3], [5], [6], [7]]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,9 @@ from orchestrator.threads import one_thread
 
 
 def blas_threads():
-    return {pool["num_threads"] for pool in ThreadpoolController().select(user_api="blas").info()}
+    """NumPy's and SciPy's. OpenCV brings one more, which our maths never uses."""
+    pools = ThreadpoolController().select(user_api="blas").info()
+    return {pool["num_threads"] for pool in pools if "opencv" not in pool["filepath"]}
 
 
 @pytest.fixture
@@ -40,7 +42,7 @@ def test_studies_on_two_threads_leave_no_limit_behind(three_threads):
     def second():
         with one_thread():
             entered.set()
-            left.wait()
+            left.wait(30)
 
     with ThreadPoolExecutor() as pool:
         with one_thread():
