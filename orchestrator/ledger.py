@@ -132,9 +132,9 @@ class Ledger:
             changed, self._revision = self.store.since(self._revision)
             for trial in changed:
                 self._trials[trial.id : trial.id + 1] = [trial]
-                (self._pending.add if trial.status == "pending" else self._pending.discard)(
-                    trial.id
-                )
+                self._pending.discard(trial.id)
+                if trial.status == "pending":
+                    self._pending.add(trial.id)
             return self._trials
 
     def finished(self, counting: Iterable[int] = ()) -> int:
