@@ -1,13 +1,11 @@
-"""A problem: what to search, and how to evaluate it."""
+"""What a config's `task` stands for: a problem, how to evaluate it, and what is known of it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.objective.command import Command
-from orchestrator.objective.function import Function
-
-NOISE_FREE = "noise_free"  # the metric that regret uses, where a task returns it
+from orchestrator.execution.command import Command
+from orchestrator.execution.function import Function
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,17 +1,12 @@
 """A trial, and what came of it."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from orchestrator.errors import UserError, is_finite
-
-MAX_METRICS = 1_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,6 +34,10 @@ class Trial:
             for name, value in json.loads(self.params_json).items()
         }
 
+    def copy(self) -> "Trial":
+        """One that shares nothing that could be changed."""
+        return replace(self, metrics=dict(self.metrics), notes=dict(self.notes))
+
     def __repr__(self) -> str:
         return f"Trial(id={self.id}, {self.status}, value={self.value}, params={self.params})"
 
@@ -58,39 +57,6 @@ class Outcome:
     started: float | None = None
     finished: float | None = None
 
-
-def judge(result: Any, metric: str | None) -> Outcome:
-    """Reads what an objective returned: a number, or a mapping of named numbers."""
-    metrics = {}
-    if isinstance(result, Mapping):
-        if len(result) > MAX_METRICS:
-            return Outcome(error=f"the result has over {MAX_METRICS:,} entries, which is the limit")
-        metrics = {str(k): v for k, entry in result.items() if (v := _finite(entry)) is not None}
-        try:
-            result = _entry(result, metric)
-        except UserError as error:
-            return Outcome(error=str(error), metrics=metrics)
-    if (value := _finite(result)) is None:
-        return Outcome(error=f"the result is not a finite number: {result!r:.200}", metrics=metrics)
-    return Outcome(value, metrics=metrics)
-
-
-def told(result: Any, metric: str | None) -> Outcome:
-    """As `judge`, for a caller who can correct a mistyped name and tell again."""
-    if isinstance(result, Mapping):
-        _entry(result, metric)
-    return judge(result, metric)
-
-
-def _entry(result: Mapping[Any, Any], metric: str | None) -> Any:
-    key = metric or (next(iter(result)) if len(result) == 1 else "value")
-    if key not in result:
-        advice = f"no entry {metric!r}" if metric else "several entries: set `metric`"
-        raise UserError(f"the result {list(result)} has {advice}")
-    return result[key]
-
-
-def _finite(value: Any) -> float | None:
-    if getattr(value, "ndim", None) == 0:  # a scalar of NumPy or of a tensor library
-        value = value.item()
-    return float(value) if is_finite(value) else None
+    @property
+    def status(self) -> str:
+        return "done" if self.error is None else "failed"

@@ -7,7 +7,7 @@ import numpy as np
 
 from orchestrator import Float
 from orchestrator.errors import require_extra
-from orchestrator.objective.function import Function
+from orchestrator.execution.function import Function
 from orchestrator.task import Task
 
 _SHAPE = 6, 17  # torques, observations

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator import Float
-from orchestrator.objective.function import Function
+from orchestrator.execution.function import Function
 from orchestrator.task import Task
 
 _TRAINING = 220  # of 442 patients; the others validate

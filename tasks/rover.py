@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from orchestrator import Float
-from orchestrator.objective.function import Function
+from orchestrator.execution.function import Function
 from orchestrator.task import Task
 
 _START, _GOAL = np.array([0.05, 0.05]), np.array([0.95, 0.95])

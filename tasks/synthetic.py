@@ -9,9 +9,10 @@ from scipy.special import logsumexp, softmax
 
 from orchestrator import Float
 from orchestrator.errors import number, whole
-from orchestrator.objective.function import Function
+from orchestrator.execution.function import Function
+from orchestrator.problem import NOISE_FREE
 from orchestrator.space.parameters import MAX_PARAMETERS
-from orchestrator.task import NOISE_FREE, Task
+from orchestrator.task import Task
 
 
 def _additive(

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from orchestrator import Study
+
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -13,6 +15,22 @@ os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_DISABLE_AGENT_HINT="tr
 os.environ.update(RAY_USAGE_STATS_ENABLED="0", MLFLOW_MODEL_CATALOG_URI="")
 for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
     os.environ.pop(name, None)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seed", type=int, default=0, help="of every Study that names none")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: item.path.stem not in ("test_cluster", "test_sweep"))
+
+
+@pytest.fixture(autouse=True)
+def seed(request, monkeypatch):
+    """A test of an optimiser holds for any seed. `--seed` tries another."""
+    monkeypatch.setitem(Study.__init__.__kwdefaults__, "seed", request.config.option.seed)
+    return request.config.option.seed
 
 
 @pytest.fixture(autouse=True)
@@ -49,8 +67,8 @@ def mlflow_db(empty_mlflow, tmp_path):
 
 @pytest.fixture(scope="module")
 def local_ray():
-    from orchestrator.cluster.session import connected
-    from orchestrator.cluster.settings import RaySettings
+    from orchestrator.execution.ray.session import connected
+    from orchestrator.execution.settings import RaySettings
 
     with connected(RaySettings(cpus=2)):
         yield

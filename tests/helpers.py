@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import socket
 import subprocess
@@ -6,11 +7,12 @@ import time
 import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import psutil
 import yaml
 
-from orchestrator import Float, Study
+from orchestrator import Float, Study, cli
 
 ROOT = Path(__file__).parent.parent
 ADDBO = str(Path(sys.executable).with_name("addbo"))
@@ -18,8 +20,39 @@ ALONE = ("ray=none", "mlflow.enabled=false")
 SPHERE = "def loss(params):\n    return float(((params['x'] - 0.3) ** 2).sum())\n"
 
 
+# Each command gets a process of its own, forked from one that has done the slow imports.
+_FORKS = multiprocessing.get_context("forkserver")
+_SLOW = "cli integrations.hydra.sweeps optimizers.auto.step analysis.report.html"
+_FORKS.set_forkserver_preload([f"orchestrator.{name}" for name in _SLOW.split()] + ["helpers"])
+
+
+def _main(arguments, environment, files):
+    os.environ.clear()
+    os.environ.update(environment)
+    for descriptor, file in enumerate(files, 1):
+        os.dup2(os.open(file, os.O_WRONLY), descriptor)
+    sys.argv = arguments
+    sys.exit(cli.main())
+
+
+def _forked(arguments):
+    with NamedTemporaryFile("r") as out, NamedTemporaryFile("r") as err:
+        given = arguments, dict(os.environ), [out.name, err.name]
+        (process := _FORKS.Process(target=_main, args=given)).start()
+        try:
+            process.join()
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(arguments, process.exitcode, out.read(), err.read())
+
+
 def addbo(*arguments, ok=True, **options):
-    done = subprocess.run([ADDBO, *map(str, arguments)], capture_output=True, text=True, **options)
+    """With any of `subprocess.run`'s options, it starts the installed program afresh."""
+    arguments = [ADDBO, *map(str, arguments)]
+    if options:
+        done = subprocess.run(arguments, capture_output=True, text=True, **options)
+    else:
+        done = _forked(arguments)
     assert "Traceback" not in done.stderr, done.stderr
     assert (done.returncode == 0) == ok, done.stderr
     return done
@@ -32,7 +65,7 @@ def started(*arguments, program=ADDBO):
     output = Path(f"{mark}.log").absolute()
 
     def family():
-        found = psutil.process_iter(["environ"])
+        found = psutil.process_iter(["environ", "name"])
         return [p for p in found if (p.info["environ"] or {}).get("ADDBO_TEST_MARK") == mark]
 
     with output.open("w") as log:

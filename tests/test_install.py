@@ -50,6 +50,6 @@ def test_from_a_wheel_even_inside_the_checkout(checkout, tmp_path):
 
 
 def test_from_git(checkout, mlflow_db):
-    call(install(f"git+file://{checkout}"), "run", "budget.trials=3", "out=s")
+    call(install(f"git+file://{checkout}"), "run", "ray=none", "budget.trials=3", "out=s")
     assert len(trials_in("s", "done")) == 3
     assert mlflow_db.get_experiment_by_name("addbo")

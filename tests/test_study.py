@@ -1,15 +1,10 @@
-import resource
-import shutil
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from helpers import ALONE, ROOT, addbo, cube, sphere, trials_in
+from helpers import cube, sphere
 from orchestrator import Float, Study
 
 OPTIMIZERS = ["auto", "add_gp_ucb", "gp_ucb", "gp_ei", "direct", "random"]
@@ -25,9 +20,31 @@ def test_ask_tell_and_add():
     study.add({"rate": 1e-3, "w": [0, 0, 1]}, 0.25)
     assert [trial.status for trial in study.trials] == ["failed", "done", "pending", "done"]
     assert (study.best.id, study.best.value, study.best.params["rate"]) == (3, 0.25, 1e-3)
-    third.params.clear()
-    study.best.params.clear()
-    assert "rate" in study.trials[2].params and "rate" in study.best.params
+    assert third.id == 2
+
+
+def test_what_a_study_returns_cannot_change_it():
+    def spoil(trial):
+        trial.params["x"][:] = -1
+        for part in (trial.params, trial.metrics, trial.notes):
+            part.clear()
+
+    def loss(params, trial):
+        value = sphere(params)
+        spoil(trial)
+        return {"value": value, "cost": 1}
+
+    study = Study(cube(2), path="s")
+    study.optimize(loss, trials=12)
+    for trial in (study.ask(), study.best, study.recommended, *study.trials):
+        spoil(trial)
+    for answer in (study.trials, study.partition[0], study.partition, study.importance):
+        answer.clear()
+    fresh = Study.open("s")
+    assert (study.partition, study.importance) == (fresh.partition, fresh.importance)
+    for ours, stored in zip(study.trials, fresh.trials, strict=True):
+        assert (ours, ours.notes, str(ours.params)) == (stored, stored.notes, str(stored.params))
+    assert study.best.metrics["cost"] == 1
 
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
@@ -55,55 +72,6 @@ def test_the_python_api_loads_no_framework():
         "print({'ray', 'mlflow', 'hydra', 'omegaconf'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
-
-
-def newer(file):
-    with closing(sqlite3.connect(file)) as db:
-        db.execute("PRAGMA user_version = 99")
-
-
-@pytest.mark.parametrize(
-    ("harm", "message"),
-    [
-        (lambda file: file.write_bytes(b""), "damaged"),
-        (lambda file: file.write_bytes(b"not a database" * 99), "damaged"),
-        (lambda file: file.write_bytes(file.read_bytes()[:20000]), "damaged"),
-        (lambda file: file.write_bytes(file.read_bytes()[:-4096] + b"\xff" * 4096), "damaged"),
-        (newer, "newer addbo"),
-    ],
-)
-def test_an_unusable_file_is_explained_and_left_alone(harm, message):
-    study = Study(cube(2), optimizer="random", path="s")
-    study.optimize(sphere, trials=60)
-    study._ledger.store.close()
-    harm(file := Path("s/study.db"))
-    before = file.read_bytes()
-    with pytest.raises(ValueError, match=message):
-        Study(cube(2), optimizer="random", path="s")
-    assert message in addbo("resume", "s", ok=False).stderr
-    assert file.read_bytes() == before
-
-
-def test_a_full_disk_is_explained_and_loses_nothing():
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
-
-    arguments = "run", *ALONE, "optimizer=random", "budget.trials=50"
-    assert "disk full" in addbo(*arguments, "out=s", ok=False, preexec_fn=limit).stderr
-    assert 0 < len(trials_in("s")) < 50
-    addbo("resume", "s")
-    addbo(*arguments, "out=steady")
-    assert trials_in("s") == trials_in("steady")
-
-
-@pytest.mark.parametrize("fixture", sorted(ROOT.glob("tests/studies/format-*")), ids=str)
-def test_a_study_of_every_format_opens_and_continues(fixture):
-    shutil.copytree(fixture, "s")
-    assert addbo("export", "s").stdout == (fixture / "export.csv").read_text()
-    study = Study.open("s")
-    before = study.trials
-    study.tell(study.ask().id, 1.0)
-    assert study.trials[:-1] == before
 
 
 def test_an_ask_sees_what_others_told_out_of_order():

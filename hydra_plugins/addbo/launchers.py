@@ -34,8 +34,8 @@ class RayLauncher(Launcher):
         return configs
 
     def launch(self, job_overrides: Jobs, initial_job_idx: int) -> Sequence[JobReturn]:
-        from orchestrator.cluster.settings import Needs, RaySettings
-        from orchestrator.config.launcher import launch
+        from orchestrator.execution.settings import Needs, RaySettings
+        from orchestrator.integrations.hydra.launcher import launch
 
         given, address = self.settings, self.settings["address"]
         needs = Needs(cpus=given["cpus"], gpus=given["gpus"], resources=given["resources"])
@@ -52,8 +52,8 @@ class StudyLauncher(RayLauncher):
 
     def launch(self, job_overrides: Jobs, initial_job_idx: int) -> Sequence[JobReturn]:
         from orchestrator.cli.running import carry_out
-        from orchestrator.config.compose import resolved
-        from orchestrator.config.sweeps import plan_sweep
+        from orchestrator.integrations.hydra.compose import resolved
+        from orchestrator.integrations.hydra.sweeps import plan_sweep
 
         configs = map(resolved, self.compose(job_overrides, initial_job_idx))
         carry_out(*plan_sweep(list(zip(job_overrides, configs, strict=True))), sweep=True)

@@ -33,8 +33,8 @@ class AddboSweeper(Sweeper):
         self.jobs = Plugins.instance().instantiate_launcher(hydra_context, job, config)
 
     def sweep(self, arguments: list[str]) -> None:
-        from orchestrator.config.sweeper import tune
         from orchestrator.errors import UserError
+        from orchestrator.integrations.hydra.sweeper import tune
 
         configure_log(self.hydra.hydra_logging, self.hydra.verbose)
         settings: Any = OmegaConf.to_container(self.hydra.sweeper, resolve=True)

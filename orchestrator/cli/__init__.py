@@ -26,7 +26,7 @@ examples:
 groups:
   task       trimodal, trimodal_10, trimodal_40, styblinski, hartmann, lasso,
              faces, rover, cheetah
-  optimizer  auto, add_gp_ucb, add_gp_ucb_known, gp_ucb, gp_ei, direct, random
+  optimizer  auto, add_gp_ucb, add_gp_ucb_known, gp_ucb, gp_ei, direct, random, own
   ray        local, cluster, job, none
   experiment paper
 """

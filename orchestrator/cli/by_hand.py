@@ -5,11 +5,11 @@ import sys
 from pathlib import Path
 
 from orchestrator.errors import UserError, whole
-from orchestrator.ledger import Ledger
-from orchestrator.objective.command import read_result
-from orchestrator.objective.process import TrialFailure
-from orchestrator.runner import MAX_PARALLEL
-from orchestrator.trial import Outcome, told
+from orchestrator.execution.command import read_result
+from orchestrator.execution.process import TrialFailure
+from orchestrator.execution.settings import MAX_PARALLEL
+from orchestrator.storage.ledger import Ledger
+from orchestrator.trial import Outcome
 
 
 def ask(folder: Path, count: int) -> int:
@@ -31,7 +31,7 @@ def tell(folder: Path, trial_id: int, value: str) -> int:
             result = read_result(value)
         except TrialFailure as error:
             raise UserError(f"{error}. For a trial that failed, write: failed") from None
-        outcome = told(result, ledger.metric)
+        outcome = ledger.objective.judge(result, strict=True)
     ledger.tell(trial_id, outcome)
     print(f"trial {trial_id}: {outcome.error or outcome.value}", file=sys.stderr)
     return 0

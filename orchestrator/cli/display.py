@@ -12,12 +12,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from orchestrator.ledger import MAX_TRIALS, Ledger
-from orchestrator.objective.command import as_text
-from orchestrator.plan import Plan
-from orchestrator.progress import Progress, state_of, sweep_table
-from orchestrator.sweep import Sweep
-from orchestrator.tracking.follower import without_password
+from orchestrator.analysis.progress import Progress, state_of, sweep_table
+from orchestrator.integrations.mlflow.follower import destination, without_password
+from orchestrator.launch.plan import Plan
+from orchestrator.space.parameters import as_text
+from orchestrator.storage.ledger import MAX_TRIALS, Ledger
+from orchestrator.storage.store import Store
+from orchestrator.storage.sweep import Sweep
 from orchestrator.trial import Trial
 
 _ADVICE = {
@@ -35,7 +36,7 @@ def progress_bar(plans: Sequence[Plan]) -> Iterator[None]:
     from tqdm.contrib.logging import logging_redirect_tqdm
 
     followed = [Progress(Ledger.open(plan.out)).update() for plan in plans]
-    total = sum(plan.budget.trials for plan in plans if plan.evaluator)
+    total = sum(plan.run.budget.trials for plan in plans if plan.run.evaluator)
     closing, live = threading.Event(), sys.stderr.isatty()
 
     def draw() -> None:
@@ -44,7 +45,7 @@ def progress_bar(plans: Sequence[Plan]) -> Iterator[None]:
             closed = closing.wait(0.25 if live else 5)
             shown, bar.n = bar.n, sum(len(progress.update().rows) for progress in followed)
             if len(plans) > 1:
-                ended = sum(bool(progress.ledger.store.get("ended")) for progress in followed)
+                ended = sum(bool(progress.ledger.store.metadata.ended) for progress in followed)
                 bar.set_postfix_str(f"{ended} of {len(plans)} studies", refresh=False)
             elif bar.n and "best_value" in (last := followed[0].rows[-1]):
                 bar.set_postfix_str(f"best {last['best_value']:.6g}", refresh=False)
@@ -59,7 +60,7 @@ def progress_bar(plans: Sequence[Plan]) -> Iterator[None]:
     with (
         os.fdopen(os.dup(2), "w") as terminal,  # descriptor 2 goes to a file during a trial
         tqdm(
-            total=None if plans[0].budget.trials == MAX_TRIALS else total,
+            total=None if plans[0].run.budget.trials == MAX_TRIALS else total,
             initial=sum(len(progress.rows) for progress in followed),
             unit="trial",
             file=terminal if live else io.StringIO(),
@@ -90,9 +91,9 @@ def _short(value: object) -> str:
 
 def recommendation(ledger: Ledger) -> tuple[Trial, float] | None:
     """The model is slow to load, so it is asked only if `auto` has seen noise."""
-    if not ledger.state().get("noisy"):
+    if not ledger.state().noisy:
         return None
-    from orchestrator.insight import Insight
+    from orchestrator.analysis.insight import Insight
 
     return Insight(ledger).recommendation()
 
@@ -107,8 +108,8 @@ def describe_pick(trial: Trial, expected: float) -> str:
 def summary(ledger: Ledger, *, changes: bool = False) -> None:
     counts = Counter(trial.status for trial in ledger.trials())
     _line("Study", str(ledger.store.folder))
-    state, ended = state_of(ledger), ledger.store.get("ended")
-    detail = _ADVICE.get(state, ended and f": {ended['reason'].splitlines()[0]}")
+    state, ended = state_of(ledger), ledger.store.metadata.ended
+    detail = _ADVICE.get(state, f": {ended.reason.splitlines()[0]}" if ended else "")
     _line("State", state + detail)
     _line("Trials", ", ".join(f"{counts[key]} {key}" for key in ("done", "failed", "pending")))
     if best := ledger.best():
@@ -121,9 +122,10 @@ def summary(ledger: Ledger, *, changes: bool = False) -> None:
         _line("Params", _abridged([f"{k}={_short(v)}" for k, v in flat.items()], " "))
     if pick := recommendation(ledger):
         _line("Recommend", describe_pick(*pick))
-    groups = sorted(ledger.partition(), key=len, reverse=True)
+    groups = sorted(ledger.state().partition, key=len, reverse=True)
     _line("Partition", _abridged([f"({_abridged(group, ', ')})" for group in groups], " "))
-    if (share := ledger.state().get("share")) is not None:
+    shares = (trial.notes.get("additive_share") for trial in reversed(ledger.trials()))
+    if (share := next((share for share in shares if share is not None), None)) is not None:
         verdict = "" if share >= 0.5 else ": mostly not additive"
         _line("Additive", f"these groups explain {share:.0%} of the variation{verdict}")
     for moment, key, old, new in ledger.store.changes() if changes else ():
@@ -141,8 +143,8 @@ def sweep_summary(folder: Path) -> None:
         print("  ".join(map(str.ljust, cells, widths)).rstrip())
 
 
-def where_in_mlflow(folder: Path, uri: str, link: str | None) -> None:
-    quoted = shlex.quote(str(folder))
+def where_in_mlflow(folder: Path, study: Path, link: str | None) -> None:
+    quoted, uri = shlex.quote(str(folder)), destination(Store(study)).uri
     if link is None:
         _line("MLflow", f"not up to date: run `addbo sync {quoted}`")
     elif uri.startswith("http"):

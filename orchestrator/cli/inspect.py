@@ -6,11 +6,11 @@ from pathlib import Path
 
 from orchestrator.cli import display
 from orchestrator.errors import UserError
-from orchestrator.exchange.overrides import override
-from orchestrator.exchange.table import write_csv
-from orchestrator.ledger import Ledger
-from orchestrator.objective.command import as_text
-from orchestrator.sweep import Sweep, is_sweep, study_folders
+from orchestrator.integrations.hydra.overrides import override
+from orchestrator.space.parameters import as_text
+from orchestrator.storage.exchange.table import write_csv
+from orchestrator.storage.ledger import Ledger
+from orchestrator.storage.sweep import Sweep, is_sweep, study_folders
 from orchestrator.trial import Trial
 
 
@@ -57,7 +57,7 @@ def export(folder: Path) -> int:
 
 def report(folder: Path) -> int:
     """Write DIR/report.html, for a study or a sweep."""
-    from orchestrator.report.html import render
+    from orchestrator.analysis.report.html import render
 
     page = render(folder)
     (file := folder / "report.html").write_text(page, encoding="utf-8", errors="replace")

@@ -12,13 +12,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from orchestrator import archive, launch
 from orchestrator.cli import inspect, mlflow
 from orchestrator.errors import UserError
-from orchestrator.exchange.copies import copy_studies
-from orchestrator.plan import Plan
-from orchestrator.store import FILE_NAME, Store
-from orchestrator.sweep import study_folders
+from orchestrator.launch.plan import Plan
+from orchestrator.storage import archive
+from orchestrator.storage.copies import copy_studies
+from orchestrator.storage.database import FILE_NAME
+from orchestrator.storage.store import Store
+from orchestrator.storage.sweep import study_folders
 
 JOB_FILE = "job.json"
 PAYLOAD = "addbo_submission"  # a package, because that is how Ray ships a second folder
@@ -27,14 +28,14 @@ PACKED = "addbo-packed:"
 
 def _last_job(folder: Path) -> Any:
     """None if the folder was never submitted."""
-    from orchestrator.cluster.jobs import Job
+    from orchestrator.execution.ray.jobs import Job
 
     file = folder / JOB_FILE
     return Job(**json.loads(file.read_text())) if file.exists() else None
 
 
 def _client(folder: Path) -> Any:
-    from orchestrator.cluster.jobs import Jobs
+    from orchestrator.execution.ray.jobs import Jobs
 
     if (job := _last_job(folder)) is None:
         raise UserError(f"{folder} was never submitted with ray=job")
@@ -43,9 +44,9 @@ def _client(folder: Path) -> Any:
 
 def submit(folder: Path, plans: Sequence[Plan]) -> None:
     """Follows the folder's job if that is still running, and otherwise starts one."""
-    from orchestrator.cluster.jobs import Job, Jobs
+    from orchestrator.execution.ray.jobs import Job, Jobs
 
-    ray = plans[0].ray
+    ray = plans[0].run.ray
     name = re.sub(r"[^\w.-]", "_", folder.name, flags=re.ASCII)[:60]
     place = f"{ray.storage}/{name}-{uuid.uuid4().hex[:8]}"
     job = _last_job(folder) or Job(ray.address, ray.python, place, {})
@@ -59,13 +60,13 @@ def submit(folder: Path, plans: Sequence[Plan]) -> None:
         print("Its job is still running, with the settings that it was given.", file=sys.stderr)
     else:
         for plan in plans:
-            with launch.opened(plan):
+            with plan.opened():
                 pass
         job = replace(job, id=f"addbo-{name}-{uuid.uuid4().hex[:8]}")
         with TemporaryDirectory() as scratch:
             copy_studies(folder, Path(scratch, PAYLOAD, "studies"))
             Path(scratch, PAYLOAD, "__init__.py").touch()
-            environment = ray.environment(plans[0].root)
+            environment = ray.environment(plans[0].run.upload)
             modules = [*environment.get("py_modules", ()), str(Path(scratch, PAYLOAD))]
             (folder / JOB_FILE).write_text(json.dumps(asdict(job)))
             excludes = [e for e in environment.get("excludes", ()) if not e.startswith(FILE_NAME)]
@@ -110,6 +111,7 @@ def fetch(folder: Path) -> int:
         archive.unpack(base64.b64decode(packed), Path(scratch))
         copy_studies(Path(scratch), folder, files=True)
     inspect.status(folder)
-    if Store(study_folders(folder)[0]).get("config")["mlflow"]["enabled"]:
+    config = Store(study_folders(folder)[0]).metadata.config
+    if config and config["mlflow"]["enabled"]:
         mlflow.sync(folder, [])
     return 0

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from orchestrator.cli import display
 from orchestrator.errors import UserError, one_of
-from orchestrator.store import Store
-from orchestrator.sweep import is_sweep, study_folders
-from orchestrator.tracking import follower
+from orchestrator.integrations.mlflow import follower
+from orchestrator.storage.store import Store
+from orchestrator.storage.sweep import is_sweep, study_folders
 
 
 def sync(folder: Path, overrides: list[str]) -> int:
@@ -20,21 +20,21 @@ def sync(folder: Path, overrides: list[str]) -> int:
     folders = study_folders(folder.absolute())
     before = {store: follower.destination(store) for store in map(Store, folders)}
     for store, old in before.items():
-        follower.redirect(store, target := old | changes)
+        follower.redirect(store, old._replace(**changes))
     with follower.follow(folders) as logged:
         pass
     if not logged:
         for store, old in before.items():
             follower.redirect(store, old)
         raise UserError(f"could not log {folder} to MLflow")
-    display.where_in_mlflow(folder, target["uri"], logged["runs" if is_sweep(folder) else "run"])
+    display.where_in_mlflow(folder, folders[-1], logged["runs" if is_sweep(folder) else "run"])
     return 0
 
 
 def ui(folder: Path | None, port: int) -> int:
     """Serve the MLflow UI on this machine."""
-    stored = [Store(study).get("mlflow") for study in study_folders(folder)[:1]] if folder else []
-    uri = stored[0]["uri"] if any(stored) else follower.resolve_uri(None)
+    stored = [Store(study).metadata.mlflow for study in study_folders(folder)[:1]] if folder else []
+    uri = stored[0].uri if stored and stored[0] else follower.resolve_uri(None)
     if uri.startswith("http"):
         print(f"The runs are on a server with its own UI: {follower.without_password(uri)}")
         return 0

@@ -8,14 +8,14 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from orchestrator import archive
 from orchestrator.cli import guarded_main, running
 from orchestrator.cli.jobs import PACKED, PAYLOAD
-from orchestrator.config.plans import make_plan
-from orchestrator.config.sweeps import stored_configs
 from orchestrator.errors import UserError
-from orchestrator.exchange.copies import copy_studies
-from orchestrator.sweep import LIST_NAME, is_sweep
+from orchestrator.integrations.hydra.plans import make_plan
+from orchestrator.integrations.hydra.sweeps import stored_configs
+from orchestrator.storage import archive
+from orchestrator.storage.copies import copy_studies
+from orchestrator.storage.sweep import LIST_NAME, is_sweep
 
 
 def _run(folder: Path) -> None:

@@ -6,19 +6,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from orchestrator import launch
 from orchestrator.cli import display, jobs
 from orchestrator.errors import UserError
-from orchestrator.ledger import Ledger, claim
-from orchestrator.plan import Plan
-from orchestrator.sweep import is_sweep
-from orchestrator.tracking import follower
+from orchestrator.launch.plan import Plan
+from orchestrator.launch.run import execute
+from orchestrator.launch.sweep import execute_sweep
+from orchestrator.storage.ledger import Ledger
+from orchestrator.storage.locks import claim
+from orchestrator.storage.sweep import is_sweep
 
 
 def run(arguments: list[str]) -> int:
     """Start a study or, with -m, a sweep; or continue the one in `out`."""
-    from orchestrator.config.compose import with_hydra
-    from orchestrator.config.plans import make_plan
+    from orchestrator.integrations.hydra.compose import with_hydra
+    from orchestrator.integrations.hydra.plans import make_plan
 
     for config in with_hydra(arguments):  # a multirun goes through our launcher instead
         plan = make_plan(config)
@@ -28,7 +29,7 @@ def run(arguments: list[str]) -> int:
 
 def resume(folder: Path, overrides: list[str]) -> int:
     """Continue a study or a sweep where it stopped."""
-    from orchestrator.config.sweeps import plan_resume
+    from orchestrator.integrations.hydra.sweeps import plan_resume
 
     folder = folder.resolve()
     carry_out(folder, plan_resume(folder, overrides), sweep=is_sweep(folder))
@@ -36,7 +37,7 @@ def resume(folder: Path, overrides: list[str]) -> int:
 
 
 def carry_out(folder: Path, plans: Sequence[Plan], *, sweep: bool) -> None:
-    if plans[0].ray.mode == "job":
+    if plans[0].run.ray.mode == "job":
         jobs.submit(folder, plans)
     elif sweep:
         _run_sweep(folder, plans)
@@ -57,49 +58,30 @@ def _resumable(folder: Path) -> Iterator[None]:
         raise
 
 
-def _tracked(plans: Sequence[Plan]) -> list[Path]:
-    return [plan.out for plan in plans if plan.config["mlflow"]["enabled"]]
-
-
 def _run_study(plan: Plan) -> None:
-    with (
-        _resumable(plan.out),
-        launch.opened(plan) as ledger,
-        follower.follow(_tracked([plan])) as logged,
-        display.progress_bar([plan]),
-    ):
-        error = launch.execute(plan, ledger)
+    with _resumable(plan.out), plan.opened() as ledger:
+        result = execute(ledger, plan.run, display.progress_bar([plan]))
     display.summary(ledger)
-    if _tracked([plan]):
-        display.where_in_mlflow(plan.out, ledger.store.get("mlflow")["uri"], logged.get("run"))
-    if error:
-        raise UserError(f"{error}\n{_advice(plan.out, [plan])}")
+    if plan.run.mlflow:
+        display.where_in_mlflow(plan.out, plan.out, result.links.get("run"))
+    if result.failure:
+        raise UserError(f"{result.failure}\n{_advice(plan.out, [plan])}")
 
 
 def _advice(folder: Path, failed: Sequence[Plan]) -> str:
     again = _resume_command(folder)
     with suppress(UserError):
-        if not all(launch.has_work(plan, Ledger.open(plan.out)) for plan in failed):
-            again += f" budget.trials={2 * max(plan.budget.trials for plan in failed)}"
+        if not all(plan.run.has_work(Ledger.open(plan.out)) for plan in failed):
+            again += f" budget.trials={2 * max(plan.run.budget.trials for plan in failed)}"
     return f"Fix the cause, then continue with: {again}"
 
 
 def _run_sweep(folder: Path, plans: Sequence[Plan]) -> None:
-    errors: dict[Path, str] = {}
     with _resumable(folder), claim(folder):
-        for plan in plans:
-            try:
-                with launch.opened(plan):
-                    pass
-            except UserError as error:
-                errors[plan.out] = str(error)
-        ready = [plan for plan in plans if plan.out not in errors]
-        with follower.follow(_tracked(ready)) as logged, display.progress_bar(ready):
-            errors |= {out: error for out, error in launch.execute_sweep(ready) if error}
+        errors, tracked, links = execute_sweep(plans, display.progress_bar)
     display.sweep_summary(folder)
-    if tracked := _tracked(ready):
-        uri = Ledger.open(tracked[0]).store.get("mlflow")["uri"]
-        display.where_in_mlflow(folder, uri, logged.get("runs"))
+    if tracked:
+        display.where_in_mlflow(folder, tracked[0], links.get("runs"))
     if errors:
         listed = "".join(f"\n  {out.name}: {text.splitlines()[0]}" for out, text in errors.items())
         raise UserError(

@@ -1,8 +1,8 @@
-"""What an optimiser is given, and what it returns."""
+"""What an optimiser is given, and what it returns. docs/optimizers.md shows how to write one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -22,10 +22,11 @@ class Request:
     """The trials so far, by id. Lower losses are better, whatever the study's direction."""
 
     space: Space
-    points: np.ndarray  # (trials, columns), in the unit cube
+    points: np.ndarray  # (trials, columns), in the unit cube; read-only
     losses: np.ndarray  # NaN where a trial is pending or failed
     pending: np.ndarray
     state: dict[str, Any]  # what the last suggestion left
+    partition: Partition
     seed: int
     fan_out: FanOut = in_process
     forgiven: int = 0  # failures before this trial say nothing about their points
@@ -41,25 +42,20 @@ class Request:
 
 @dataclass(frozen=True)
 class Suggestion:
-    point: np.ndarray  # the study moves it to the nearest valid point that is untried
-    state: dict[str, Any] = field(default_factory=dict)  # JSON, stored with the trial
+    """The study moves `point` to the nearest valid point that is untried."""
+
+    point: np.ndarray | Mapping[str, Any]  # in the unit cube, or as parameters
+    state: dict[str, Any] = field(default_factory=dict)  # JSON; the next request has it
     notes: dict[str, Any] = field(default_factory=dict)  # its numbers go to MLflow
+    partition: Partition | None = None  # None keeps the request's
+    noisy: bool = False  # whether the results look noisy, so that the best is partly luck
 
 
 class Optimizer(Protocol):
-    """A frozen dataclass of settings. It keeps nothing between suggestions."""
+    """Its constructor's arguments are its settings, and it keeps nothing between suggestions.
 
-    name: ClassVar[str]
-
-    def start(self, space: Space, seed: int) -> dict[str, Any]:
-        """The first state, or an error if it cannot take the space.
-
-        Every state has the key "partition".
-        """
+    It may also have `start(space, seed)`, which returns its first partition or None, and raises
+    `ValueError` for settings or a space that it cannot take.
+    """
 
     def suggest(self, request: Request) -> Suggestion: ...
-
-
-def whole_space(space: Space) -> dict[str, Any]:
-    """The first state of a method that has one group."""
-    return {"partition": [list(range(len(space.names)))]}

@@ -1,5 +1,6 @@
 """The kinds of parameter. A `Space` checks them, because it knows their names."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from fractions import Fraction
@@ -59,6 +60,21 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     return [plain(entry) for entry in value] if isinstance(value, list | tuple | range) else value
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, a vector with commas, and anything else as JSON writes it."""
+    if isinstance(value := plain(value), list):
+        return ",".join(map(as_text, value))
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def as_json(what: str, value: Any) -> str:
+    """NumPy's values count as Python's."""
+    try:
+        return json.dumps(value, default=lambda v: v.tolist() if hasattr(v, "tolist") else float(v))
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{what} must be numbers, text, lists and mappings: {error}") from None
 
 
 def same(a: Any, b: Any) -> bool:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.core.domain import Condition, Domain
-from orchestrator.core.feasible import project, tighten
 from orchestrator.errors import UserError, unknown
 from orchestrator.space import parameters as kinds
 from orchestrator.space.constraints import Constraint, parse
+from orchestrator.space.domain import Condition, Domain
+from orchestrator.space.feasible import project, tighten
 from orchestrator.space.parameters import MAX_PARAMETERS, NO_DEFAULT, Choice, Int, Parameter
 
 Params = dict[str, Any]
@@ -149,6 +149,14 @@ class Space:
         if project(self.domain, centre) is None:
             raise UserError(f"no point satisfies the constraints: {'; '.join(self.constraints)}")
         self._pinned(centre)
+
+    def columns(self) -> list[str]:
+        """A name for each column of the unit cube."""
+        return [
+            f"{axis}={option!r}" if _width(p) > 1 else axis
+            for axis, p in self.axes.items()
+            for option in getattr(p, "options", [None])[: _width(p)]
+        ]
 
     def spec(self) -> dict[str, Any]:
         return {name: kinds.to_spec(parameter) for name, parameter in self.parameters.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,8 @@ def optuna_with(sampler: str, objective: Formula, dim: int, trials: int, seed: i
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    space = {f"x{i:04}": optuna.distributions.FloatDistribution(0, 1) for i in range(dim)}
+    unit: Any = optuna.distributions.FloatDistribution(0, 1)
+    space = {f"x{i:04}": unit for i in range(dim)}
     study = optuna.create_study(sampler=getattr(optuna.samplers, sampler)(seed=seed))
     study.enqueue_trial(dict.fromkeys(space, 0.5))
     for _ in range(trials):

@@ -66,8 +66,8 @@ def trials() -> Figures:
 def direct() -> Figures:
     from scipy.optimize import direct as scipys
 
-    from orchestrator.core import additive, kernels, linalg
-    from orchestrator.optimizers.add_gp_ucb import _Search, maximise_group
+    from orchestrator.gp import additive, kernels, linalg
+    from orchestrator.optimizers.paper.add_gp_ucb import _Search, maximise_group
 
     points = np.random.default_rng(0).random((200, 24))
     gains = -linalg.standardise(np.array([problems.levy(20 * x - 7) for x in points]))
@@ -90,11 +90,12 @@ def direct() -> Figures:
 
 
 def storage() -> Figures:
-    from orchestrator.tracking.runs import StudyRun
+    from orchestrator.integrations.mlflow.runs import StudyRun
+    from orchestrator.storage.metadata import Tracking
 
     def logged(folder: Path, size: int) -> Callable[[], None]:
         study, loss = _study(50, size, optimizer="random")
-        study._ledger.store.put("mlflow", {"uri": f"sqlite:///{folder}.db", "experiment": "speed"})
+        study._ledger.store.update(mlflow=Tracking(f"sqlite:///{folder}.db", "speed"))
         study._ledger.store.save_as(folder)
         study, run = Study.open(folder), StudyRun(folder)
 

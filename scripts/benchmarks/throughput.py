@@ -97,11 +97,11 @@ def _nothing(*_: object) -> None:
 def fan_out() -> Figures:
     import ray
 
-    from orchestrator.cluster.fan_out import RayFanOut
-    from orchestrator.cluster.session import connected
-    from orchestrator.cluster.settings import RaySettings
-    from orchestrator.core.additive import Sample, score_partition
-    from orchestrator.core.kernels import Kernel
+    from orchestrator.execution.ray.fan_out import RayFanOut
+    from orchestrator.execution.ray.session import connected
+    from orchestrator.execution.settings import RaySettings
+    from orchestrator.gp.additive import Sample, score_partition
+    from orchestrator.gp.kernels import Kernel
 
     points, clock, heavy = np.random.default_rng(0).random((500, 40)), time.perf_counter, []
     sample = Sample(points, np.sin(6 * points).sum(1) / 4, Kernel(), 5)

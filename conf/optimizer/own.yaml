@@ -1,0 +1,1 @@
+_target_: ??? # your class, like climber.Climber; its settings go beside this

@@ -1,0 +1,1 @@
+"""What to maximise, and the searches that maximise it."""

@@ -1,0 +1,1 @@
+"""What a stored study shows: progress, importance, figures and the report. It only reads."""

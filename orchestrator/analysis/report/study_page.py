@@ -1,0 +1,109 @@
+"""What a study's report says."""
+
+import json
+import re
+from collections import defaultdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from orchestrator.analysis.insight import Insight
+from orchestrator.analysis.progress import Progress, state_of
+from orchestrator.analysis.report import history, model
+from orchestrator.analysis.report.drawing import as_image, styled
+from orchestrator.errors import UserError, one_of
+from orchestrator.storage.ledger import Ledger
+
+_OF_HISTORY, _OF_MODEL = ("progress", "partition", "timeline"), ("importance", "effects", "trust")
+
+
+class StudyPage:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger, self.progress = ledger, Progress(ledger).update()
+
+    @cached_property
+    def insight(self) -> Insight | None:
+        return Insight.of(self.ledger)
+
+    @cached_property
+    def importance(self) -> dict[str, float]:
+        return self.insight.importance() if self.insight else {}
+
+    def figure(self, name: str) -> Figure:
+        with styled():
+            if one_of("figure", name, _OF_HISTORY + _OF_MODEL) in _OF_HISTORY:
+                return getattr(history, f"{name}_figure")(self.progress)
+            if self.insight is None:
+                raise UserError(f"the figure {name!r} needs three results, not all the same")
+            if name == "importance":
+                return model.importance_figure(self.importance)
+            if name == "effects":
+                return model.effects_figure(self.insight, self.importance)
+            return model.trust_figure(self.insight)
+
+    def _answer(self) -> dict[str, Any]:
+        space, best = self.ledger.space, self.ledger.best()
+        if best is None:
+            return {"best": None}
+        flat = space.flatten(json.loads(best.params_json))
+        names = [name for name in self.importance or flat if name in flat]
+        rows = [(n, flat[n], space.defaults.get(n, ""), self.importance.get(n)) for n in names]
+        start = next((t for t in self.ledger.trials() if t.owner != "add"), None)
+        for trial in self.ledger.trials() if space.defaults else ():
+            values = space.flatten(json.loads(trial.params_json))
+            if all(values.get(name, value) == value for name, value in space.defaults.items()):
+                return {"best": best, "params": rows, "start": trial, "start_is": "the defaults"}
+        return {"best": best, "params": rows, "start": start, "start_is": "the first trial"}
+
+    def _failures(self) -> list[tuple[str, list[int]]]:
+        """Reasons that differ only in their numbers count as one, but for an exit status."""
+        kinds = defaultdict(list)
+        for trial in (trial for trial in self.progress.trials if trial.error):
+            first = (trial.error or "").partition("\n")[0]
+            kinds[re.sub(r"(?<!status )\b\d[\d.e+-]*", "", first)].append(trial)
+        ranked = sorted(kinds.values(), key=len, reverse=True)
+        return [(trials[0].error or "", [trial.id for trial in trials]) for trials in ranked]
+
+    def _trust(self, insight: Insight) -> dict[str, float]:
+        observed, predicted, errors = insight.leave_one_out()
+        first, second = np.random.default_rng(0).integers(len(observed), size=(2, 20_000))
+        truth, guess = (np.sign(v[first] / 2 - v[second] / 2) for v in (observed, predicted))
+        ordered = (1 + np.mean((truth * guess)[truth != 0])) / 2
+        return {"ordered": float(ordered), "covered": float(np.mean(np.abs(errors) < 2))}
+
+    def _worth_showing(self) -> list[str]:
+        """The figures that would not be blank."""
+        trials, partitions = self.progress.trials, self.progress.partitions.values()
+        grouped = any(len(group) > 1 for partition in partitions for group in partition)
+        divided = any(len(partition) > 1 for partition in partitions)  # or it has no use for groups
+        shown = {
+            "progress": bool(trials),
+            "partition": grouped and divided,
+            "timeline": any(trial.owner != "add" for trial in trials),
+        }
+        return [*filter(shown.get, shown), *(_OF_MODEL if self.insight else ())]
+
+    def contents(self) -> dict[str, Any]:
+        """The variables of study.html."""
+        ledger, insight = self.ledger, self.insight
+        with styled():
+            images = {name: as_image(self.figure(name)) for name in self._worth_showing()}
+        groups = [
+            (group, sum(self.importance.get(name, 0) for name in group))
+            for group in (insight.partition() if insight else [])
+        ]
+        return self._answer() | {
+            "state": state_of(ledger),
+            "trials": ledger.trials(),
+            "identity": ledger.identity.spec(),
+            "has_defaults": bool(ledger.space.defaults),
+            "regret": self.progress.rows and self.progress.rows[-1].get("simple_regret"),
+            "pick": insight and insight.recommendation(),
+            "images": images,
+            "groups": sorted(groups, key=lambda pair: -pair[1]),
+            "share": insight.additive_share() if insight else None,
+            "trust": self._trust(insight) if insight else None,
+            "failures": self._failures(),
+        }

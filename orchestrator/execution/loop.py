@@ -1,0 +1,173 @@
+"""Keeps trials in flight until the budget is spent."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from orchestrator.errors import SpaceExhausted, UserError
+from orchestrator.execution import interrupts
+from orchestrator.execution.settings import Budget
+from orchestrator.optimizers.protocol import FanOut, in_process
+from orchestrator.space.parameters import Choice
+from orchestrator.storage.ledger import Ledger
+from orchestrator.storage.metadata import Ending
+from orchestrator.trial import Outcome, Trial
+
+Evaluate = Callable[[Trial, threading.Event], Outcome]  # should return soon once the event is set
+_PATIENCE = 10  # failures, with no success, before giving up
+_STREAK = 50  # failures in a row, after a success, before giving up
+_GRACE = 4  # seconds for stopped trials to end: a little more than the guard gives a command
+log = logging.getLogger("addbo")
+
+
+@dataclass(frozen=True)
+class Batches:
+    """An evaluator that takes several trials, and returns only with all their outcomes."""
+
+    evaluate: Callable[[list[Trial]], list[Outcome]]
+
+
+def run(
+    ledger: Ledger, evaluate: Evaluate, budget: Budget, parallel: int, fan_out: FanOut
+) -> str | None:
+    """Records in the study how the run ended, and returns the reason if trials kept failing."""
+    with _Course(ledger, budget, fan_out).recorded() as course:
+        stop = threading.Event()
+        flying: dict[int, threading.Thread] = {}
+        landed: queue.SimpleQueue[tuple[Trial, BaseException | None]] = queue.SimpleQueue()
+
+        def fly(trial: Trial) -> None:
+            """Stores the result at once, even while the loop is busy with a suggestion."""
+            try:
+                with interrupts.insisted():
+                    outcome = evaluate(trial.copy(), stop)
+                if outcome.status != "failed" or not stop.is_set():  # else it reruns on resume
+                    course.record(trial, outcome)
+                landed.put((trial, None))
+            except BaseException as problem:
+                landed.put((trial, problem))
+
+        try:
+            while (trial := len(flying) < parallel and course.next(flying)) or flying:
+                if trial:
+                    flying[trial.id] = threading.Thread(target=fly, args=[trial], daemon=True)
+                    if parallel > 1:
+                        flying[trial.id].start()
+                    else:  # on this thread, where signals reach the objective
+                        fly(trial)
+                else:
+                    trial, problem = landed.get()
+                    del flying[trial.id]
+                    if problem:
+                        raise problem
+        finally:
+            stop.set()
+            deadline = time.monotonic() + _GRACE
+            for thread in filter(threading.Thread.is_alive, flying.values()):
+                thread.join(max(deadline - time.monotonic(), 0))
+    return course.failure
+
+
+def run_batches(ledger: Ledger, batches: Batches, budget: Budget, size: int) -> str | None:
+    """As `run`."""
+    with _Course(ledger, budget, in_process).recorded() as course:
+        while True:
+            batch: dict[int, Trial] = {}
+            while len(batch) < size and (trial := course.next(batch)):
+                batch[trial.id] = trial
+            if not batch:
+                break
+            trials = list(batch.values())
+            for trial, outcome in zip(trials, batches.evaluate(trials), strict=True):
+                course.record(trial, outcome)
+    return course.failure
+
+
+class _Course:
+    """Decides which trial comes next, and when and why a run ends."""
+
+    def __init__(self, ledger: Ledger, budget: Budget, fan_out: FanOut) -> None:
+        self.ledger, self.budget, self.fan_out = ledger, budget, fan_out
+        self.began = time.monotonic() - ledger.store.metadata.elapsed
+        self.reruns, self.succeeded = self._own("pending"), bool(self._own("done"))
+        self.failures: list[int] = []  # of this run
+        self.streak = 0  # of failures
+        self.reason, self.exhausted = "", ""
+        self.failure: str | None = None
+
+    def _own(self, status: str) -> list[Trial]:
+        return [t for t in self.ledger.trials() if t.status == status and t.owner == "runner"]
+
+    @contextmanager
+    def recorded(self) -> Iterator["_Course"]:
+        store = self.ledger.store
+        store.update(ended=None)
+        try:
+            yield self
+        except KeyboardInterrupt:
+            store.update(ended=Ending("interrupted", "it was stopped"))
+            raise
+        except Exception as error:
+            with suppress(UserError):  # the error may be that nothing can be written
+                store.update(ended=Ending("interrupted", repr(error)))
+            raise
+        if not self.succeeded and (failed := self._own("failed")):
+            first = self.ledger.trials()[min(self.failures, default=failed[0].id)]
+            self.failure = f"all {len(failed)} trials failed. Trial {first.id}: {first.error}"
+            self.ledger.forgive()
+        elif self.streak >= _STREAK:
+            last = self.ledger.trials()[self.failures[-1]]
+            self.failure = f"the last {self.streak} trials failed. Trial {last.id}: {last.error}"
+        ended = Ending("failed", self.failure) if self.failure else Ending("finished", self.reason)
+        store.update(ended=ended)
+
+    def next(self, flying: Collection[int]) -> Trial | None:
+        if self.ledger.finished(counting=flying) >= self.budget.trials:
+            self.reason = "the budget of trials is spent"
+        elif time.monotonic() - self.began >= self.budget.seconds:
+            self.reason = "the budget of time is spent"
+        elif self.exhausted or self._hopeless():
+            self.reason = self.exhausted
+        else:
+            try:
+                return (
+                    self.reruns.pop(0) if self.reruns else self.ledger.ask("runner", self.fan_out)
+                )
+            except SpaceExhausted as error:
+                self.reason = self.exhausted = f"the space is exhausted: {error}"
+        return None
+
+    def record(self, trial: Trial, outcome: Outcome) -> None:
+        try:
+            with self.ledger.store.transaction():
+                self.ledger.store.update(elapsed=time.monotonic() - self.began)
+                self.ledger.tell(trial.id, outcome)
+        except UserError:
+            if self.ledger.trials()[trial.id].status == "pending":
+                raise
+            log.warning("trial %d was told by hand while it ran; that result stands", trial.id)
+        self.streak = self.streak + 1 if outcome.status == "failed" else 0
+        if outcome.status != "failed":
+            self.succeeded = True
+        else:
+            self.failures.append(trial.id)
+            log.warning("trial %d failed: %s", trial.id, (outcome.error or "").partition("\n")[0])
+
+    def _hopeless(self) -> bool:
+        """Whether it has stopped working, or never has and no untried option could change that."""
+        if self.succeeded:
+            return self.streak >= _STREAK
+        if len(self.failures) < _PATIENCE:
+            return False
+        space, trials = self.ledger.space, self.ledger.trials()
+        tried = [space.flatten(trial.params) for trial in trials if trial.status != "pending"]
+        return not any(
+            len({repr(flat[axis]) for flat in tried if axis in flat}) < len(parameter.options)
+            and len(self.failures) < _PATIENCE * len(parameter.options)  # one may be unreachable
+            for axis, parameter in space.axes.items()
+            if isinstance(parameter, Choice)
+        )

@@ -1,0 +1,59 @@
+"""Every use of Ray's private parts, each with its reason.
+
+Ray offers no public way to do these. A test of each fails when a release of Ray changes it.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
+
+import psutil
+from ray._private import node, ray_constants, state, utils, worker
+
+_LOOPBACK_SWITCH = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # at 0, on Linux too, a node is 127.0.0.1
+
+
+@contextmanager
+def _replaced(owner: Any, name: str, stand_in: Any) -> Iterator[None]:
+    original = getattr(owner, name)  # an error if it has gone, rather than a silent no-op
+    setattr(owner, name, stand_in)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+def keeping_our_signals() -> AbstractContextManager[None]:
+    """Ray's SIGTERM handler exits at once, which would skip the record of how a run ended."""
+    return _replaced(utils, "set_sigterm_handler", lambda handler: None)
+
+
+def without_dashboard() -> AbstractContextManager[None]:
+    """Its process asks the cloud metadata addresses where it is, even if it is not included."""
+    return _replaced(node.Node, "start_api_server", lambda *_, **__: None)
+
+
+@contextmanager
+def on_loopback() -> Iterator[None]:
+    """Otherwise Ray finds its address by aiming a socket at a public one. It reads the switch
+    when it is imported, which may have happened already."""
+    with ExitStack() as stack:
+        if _LOOPBACK_SWITCH not in os.environ:
+            os.environ[_LOOPBACK_SWITCH] = "0"
+            stack.callback(os.environ.pop, _LOOPBACK_SWITCH)
+            stack.enter_context(_replaced(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        yield
+
+
+def agents() -> list[int]:
+    """A local raylet's helper processes, which outlive a killed driver by a minute."""
+    (raylet,) = worker.global_worker.node.all_processes["raylet"]
+    family = psutil.Process(raylet.process.pid).children()
+    return [child.pid for child in family if "agent" in str(child.cmdline()[:3]).lower()]
+
+
+def scalable_nodes() -> list[Mapping[str, float]]:
+    """The resources of each kind of node that the autoscaler says it can add."""
+    kinds = getattr(state.state.get_cluster_config(), "node_group_configs", ())
+    return [kind.resources for kind in kinds]

@@ -1,0 +1,91 @@
+"""A client of Ray's Jobs API."""
+
+import asyncio
+import shlex
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+from ray.job_submission import JobStatus, JobSubmissionClient
+
+from orchestrator.errors import UserError
+from orchestrator.execution.ray.join import check_reachable, explained
+
+
+@dataclass(frozen=True)
+class Job:
+    """A study's or a sweep's place on a cluster, and its latest submission there."""
+
+    address: str
+    python: str
+    folder: str  # on the head
+    runtime_env: dict[str, Any]  # what the user gave, which may be what installs addbo
+    id: str = ""
+
+
+class Jobs:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        if not job.address.startswith(("http://", "https://")):
+            raise UserError(f"ray=job needs an address like http://head:8265, not {job.address}")
+        check_reachable(job.address, "http://head:8265")
+        with explained(job.address):
+            self.client = JobSubmissionClient(job.address)
+
+    def _submit(self, name: str, action: str, runtime_env: dict[str, Any]) -> None:
+        words = [self.job.python, "-Pum", "orchestrator.cli.on_head"]
+        command = shlex.join([*words, version("addbo"), action, self.job.folder])
+        with explained(self.job.address):
+            self.client.submit_job(entrypoint=command, submission_id=name, runtime_env=runtime_env)
+
+    def start(self, runtime_env: dict[str, Any]) -> None:
+        self._submit(self.job.id, "run", runtime_env)
+
+    def status(self) -> JobStatus | None:
+        """None if the cluster does not know the job, as after its head has restarted."""
+        with explained(self.job.address):
+            known = {job.submission_id: job.status for job in self.client.list_jobs()}
+        return known.get(self.job.id)
+
+    def is_running(self) -> bool:
+        return self.status() in (JobStatus.PENDING, JobStatus.RUNNING)
+
+    def follow(self, show: Callable[[str], object]) -> str | None:
+        """Streams the job's output until it ends. Returns what went wrong, if anything did."""
+
+        async def stream() -> None:
+            async for text in self.client.tail_job_logs(self.job.id):
+                show(text)
+
+        with explained(self.job.address):
+            asyncio.run(stream())
+        return self._problem(self.job.id)
+
+    def _problem(self, name: str) -> str | None:
+        with explained(self.job.address):
+            while not (info := self.client.get_job_info(name)).status.is_terminal():
+                time.sleep(0.2)
+        message = info.message or ""
+        if "No module named 'orchestrator" in message or info.driver_exit_code == 127:
+            raise UserError(
+                f"the cluster's {self.job.python!r} is missing or has no addbo. Install addbo "
+                f"{version('addbo')} on every node, or set ray.python or ray.runtime_env"
+            )
+        if info.status == JobStatus.SUCCEEDED:
+            return None
+        return f"the job {info.status.lower()}: {message.strip().splitlines()[-1]}"
+
+    def ask_head(self, action: str) -> str:
+        """The output of a short job."""
+        self._submit(
+            name := f"addbo-{action}-{uuid.uuid4().hex[:12]}", action, self.job.runtime_env
+        )
+        if problem := self._problem(name):
+            raise UserError(problem)
+        with explained(self.job.address):
+            output = self.client.get_job_logs(name)
+            self.client.delete_job(name)
+        return output

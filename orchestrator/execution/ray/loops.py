@@ -1,0 +1,41 @@
+"""Runs a sweep's loops side by side: on this node, where the studies are, and on no CPU."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from orchestrator.execution.ray.calls import room
+from orchestrator.execution.settings import Needs
+
+_PER_CPU = 4  # loops on this node at most; each is a process of about 150 MB
+
+
+def side_by_side(
+    loop: Callable[[Any, int], str | None], items: Sequence[Any], needs: Needs, parallel: int
+) -> Iterator[tuple[Any, str | None]]:
+    """Yields each item with its error, if any. `loop` is also told how many run at once."""
+    here = ray.get_runtime_context().get_node_id()
+    pinned = NodeAffinitySchedulingStrategy(here, soft=False)
+    options: Any = {"name": "study", "num_cpus": 0, "max_retries": 0, "scheduling_strategy": pinned}
+    task, waiting = ray.remote(**options)(loop), list(items)
+    most = _PER_CPU * (os.cpu_count() or 1)
+    running: dict[Any, Any] = {}
+    try:
+        while waiting or running:
+            window = max(math.ceil(min(room(needs) / parallel, most, len(items))), 1)
+            while waiting and len(running) < window:
+                item = waiting.pop(0)
+                running[task.remote(item, window)] = item
+            for reference in ray.wait(list(running), timeout=1)[0]:
+                try:
+                    error = ray.get(reference)
+                except ray.exceptions.RayError as problem:
+                    error = str(problem).strip().splitlines()[-1]
+                yield running.pop(reference), error
+    finally:
+        for reference in running:
+            ray.cancel(reference, force=True)

@@ -1,0 +1,55 @@
+"""Starts or joins Ray."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import ray
+
+from orchestrator.errors import UserError
+from orchestrator.execution import interrupts
+from orchestrator.execution.process import kill_when_we_die
+from orchestrator.execution.ray import internals
+from orchestrator.execution.ray.join import join
+from orchestrator.execution.settings import RaySettings
+
+_LOCAL_CONFIG = {
+    "worker_niceness": 0,  # at Ray's 15, a busy machine starves the study
+    # At Ray's one second, most suggestions would wait for new workers to import Numba.
+    "idle_worker_killing_time_threshold_ms": 600_000,
+}
+
+
+@contextmanager
+def connected(settings: RaySettings, root: Path | None = None) -> Iterator[None]:
+    """Ray runs inside this block. One that is running already is used as it is.
+
+    `root` holds the user's files, which a cluster's workers need. A local Ray uses loopback alone.
+    """
+    if ray.is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        stack.callback(ray.shutdown)
+        stack.enter_context(internals.keeping_our_signals())
+        if settings.mode == "cluster":
+            join(settings.address, settings.environment(root))
+        else:
+            stack.enter_context(internals.on_loopback())
+            # Half a start-up would leave processes behind.
+            with interrupts.deferred(), internals.without_dashboard():
+                ray.init(
+                    address="local",
+                    num_cpus=settings.cpus,
+                    include_dashboard=False,
+                    log_to_driver=False,
+                    logging_level=logging.ERROR,
+                    _system_config=dict(_LOCAL_CONFIG),
+                )
+                stack.callback(kill_when_we_die(internals.agents()))
+        try:
+            yield
+        except ray.exceptions.RayError as error:
+            last = str(error).strip().splitlines()[-1]
+            raise UserError(f"Ray failed: {last}\nNothing is lost: resume the study") from None

@@ -1,0 +1,53 @@
+"""How long a run lasts, where its work goes, and what a trial needs."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from orchestrator.storage.database import FILE_NAME
+from orchestrator.storage.sweep import LIST_NAME
+
+MAX_PARALLEL = 1_000
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Totals for the study, over all its runs."""
+
+    trials: float = math.inf
+    seconds: float = math.inf
+
+
+@dataclass(frozen=True, kw_only=True)
+class RaySettings:
+    mode: str = "local"  # or "cluster", "job" or "none"
+    cpus: int | None = None  # of a local Ray; None is all
+    pack: int = 1  # groups or candidates in one task
+    address: str = "auto"
+    runtime_env: dict[str, Any] = field(default_factory=dict)
+    upload: bool = True  # send the task's folder to the workers
+    storage: str = "~/addbo-studies"  # a job's durable folder on the head
+    python: str = "python"  # a job's interpreter there
+    detach: bool = False
+
+    def environment(self, root: Path | None) -> dict[str, Any]:
+        """The runtime environment, with the user's folder in it but none of our own output."""
+        if root is None or not self.upload:
+            return dict(self.runtime_env)
+        marks = [*root.glob(f"**/{FILE_NAME}"), *root.glob(f"**/{LIST_NAME}")]
+        ours = [f"/{mark.parent.relative_to(root)}/" for mark in marks if mark.parent != root]
+        ours += ["mlflow.db*", "mlflow-artifacts/", f"{FILE_NAME}*", ".venv*/"]
+        excludes = [*ours, *self.runtime_env.get("excludes", ())]
+        return {"working_dir": str(root)} | self.runtime_env | {"excludes": excludes}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    cpus: float = 1
+    gpus: float = 0
+    resources: dict[str, Any] = field(default_factory=dict)
+
+    def amounts(self) -> dict[str, float]:
+        wanted = {"CPU": self.cpus, "GPU": self.gpus, **self.resources}
+        return {name: amount for name, amount in wanted.items() if amount}

@@ -1,0 +1,78 @@
+"""The model's covariance function and its derivatives.
+
+    k = 1 + Σ_g k_g                      each group's rational quadratic and quadratic: see `loops`
+        + linear · Σ w_i² u_i u'_i       a trend
+        + shared · Σ_(p=2,4) F_p F'_p    a shape common to all columns: F_p = Σ w_i u_i^p
+        + polynomial · (Σ p_i u_i u'_i)²                  curvature between any two columns
+        + matern · Matérn-5/2(ard · Σ p_i (u_i − u'_i)²)  whatever else is not additive
+
+The weights w (Σ w² = 1) and p (Σ p = 1) say how much each column matters, alone and jointly.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from orchestrator.gp import loops
+
+
+class Scales(NamedTuple):
+    rq: float  # this and the next five are amplitudes
+    quadratic: float
+    linear: float
+    shared: float
+    polynomial: float
+    matern: float
+    ard: float  # the Matérn kernel's inverse squared length scale, which p shares out
+    w: np.ndarray
+    p: np.ndarray
+    c: np.ndarray  # each column's inverse squared length scale in its group's kernel
+
+    def relevance(self) -> np.ndarray:
+        """Each column's share of the whole, alone and jointly."""
+        return (self.w / self.w.sum() + self.p) / 2
+
+
+class Sums(NamedTuple):
+    """What k needs of m points, as sums over columns, so that one group's part can be swapped."""
+
+    additive: np.ndarray  # (m, n): Σ_g k_g and the trend
+    dot: np.ndarray  # (m, n): Σ p u u'
+    own: np.ndarray  # (m, 4): the two above for a point with itself, then F_2 and F_4
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """Between any points and the observed ones. Columns are ordered by group."""
+
+    scales: Scales
+    theirs: np.ndarray  # (3, n): Σ p u², F_2 and F_4 of the observed points
+    kernel: tuple[np.ndarray, ...]  # what `loops` needs of the points, the groups and the scales
+
+    @classmethod
+    def of(cls, U: np.ndarray, starts: np.ndarray, scales: Scales) -> "Covariance":
+        """Group g has the columns from starts[g] to starts[g + 1]."""
+        *shared, w, p, c = scales
+        height, squares = scales.rq * np.add.reduceat(w * w, starts[:-1]), U * U
+        theirs = np.array([squares @ p, squares @ w, (squares * squares) @ w])
+        kernel = np.ascontiguousarray(U.T), starts, c, w, p, height, np.array(shared, dtype=float)
+        return cls(scales, theirs, kernel)
+
+    def sums(self, Z: np.ndarray, group: int | None = None, *, lower: bool = False) -> Sums:
+        """Over all columns for Z (m, D), or over one group's for Z (m, d)."""
+        groups = (0, len(self.kernel[1]) - 1) if group is None else (group, group + 1)
+        return Sums(*loops.sums(np.ascontiguousarray(Z), lower, *groups, *self.kernel))
+
+    def total(self, sums: Sums, *, lower: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """k (m, n), and each point's own variance (m,)."""
+        return loops.total(*sums, lower, self.theirs, self.kernel[-1])
+
+    def by_point(self, z: np.ndarray, sums: Sums, weight: np.ndarray, own: float) -> np.ndarray:
+        """The gradient by z of k(z, U) · weight + own · k(z, z)."""
+        return loops.by_point(z, sums.dot[0], sums.own[0], weight, own, self.theirs, *self.kernel)
+
+    def by_scales(self, sums: Sums, alpha: np.ndarray, precision: np.ndarray) -> Scales:
+        """The derivatives of the log likelihood by the log of each scale."""
+        shared, *own = loops.by_scales(alpha, precision, sums.dot, self.theirs, *self.kernel)
+        return Scales._make([*shared, *own])

@@ -1,0 +1,47 @@
+"""The linear algebra that every Gaussian process here shares."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A factored covariance, conditioned on y."""
+
+    whitener: np.ndarray  # L⁻¹, so that ‖L⁻¹ k‖² = kᵀ K⁻¹ k is one matrix product
+    alpha: np.ndarray
+    half_log_det: float
+    log_likelihood: float  # −½ yᵀ K⁻¹ y − ½ log det K − (n / 2) log 2π
+
+    def explained(self, k: np.ndarray) -> np.ndarray:
+        """kᵀ K⁻¹ k, for each row of k."""
+        if len(k) < 8:
+            white = k @ self.whitener.T
+        else:  # half the work, but slower to start
+            white = blas.dtrmm(1.0, self.whitener.T, k.T, trans_a=True).T
+        return np.vecdot(white, white)
+
+    def lower_precision(self) -> np.ndarray:
+        """The lower triangle of K⁻¹, with zeros above it."""
+        return lapack.dlauum(self.whitener.T)[0].T
+
+
+def factorise(K: np.ndarray, y: np.ndarray) -> Factor:
+    """Reads only the lower triangle of K, and overwrites K. LAPACK's upper is our lower."""
+    L, failed = lapack.dpotrf(K.T, clean=True, overwrite_a=True)
+    half_log_det = 0.0 if failed else float(np.log(L.diagonal()).sum())
+    if failed or not np.isfinite(half_log_det):
+        raise np.linalg.LinAlgError("the covariance is not positive definite")
+    whitener = lapack.dtrtri(L, overwrite_c=True)[0].T
+    white = whitener @ y
+    fit = float(white @ white + len(y) * np.log(2 * np.pi))
+    return Factor(whitener, white @ whitener, half_log_det, -fit / 2 - half_log_det)
+
+
+def standardise(values: np.ndarray) -> np.ndarray:
+    """Mean 0 and variance 1, for values of any magnitude. Constant values become zeros."""
+    scaled = values / (np.abs(values).max() or 1.0)
+    scaled = scaled - scaled.mean()
+    return scaled / (scaled.std() or 1.0)

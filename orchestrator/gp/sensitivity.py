@@ -1,0 +1,56 @@
+"""What a fitted model says about the objective, in a box around the best point."""
+
+import numpy as np
+
+from orchestrator.gp.covariance import Covariance
+from orchestrator.gp.posterior import Posterior
+from orchestrator.space.domain import Domain
+
+_WIDTH = 0.5  # of the box, as a share of each range; choices take all their options
+
+
+def _around(best: np.ndarray, domain: Domain, count: int, rng: np.random.Generator) -> np.ndarray:
+    corner = (best - _WIDTH / 2).clip(0, 1 - _WIDTH)
+    draws = rng.random((count, domain.dim))
+    return domain.snap(np.where(domain.switches, draws, corner + _WIDTH * draws))
+
+
+def additive_share(model: Posterior, best: np.ndarray, domain: Domain) -> float:
+    """The share of f's variance that is a sum over the groups, as the posterior expects it.
+
+    Two points a and b swap a random half of their groups, to give c and d. The contrast
+    f(a) + f(b) − f(c) − f(d) is 0 for such a sum, and its mean square is twice the variance of the
+    interactions between pairs of groups. Higher interactions count up to double.
+    """
+    rng, layout, count = np.random.default_rng(0), model.layout, 48
+    a, b = np.split(_around(best, domain, 2 * count, rng), 2)
+    swapped = np.empty(a.shape, dtype=bool)
+    halves = rng.random((count, len(layout.starts) - 1)) < 0.5
+    swapped[:, layout.order] = np.repeat(halves, np.diff(layout.starts), 1)
+    X = np.vstack([a, b, np.where(swapped, b, a), np.where(swapped, a, b)])
+    U = 2 * X[:, layout.order] - 1
+    prior = Covariance.of(U, layout.starts, model.covariance.scales)
+    k = model.covariance.total(model.sums(X))[0]
+    white, mean = k @ model.factor.whitener.T, k @ model.factor.alpha
+    mean -= mean.mean()
+    moment = prior.total(prior.sums(U))[0] - white @ white.T + np.outer(mean, mean)
+    contrast = np.kron([1, 1, -1, -1], np.eye(count))
+    interacting = np.sum(contrast @ moment * contrast) / (2 * count)
+    variance = moment.diagonal().mean() - moment.mean()
+    return float(np.clip(1 - interacting / variance, 0, 1)) if variance > 0 else 1.0
+
+
+def importance(model: Posterior, best: np.ndarray, domain: Domain) -> np.ndarray:
+    """Each axis's total effect on the mean (Jansen, 1999), scaled so that they sum to 1."""
+    rng, layout, effects = np.random.default_rng(0), model.layout, np.zeros(domain.axes)
+    axis_of, draws = domain.axis_of, 6
+    for base in _around(best, domain, 12, rng):
+        sums, others = model.sums(base[None]), _around(best, domain, draws, rng)
+        for group in range(len(layout.starts) - 1):
+            columns = layout.columns(group)
+            axes = np.unique(axis_of[columns])
+            alone = (axis_of[columns] == axes[:, None])[:, None]
+            moves = np.where(alone, others[:, columns], base[columns]).reshape(-1, len(columns))
+            mean = model.mean_of_moves(sums, group, np.vstack([base[columns], moves]))
+            effects[axes] += mean[1:].reshape(-1, draws).var(1)
+    return effects / (effects.sum() or 1)

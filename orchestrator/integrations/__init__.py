@@ -1,0 +1,1 @@
+"""Other tools, one to a folder."""

@@ -1,0 +1,211 @@
+"""Composes a config with Hydra, from the groups, the user's file and the overrides."""
+
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from orchestrator.errors import UserError, one_of, unknown
+from orchestrator.integrations.mlflow.follower import resolve_uri
+from orchestrator.storage.sweep import MAX_STUDIES
+
+Config = dict[str, Any]
+MAX_FILE = 2**21  # bytes
+_PACKAGE = "orchestrator.conf"
+_GROUPS = ("task", "optimizer", "ray", "experiment")
+
+
+def options(group: str) -> list[str]:
+    found = (file.name for file in files(_PACKAGE).joinpath(group).iterdir())
+    return sorted(name.removesuffix(".yaml") for name in found if name.endswith(".yaml"))
+
+
+def packaged(name: str) -> Config:
+    return yaml.safe_load(files(_PACKAGE).joinpath(f"{name}.yaml").read_text())
+
+
+def resolved(config: DictConfig) -> Config:
+    tree: Any = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    return OmegaConf.to_container(tree, resolve=True, throw_on_missing=True)  # type: ignore[return-value]
+
+
+def _keys(config: Config, prefix: str = "") -> Iterator[str]:
+    for key, value in config.items():
+        yield f"{prefix}{key}"
+        if isinstance(value, dict):
+            yield from _keys(value, f"{prefix}{key}.")
+
+
+def _mistyped(key: str, config: Config) -> UserError:
+    """Names the nearest key, or the options of a group that do have this one."""
+    group = key.partition(".")[0]
+    if group in _GROUPS:
+        owners = [o for o in options(group) if key in _keys({group: packaged(f"{group}/{o}")})]
+        if owners:
+            return UserError(f"the key {key!r} needs one of {group}={', '.join(owners)}")
+        config = config | {group: {}}
+        for option in options(group):
+            config[group] |= packaged(f"{group}/{option}")
+    return unknown("key", key, [k for k in (*_keys(config), *_GROUPS) if "_target_" not in k])
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turns the errors of Hydra and OmegaConf into short ones."""
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        if isinstance(error, MissingConfigException):
+            group, _, name = (error.missing_cfg_file or "").rpartition("/")
+            if group in _GROUPS:
+                raise unknown(group, name, options(group)) from None
+        if match := re.match(r"Could not override '([^']*)'", str(error)):
+            raise _mistyped(match[1], packaged("config")) from None
+        lines = f"{error}\n{error.__cause__ or ''}".splitlines()
+        text = " ".join(
+            line.strip() for line in lines if not re.match(r"\s*object_type|See ", line)
+        )
+        if "Interpolation key" in text:
+            text += r". For the text ${...} itself, write \${...}"
+        raise UserError(text.strip()) from None
+
+
+def _read_file(file: Path) -> Config:
+    """The user's file as a primary config: ours first, then its own keys."""
+    if file.stat().st_size > MAX_FILE:
+        raise UserError(f"{file} is over {MAX_FILE >> 20} MiB, which is the limit")
+    try:
+        with file.open("rb") as stream:
+            content: Any = OmegaConf.to_container(OmegaConf.load(stream))
+    except (yaml.YAMLError, OSError, RecursionError) as error:
+        raise UserError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(content, dict) or not content:
+        raise UserError(f"{file} must hold keys such as `task` and `budget`")
+    for key in content:
+        one_of(f"key in {file.name}", key, [*packaged("config"), *_GROUPS])
+    root, chosen = file.absolute().parent, {}
+    for group in _GROUPS:
+        if isinstance(content.get(group), str):
+            chosen[group] = content.pop(group)
+        elif isinstance(content.get(group), dict) and "name" in content[group]:
+            chosen[group] = content[group].pop("name")
+    if re.search("[.:]", str(chosen.get("optimizer", ""))):  # the name of a user's class
+        content["optimizer"] = content.get("optimizer", {}) | {"_target_": chosen["optimizer"]}
+    target = isinstance(content.get("optimizer"), dict) and content["optimizer"].get("_target_")
+    if target and not str(target).startswith("orchestrator."):
+        chosen["optimizer"] = "own"
+    if isinstance(content.get("task"), dict) and "task" not in chosen:
+        chosen["task"] = "own"
+        content["task"]["root"] = str(root / str(content["task"].get("root", ".")))
+    for key in ("out", "warm_start"):
+        if isinstance(content.get(key), str) and not content[key].startswith("${"):
+            content[key] = str(root / Path(content[key]).expanduser())
+    if isinstance(content.get("mlflow"), dict) and content["mlflow"].get("uri"):
+        content["mlflow"]["uri"] = resolve_uri(str(content["mlflow"]["uri"]), root)
+    overrides = [{f"override {group}": option} for group, option in chosen.items()]
+    given = {key: value for key, value in content.items() if value is not None}
+    given["source"] = {"file": str(file.absolute()), "crc32": zlib.crc32(file.read_bytes())}
+    return given | {"defaults": ["config", "_self_", *overrides]}
+
+
+def _file_among(arguments: list[str]) -> str | None:
+    """The first word that is no flag, no flag's value and no override."""
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        taken = before.startswith("-") and before not in ("-m", "--multirun", "--resolve")
+        if not taken and not word.startswith(("-", "~")) and not re.match(r"[\w.@+/]+=", word):
+            if not Path(word).is_file():
+                raise UserError(f"there is no file {word}. An override looks like key=value")
+            return word
+    return None
+
+
+def _check_size(arguments: list[str]) -> None:
+    """Hydra would compose every job of a sweep before our launcher sees any."""
+    size = 1
+    for word in (word for word in arguments if "=" in word and not word.startswith("-")):
+        override = OverridesParser.create().parse_override(word)
+        if override.is_choice_sweep() or override.is_range_sweep():
+            size *= len(list(islice(override.sweep_iterator(), MAX_STUDIES + 1)))
+    if size > MAX_STUDIES:
+        raise UserError(f"a sweep has at most {MAX_STUDIES:,} studies")
+
+
+@contextmanager
+def _as_program(arguments: list[str]) -> Iterator[None]:
+    """`hydra.main` takes its input from the process's arguments and environment alone."""
+    with TemporaryDirectory() as scratch:
+        # The first lets errors reach `explained`. The second takes Hydra's multirun.yaml.
+        ours = {"HYDRA_FULL_ERROR": "1", "ADDBO_HYDRA_DIR": scratch}
+        argv, theirs = sys.argv, {key: os.environ[key] for key in ours if key in os.environ}
+        sys.argv = ["addbo run", *arguments]
+        os.environ.update(ours)
+        try:
+            yield
+        finally:
+            sys.argv = argv
+            for key in ours:
+                os.environ.pop(key, None)
+            os.environ.update(theirs)
+
+
+def with_hydra(arguments: Sequence[str]) -> list[Config]:
+    """Handles `[FILE] HYDRA-ARGUMENTS...` as a Hydra app does, and returns what is to run."""
+    arguments, name = list(arguments), "config"
+    if file := _file_among(arguments):
+        arguments.remove(file)
+        with explained():
+            ConfigStore.instance().store(name := "study", _read_file(Path(file)))
+    arguments.sort(key=lambda word: word not in ("-m", "--multirun"))  # Hydra wants flags apart
+    with explained():
+        _check_size(arguments)
+    composed: list[Config] = []
+
+    @hydra.main(config_path=f"pkg://{_PACKAGE}", config_name=name, version_base="1.3")
+    def addbo(config: DictConfig) -> None:
+        composed.append(resolved(config))
+
+    with _as_program(arguments), explained():
+        addbo()
+    return composed
+
+
+def overridden(stored: Config, overrides: Sequence[str]) -> Config:
+    """A study's stored config with overrides applied, and with any keys added since it was made."""
+    defaults = {k: v for k, v in packaged("config").items() if k not in ("defaults", "hydra")}
+    config = {
+        key: defaults[key] | value if isinstance(defaults.get(key), dict) else value
+        for key, value in (defaults | stored).items()
+    }
+    with explained():
+        parsed = OverridesParser.create().parse_overrides(list(overrides))
+    for override in sorted(parsed, key=lambda override: override.key_or_group not in _GROUPS):
+        key = override.key_or_group
+        if override.is_sweep_override() or override.is_delete():
+            raise UserError(f"{override.input_line!r}: `resume` sets keys to single values")
+        if key in _GROUPS[:3]:
+            config[key] = packaged(f"{key}/{one_of(key, override.value(), options(key))}")
+            continue
+        if key not in _keys(config) and not (override.is_add() or override.is_force_add()):
+            raise _mistyped(key, config)
+        *parents, last = key.split(".")
+        node = config
+        for parent in parents:
+            node[parent] = dict(node[parent]) if isinstance(node.get(parent), dict) else {}
+            node = node[parent]
+        node[last] = override.value()
+    return config

@@ -1,0 +1,57 @@
+"""Runs any Hydra app's jobs as Ray tasks."""
+
+import atexit
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.singleton import Singleton
+from hydra.core.utils import JobReturn, JobStatus, run_job, setup_globals
+from hydra.types import HydraContext, TaskFunction
+from omegaconf import DictConfig
+
+from orchestrator.execution.process import TrialFailure
+from orchestrator.execution.ray.calls import call, check_fit
+from orchestrator.execution.ray.session import connected
+from orchestrator.execution.settings import MAX_PARALLEL, Needs, RaySettings
+
+_session = ExitStack()  # a sweeper launches many batches, and Ray should start once
+atexit.register(_session.close)
+
+
+def _run(
+    function: TaskFunction, context: HydraContext, config: DictConfig, state: Any
+) -> JobReturn:
+    setup_globals()
+    Singleton.set_state(state)  # the app's config store and its OmegaConf resolvers
+    HydraConfig.instance().set_config(config)
+    return run_job(function, config, "hydra.sweep.dir", "hydra.sweep.subdir", context)
+
+
+def launch(
+    function: TaskFunction,
+    context: HydraContext,
+    configs: Sequence[DictConfig],
+    ray: RaySettings,
+    needs: Needs,
+) -> list[JobReturn]:
+    _session.enter_context(connected(ray, Path.cwd()))
+    check_fit(needs, 1)
+    state, stop = Singleton.get_state(), threading.Event()
+
+    def job(config: DictConfig) -> JobReturn:
+        try:
+            return call(needs, stop, _run, function, context, config, state)
+        except TrialFailure as failure:
+            overrides = list(config.hydra.overrides.task)
+            return JobReturn(overrides, status=JobStatus.FAILED, _return_value=failure)
+
+    with ThreadPoolExecutor(MAX_PARALLEL) as pool:
+        try:
+            return list(pool.map(job, configs))
+        finally:
+            stop.set()

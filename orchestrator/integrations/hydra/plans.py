@@ -1,0 +1,211 @@
+"""Checks a composed config, naming the key at fault, and makes a plan of it."""
+
+import copy
+import inspect
+import math
+import re
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import chdir, redirect_stdout
+from dataclasses import fields
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from hydra.utils import get_object
+
+from orchestrator.errors import UserError, number, one_of, whole
+from orchestrator.execution.command import Command
+from orchestrator.execution.evaluator import Evaluator
+from orchestrator.execution.function import Function
+from orchestrator.execution.settings import MAX_PARALLEL, Budget, Needs, RaySettings
+from orchestrator.integrations.hydra.compose import Config, packaged
+from orchestrator.integrations.mlflow.follower import resolve_uri
+from orchestrator.launch.plan import Plan
+from orchestrator.launch.run import Run
+from orchestrator.optimizers import registry
+from orchestrator.optimizers.protocol import Optimizer
+from orchestrator.problem import Objective, Problem
+from orchestrator.space.parameters import as_text
+from orchestrator.space.space import Space
+from orchestrator.storage.ledger import MAX_TRIALS
+from orchestrator.storage.metadata import Identity
+from orchestrator.task import Task
+
+DEFAULT_TRIALS = 100  # when neither budget is set
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_OWN_KEYS = "function command root space constraints direction metric optimum groups"
+
+
+def _section(config: Config, name: str, known: Iterable[str] | None = None) -> Config:
+    section = config[name]
+    if not isinstance(section, dict):
+        raise UserError(f"{name} must hold keys, but is {section!r}")
+    names = [f"{name}.{key}" for key in (section if known is None else known)]
+    for key in section:
+        one_of("key", f"{name}.{key}", names)
+    return section
+
+
+def _seconds(key: str, given: Any) -> float:
+    if given is None:
+        return math.inf
+    if isinstance(given, str):
+        if not re.fullmatch(r"(\d+(\.\d+)? ?[smhd] ?)+|\d+(\.\d+)?", given, re.IGNORECASE):
+            raise UserError(f"{key} must be seconds or a time like 15m or 48h, not {given!r}")
+        parts = re.findall(r"([\d.]+) ?([smhd]?)", given.lower())
+        given = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
+    return number(key, given, 1e-3)
+
+
+def _built_in_task(section: Config) -> Task:
+    """Calls the section's `_target_` with its other keys."""
+    target = get_object(section["_target_"])
+    settings = {key: value for key, value in section.items() if key != "_target_"}
+    for key in settings:
+        one_of(f"setting of the task {target.__name__}:", key, inspect.signature(target).parameters)
+    return target(**settings)
+
+
+def _optimizer(config: Config, task: Task) -> Optimizer:
+    settings = _section(config, "optimizer")
+    if settings.get("groups") == "task":
+        if not task.groups:
+            raise UserError("optimizer.groups=task, but this task has no known groups")
+        settings = settings | {"groups": task.groups}
+    file = config.get("source", {}).get("file")
+    for folder in (config["task"].get("root"), file and Path(file).parent, Path.cwd()):
+        if not str(settings.get("_target_")).startswith("orchestrator."):
+            registry.look_in(folder)
+    return registry.build(settings)
+
+
+def _own_task(section: Config) -> Task:
+    function, command = section["function"], section["command"]
+    objective: Function | Command | None = None
+    if function and command:
+        raise UserError("give task.function or task.command, not both")
+    if function:
+        objective = Function(str(function))
+    elif command:
+        if not isinstance(command, list) or any(isinstance(word, list | dict) for word in command):
+            raise UserError(
+                "task.command must be a list of arguments, with quotes around any that has braces: "
+                '[./bench.sh, "{rate}"]. No shell runs it'
+            )
+        space = Space(section["space"])
+        objective = Command(tuple(map(as_text, command)), [*space.parameters, *space.names])
+    optimum = section["optimum"]
+    return Task(
+        space=section["space"],
+        objective=objective,
+        direction=section["direction"],
+        metric=section["metric"],
+        constraints=section["constraints"] or [],
+        optimum=None if optimum is None else number("task.optimum", optimum),
+        groups=section["groups"],
+    )
+
+
+def new_folder() -> Path:
+    stem = time.strftime("runs/%Y-%m-%d_%H-%M-%S")
+    for attempt in count(1):
+        try:
+            (folder := Path(stem if attempt == 1 else f"{stem}_{attempt}")).mkdir(parents=True)
+            break
+        except FileExistsError:
+            continue
+    return folder.absolute()
+
+
+def _absolute(config: Config) -> Config:
+    """A copy whose paths mean the same from any folder, so that it can be stored."""
+    config = copy.deepcopy(config)
+    for section, key in ((config, "out"), (config, "warm_start"), (config["task"], "root")):
+        if section.get(key) is not None:
+            section[key] = str(Path(str(section[key])).expanduser().resolve())
+    mlflow = _section(config, "mlflow", ["uri", "experiment", "enabled"])
+    mlflow["experiment"] = str(mlflow["experiment"])
+    mlflow["uri"] = mlflow["uri"] and resolve_uri(str(mlflow["uri"]))
+    return config
+
+
+def make_plan(config: Config) -> Plan:
+    for key in config:
+        one_of("key", key, [*packaged("config"), "task", "optimizer", "ray", "source"])
+    built_in = "_target_" in _section(config, "task")
+    config = _absolute(config)
+    if built_in:
+        task = _built_in_task(config["task"])
+    else:
+        task = _own_task(_section(config, "task", _OWN_KEYS.split()))
+    problem = Problem(Space(task.space, task.constraints), Objective(task.metric, task.direction))
+    optimizer, settings = _optimizer(config, task), config["task"] if built_in else None
+    identity = Identity.checked(problem, optimizer, config["seed"], settings)
+    run, out = _run(config, task), Path(config["out"] or new_folder())
+    return Plan(
+        config=config | {"out": str(out)},
+        identity=identity,
+        optimizer=optimizer,
+        out=out,
+        run=run,
+        optimum=task.optimum,
+        warm_start=config["warm_start"] and Path(config["warm_start"]),
+    )
+
+
+def _run(config: Config, task: Task) -> Run:
+    budget = _section(config, "budget", ["trials", "time"])
+    trials = budget["trials"]
+    if trials is None:
+        trials = DEFAULT_TRIALS if budget["time"] is None else MAX_TRIALS
+    limits = Budget(
+        whole("budget.trials", trials, 0, MAX_TRIALS), _seconds("budget.time", budget["time"])
+    )
+    trial = _section(config, "trial", ["timeout", "cpus", "gpus", "resources"])
+    timeout, needs = _seconds("trial.timeout", trial["timeout"]), _needs(trial)
+    parallel, ray = whole("parallel", config["parallel"], 1, MAX_PARALLEL), _ray(config)
+
+    root = Path(config["task"].get("root") or Path.cwd())
+    if task.objective and not root.is_dir():
+        raise UserError(f"the task's folder {root} is gone. If it moved, add task.root=NEW_FOLDER")
+    if isinstance(task.objective, Command):
+        task.objective.check(root)
+    elif task.objective:
+        with chdir(Path.cwd()), redirect_stdout(sys.stderr):
+            task.objective.load(root)
+    evaluator = None
+    if task.objective:
+        evaluator = Evaluator(task.objective, root=root, timeout=timeout, capture=True)
+    return Run(
+        evaluator=evaluator,
+        budget=limits,
+        parallel=parallel,
+        mlflow=bool(config["mlflow"]["enabled"]),
+        ray=ray,
+        needs=needs,
+        upload=root if config["task"].get("root") else None,
+    )
+
+
+def _needs(trial: Config) -> Needs:
+    resources = _section({"trial.resources": trial["resources"]}, "trial.resources")
+    amounts = {"cpus": trial["cpus"], "gpus": trial["gpus"]}
+    for name, amount in (amounts | {f"resources.{k}": v for k, v in resources.items()}).items():
+        if 0 < number(f"trial.{name}", amount, 0) < 1e-4 or (amount > 1 and amount % 1):
+            raise UserError(f"trial.{name} must be whole, or a fraction below 1, not {amount}")
+    return Needs(**amounts, resources=resources)
+
+
+def _ray(config: Config) -> RaySettings:
+    ray = RaySettings(**_section(config, "ray", (field.name for field in fields(RaySettings))))
+    one_of("ray.mode", ray.mode, ["local", "cluster", "job", "none"])
+    whole("ray.pack", ray.pack, 1)
+    _section({"ray.runtime_env": ray.runtime_env}, "ray.runtime_env")
+    for key in ("address", "storage", "python"):
+        if not isinstance(value := getattr(ray, key), str):
+            raise UserError(f"ray.{key} must be text, not {value!r}")
+    if ray.cpus is not None:
+        whole("ray.cpus", ray.cpus, 1)
+    return ray

@@ -1,0 +1,117 @@
+"""Starts the processes that talk to MLflow. Importing this does not import MLflow."""
+
+import json
+import logging
+import os
+import re
+import sqlite3
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from orchestrator.errors import UserError
+from orchestrator.execution.process import guarded
+from orchestrator.storage.metadata import Tracking
+from orchestrator.storage.store import Store
+
+DEFAULT_EXPERIMENT = "addbo"
+SQLITE = "sqlite:///"
+ML_VIEW = "?workflowType=machine_learning"  # without it the UI opens its GenAI view, with no runs
+log = logging.getLogger("addbo")
+
+_DEFAULTS = {
+    # Contact nothing but the tracking server.
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "DO_NOT_TRACK": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    # With its own retries, one call to a server that is down blocks for four minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "5",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+def resolve_uri(uri: str | None, folder: Path | None = None) -> str:
+    """The tracking URI, with an SQLite file's path made absolute."""
+    uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
+    if "://" not in uri and uri != "databricks":
+        raise UserError(f"the MLflow URI must be like sqlite:///mlflow.db or http://..., not {uri}")
+    if uri.startswith(SQLITE):
+        return SQLITE + str(((folder or Path()) / uri.removeprefix(SQLITE)).absolute())
+    return uri
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"(://[^/:@\s]*):[^/@\s]*@", r"\1:***@", text)
+
+
+def destination(store: Store) -> Tracking:
+    """A study with none gets the defaults for good."""
+    if not (found := store.metadata.mlflow):
+        store.update(mlflow=(found := Tracking(resolve_uri(None), DEFAULT_EXPERIMENT)))
+    return found
+
+
+def redirect(store: Store, target: Tracking) -> None:
+    """Sends the study elsewhere from now on, resumes included."""
+    if target != (old := destination(store)):
+        with store.transaction():
+            store.record_change("mlflow", old._asdict(), target._asdict())
+            if config := store.metadata.config:
+                config["mlflow"] |= target._asdict()
+            store.update(mlflow=target, config=config)
+
+
+@contextmanager
+def follow(folders: Sequence[Path], patience: float = 600) -> Iterator[dict[str, str]]:
+    """Mirrors the studies into MLflow during this block, and catches up at its end.
+
+    If all was logged, the mapping then has the UI's paths to the first "run" and to all "runs".
+    """
+    result: dict[str, str] = {}
+    if not folders:
+        yield result
+        return
+    command = [sys.executable, "-Pm", "orchestrator.integrations.mlflow.mirror", *map(str, folders)]
+    pipe, environment = subprocess.PIPE, _DEFAULTS | os.environ
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, env=environment, start_new_session=True
+    ) as mirror:
+        try:
+            yield result
+        except BaseException:
+            patience = 5
+            raise
+        finally:
+            try:
+                answer = mirror.communicate(b"finish\n", timeout=patience)[0].splitlines()
+                result.update(json.loads(answer[-1]) if answer and not mirror.returncode else {})
+            except subprocess.TimeoutExpired:
+                log.warning("MLflow is behind. `addbo sync` or the next run will catch up")
+            finally:
+                mirror.kill()
+
+
+def latest_page(uri: str) -> str:
+    """The path in the UI of the runs that were logged to last."""
+    if uri.startswith(SQLITE):
+        with closing(sqlite3.connect(uri.removeprefix(SQLITE))) as db, suppress(sqlite3.Error):
+            for (found,) in db.execute("SELECT experiment_id FROM runs ORDER BY start_time DESC"):
+                return f"/#/experiments/{found}/runs{ML_VIEW}"
+    return f"/#/experiments{ML_VIEW}"
+
+
+def serve(uri: str, port: int) -> int:
+    """Runs the MLflow UI on loopback until it is interrupted."""
+    server = [sys.executable, "-Pm", "mlflow", "server", "--backend-store-uri", uri]
+    options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    with guarded(server + options, env=_DEFAULTS | os.environ, stdout=sys.stderr) as process:
+        return process.wait()

@@ -1,0 +1,172 @@
+"""What a study's MLflow run holds."""
+
+import hashlib
+import json
+import platform
+import re
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from mlflow.entities import Metric, Param, RunTag
+
+from orchestrator.analysis.progress import Progress
+from orchestrator.integrations.mlflow.backend import connect, find_or_create, put_table
+from orchestrator.integrations.mlflow.follower import ML_VIEW, destination, without_password
+from orchestrator.storage.database import FILE_NAME
+from orchestrator.storage.ledger import Ledger
+from orchestrator.storage.metadata import differences
+
+_SYNCED = "addbo.iterations"
+_REPORTED = "addbo.reported"
+_PACKAGES = ("addbo", "numpy", "scipy", "numba", "ray", "mlflow", "hydra-core")
+_STATUS = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
+
+
+def safe_key(name: str) -> str:
+    """A key that MLflow accepts. Different names give different keys."""
+    safe = re.sub(r"[^\w. -]|^\.", "_", name, flags=re.ASCII)[:200]
+    return (
+        safe if safe == name else f"{safe}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
+    )
+
+
+def _leaves(config: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    found: dict[str, str] = {}
+    for key, value in config.items():
+        if isinstance(value, dict) and key != "space":
+            found |= _leaves(value, f"{prefix}{key}.")
+        elif key == "_target_":
+            found[f"{prefix}name"] = value.rpartition(".")[2]
+        elif value is not None:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            found[safe_key(f"{prefix}{key}")] = without_password(text)[:6000]
+    return found
+
+
+def _partition_tag(partition: list[list[str]]) -> str:
+    """JSON. A tag holds 8,000 characters, so the smallest groups may have to give way."""
+    kept = list(partition)
+    while len(text := json.dumps(kept, ensure_ascii=False)) > 8000:
+        kept = sorted(kept, key=len, reverse=True)[: len(kept) * 9 // 10]
+    return text
+
+
+class StudyRun:
+    def __init__(self, folder: Path, parent: str | None = None) -> None:
+        self.folder, self.ledger = folder, Ledger.open(folder)
+        self.progress = Progress(self.ledger)
+        store = self.ledger.store
+        self.client, self.experiment = connect(*destination(store))
+        key, name = store.metadata.id, store.metadata.name or folder.name
+        tags = {"mlflow.parentRunId": parent} if parent else {}
+        with FileLock(folder / ".mlflow.lock"):
+            run = find_or_create(self.client, self.experiment, key, name, tags)
+            first = Path(run.data.tags.get("study", folder))
+            if (first / FILE_NAME).exists() and not first.samefile(folder):  # this is a copy of it
+                key = hashlib.sha256(f"{key}{folder}".encode()).hexdigest()
+                run = find_or_create(self.client, self.experiment, key, name, tags)
+        self.id = run.info.run_id
+        self.synced = int(run.data.tags.get(_SYNCED, 0))
+        self._shown: tuple[int, Any] | None = None  # what the status and the files reflect
+        self._files_due = 0.0
+        self._reported = run.data.tags.get(_REPORTED)
+        self._describe(run.data.params)
+
+    def links(self) -> dict[str, str]:
+        """The paths in the UI of its own page, and of its experiment's."""
+        runs = f"/#/experiments/{self.experiment}/runs"
+        return {"run": f"{runs}/{self.id}/model-metrics{ML_VIEW}", "runs": runs + ML_VIEW}
+
+    def _describe(self, logged: dict[str, str]) -> None:
+        """A param cannot change, so a setting that has changed becomes a tag."""
+        identity = self.ledger.identity.spec()
+        config = self.ledger.store.metadata.config
+        config = json.loads(without_password(json.dumps(config or identity)))
+        leaves = _leaves(config | {"optimizer": identity["optimizer"]})
+        params = [Param(key, value) for key, value in leaves.items() if key not in logged]
+        tags = {f"now.{k}": b for k, a, b in differences(logged, leaves) if a and b}
+        tags |= {f"version.{name}": version(name) for name in _PACKAGES}
+        tags |= {"version.python": platform.python_version(), "study": str(self.folder)}
+        self.client.log_batch(self.id, params=params, tags=[RunTag(*tag) for tag in tags.items()])
+        self.client.log_dict(self.id, config, "config.yaml")
+
+    def sync(self, *, last: bool) -> None:
+        """Safe to repeat after any failure: MLflow drops a point that it already has exactly."""
+        ended = self.ledger.store.metadata.ended
+        count = self.log_new_iterations()
+        if self._shown != (count, ended) and (last or time.monotonic() > self._files_due):
+            began = time.monotonic()
+            self._log_table()
+            self._log_answer()
+            if ended:
+                self.client.set_terminated(self.id, _STATUS[ended.status])
+            else:
+                self.client.update_run(self.id, "RUNNING")
+            self._shown = count, ended
+            self._files_due = time.monotonic() + 20 * (time.monotonic() - began)
+
+    def log_new_iterations(self) -> int:
+        """Returns how many there are in all."""
+        count = len(self.progress.update().rows)
+        for first in range(self.synced, count, 500):
+            self._log_iterations(first, min(first + 500, count))
+        return count
+
+    def _log_iterations(self, first: int, end: int) -> None:
+        metrics = []
+        for step in range(first, end):
+            trial = self.progress.trials[step]
+            own = {f"metrics/{safe_key(name)}": value for name, value in trial.metrics.items()}
+            moment = int(1000 * (trial.finished or 0))
+            metrics += [
+                Metric(key, value, moment, step)
+                for key, value in (self.progress.rows[step] | own).items()
+            ]
+        self.client.log_batch(self.id, metrics)
+        partition = _partition_tag(self.progress.partitions[trial.partition_id or 0])
+        tags = [RunTag("partition", partition), RunTag(_SYNCED, str(end))]
+        self.client.log_batch(self.id, tags=tags)
+        self.synced = end
+
+    def _log_table(self) -> None:
+        texts = {i: json.dumps(p, ensure_ascii=False) for i, p in self.progress.partitions.items()}
+        columns = ["iteration", "trial", "status", "value", "partition_id", "partition"]
+        data = [
+            [t.iteration, t.id, t.status, t.value, t.partition_id, texts[t.partition_id or 0]]
+            for t in self.progress.trials
+        ]
+        put_table(self.client, self.id, "iterations.json", columns, data)
+
+    def _log_answer(self) -> None:
+        """The run's description. It is Markdown, so the user's text goes in indented code."""
+        lines = []
+        if best := self.ledger.best():
+            params = json.loads(best.params_json)
+            answer = {"id": best.id, "value": best.value, "params": params}
+            self.client.log_dict(self.id, answer, "best.json")
+            shown = list(self.ledger.space.flatten(params).items())[:20]
+            lines += [f"**Best parameters**: trial {best.id} gave {best.value:.6g}", ""]
+            lines += [f"    {name!r:.60} = {value!r:.60}" for name, value in shown]
+            lines += ["", "The artifact best.json has them all.", ""]
+        groups = [group for group in self.ledger.state().partition if group[1:]]
+        lines += [
+            f"**Partition**: {len(groups)} groups of several parameters; the rest stand alone"
+        ]
+        lines += ["", *(f"    {group!r:.200}" for group in groups[:20])]
+        self.client.set_tag(self.id, "mlflow.note.content", "\n".join(lines))
+
+    def log_report(self) -> None:
+        """The partition's picture and the report, which take seconds: once a run has ended."""
+        from orchestrator.analysis.report.html import render
+        from orchestrator.analysis.report.study_page import StudyPage
+
+        ended = self.ledger.store.metadata.ended
+        stopped = ended and ended.status == "interrupted"
+        if self.synced and self._reported != str(self.synced) and not stopped:
+            figure = StudyPage(self.ledger).figure("partition")
+            self.client.log_figure(self.id, figure, "partition.png")
+            self.client.log_text(self.id, render(self.folder), "report.html")
+            self.client.set_tag(self.id, _REPORTED, str(self.synced))

@@ -1,0 +1,1 @@
+"""From settings to a running study. Python, the commands and the sweeper all pass here."""

@@ -1,0 +1,71 @@
+"""A study as a config describes it: checked, and in plain types."""
+
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import UserError
+from orchestrator.execution.evaluator import Evaluator
+from orchestrator.integrations.mlflow.follower import resolve_uri
+from orchestrator.launch.run import Run
+from orchestrator.optimizers.protocol import Optimizer
+from orchestrator.storage.exchange.warm_start import warm_start
+from orchestrator.storage.ledger import Ledger
+from orchestrator.storage.locks import claim
+from orchestrator.storage.metadata import Identity, Tracking, differences
+from orchestrator.storage.sweep import is_sweep
+
+log = logging.getLogger("addbo")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    config: dict[str, Any]  # resolved; the study keeps it for `resume`
+    identity: Identity
+    optimizer: Optimizer
+    out: Path
+    run: Run
+    optimum: float | None
+    warm_start: Path | None
+
+    @contextmanager
+    def opened(self) -> Iterator[Ledger]:
+        """The study, claimed, with any changed settings recorded in it."""
+        if is_sweep(self.out):
+            raise UserError(f"{self.out} holds a sweep. Add -m, or use another folder")
+        with claim(self.out):
+            ledger = Ledger.begin(self.identity, self.optimizer, self.out, self.config)
+            self._record(ledger)
+            if self.warm_start:
+                warm_start(ledger, self.warm_start)
+            if self.run.has_work(ledger):
+                ledger.store.update(ended=None)
+            self._warn()
+            yield ledger
+
+    def _record(self, ledger: Ledger) -> None:
+        store, mlflow, had_results = ledger.store, self.config["mlflow"], bool(ledger.best())
+        with store.transaction():
+            before = store.metadata
+            for change in differences(before.config or self.config, self.config):
+                if not change[0].startswith("source"):
+                    store.record_change(*change)
+                if change[0] in ("task.function", "task.command") and had_results:
+                    log.warning("%s has changed, but earlier results still count", change[0])
+            uri = resolve_uri(mlflow["uri"] or (before.mlflow.uri if before.mlflow else None))
+            tracking = Tracking(uri, mlflow["experiment"])
+            store.update(config=self.config, optimum=self.optimum, mlflow=tracking)
+
+    def _warn(self) -> None:
+        evaluator, budget = self.run.evaluator, self.run.budget
+        if not isinstance(evaluator, Evaluator):
+            if budget.trials:
+                log.warning("there is no task.function or task.command, so nothing was run")
+        elif budget.seconds < math.inf and evaluator.timeout == math.inf:
+            log.warning(
+                "budget.time lets running trials finish; only trial.timeout ends one that hangs"
+            )

@@ -1,0 +1,70 @@
+"""The one place that wires up a run: its trials, its maths, Ray and MLflow."""
+
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from orchestrator.execution import loop
+from orchestrator.execution.evaluator import Evaluator
+from orchestrator.execution.settings import Budget, Needs, RaySettings
+from orchestrator.gp.runtime import left_alone
+from orchestrator.integrations.mlflow.follower import destination, follow
+from orchestrator.optimizers.protocol import FanOut, in_process
+from orchestrator.storage.ledger import Ledger
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    evaluator: Evaluator | loop.Batches | None  # None when people or schedulers evaluate
+    budget: Budget
+    parallel: int = 1
+    mlflow: bool = False
+    ray: RaySettings = field(default_factory=lambda: RaySettings(mode="none"))
+    needs: Needs = field(default_factory=Needs)
+    upload: Path | None = None  # the user's files, which a cluster's workers need
+    sharers: int = 1  # studies that use the cluster at once
+
+    def has_work(self, ledger: Ledger) -> bool:
+        in_time = ledger.store.metadata.elapsed < self.budget.seconds
+        return self.evaluator is not None and ledger.finished() < self.budget.trials and in_time
+
+
+@dataclass(frozen=True)
+class Result:
+    failure: str | None  # the reason, if the trials kept failing
+    links: dict[str, str]  # see `follow`
+
+
+def execute(
+    ledger: Ledger, run: Run, display: AbstractContextManager[None] | None = None
+) -> Result:
+    """Runs a study whose folder the caller has claimed. `display` is entered around the trials."""
+    tracked = [ledger.store.spill()] if run.mlflow else []
+    if tracked:
+        destination(ledger.store)
+    with follow(tracked) as links, display or nullcontext(), ExitStack() as stack:
+        failure = None
+        if isinstance(run.evaluator, loop.Batches):
+            failure = loop.run_batches(ledger, run.evaluator, run.budget, run.parallel)
+        elif run.evaluator:
+            evaluator = replace(run.evaluator, goal=ledger.objective, study=ledger.store.folder)
+            evaluate, fan_out = _workers(ledger, run, evaluator, stack)
+            failure = loop.run(ledger, evaluate, run.budget, run.parallel, fan_out)
+    return Result(failure, links)
+
+
+def _workers(
+    ledger: Ledger, run: Run, evaluator: Evaluator, stack: ExitStack
+) -> tuple[loop.Evaluate, FanOut]:
+    """What evaluates the trials, and what runs the optimiser's maths."""
+    if run.ray.mode != "none" and run.has_work(ledger):
+        from orchestrator.execution.ray import calls, fan_out, session, trials
+
+        stack.enter_context(session.connected(run.ray, run.upload))
+        calls.check_fit(run.needs, run.parallel)
+        return trials.RayTrials(evaluator, run.needs), fan_out.RayFanOut(run.ray.pack, run.sharers)
+    if run.parallel > 1:  # threads would share the output that is to be captured
+        evaluator = replace(evaluator, isolate=evaluator.capture)
+        if evaluator.stays_in_process:
+            stack.enter_context(left_alone())
+    return evaluator, in_process

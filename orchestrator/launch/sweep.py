@@ -1,0 +1,66 @@
+"""Runs a sweep's studies: side by side on Ray, or in turn without it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrator.errors import UserError
+from orchestrator.integrations.mlflow.follower import follow
+from orchestrator.launch.plan import Plan
+from orchestrator.launch.run import Run, execute
+from orchestrator.storage.ledger import Ledger
+from orchestrator.storage.locks import claim
+from orchestrator.storage.metadata import Ending
+
+
+def _member(study: tuple[Path, Run], sharers: int = 1) -> str | None:
+    """Runs one study, and returns what went wrong instead of raising it."""
+    folder, run = study
+    try:
+        with claim(folder):
+            ledger = Ledger.open(folder)
+            try:  # one process follows the whole sweep into MLflow
+                return execute(ledger, replace(run, mlflow=False, sharers=sharers)).failure
+            except UserError as error:
+                ledger.store.update(ended=Ending("failed", str(error)))
+                raise
+    except Exception as error:
+        return str(error) if isinstance(error, UserError) else repr(error)
+
+
+def execute_sweep(
+    plans: Sequence[Plan], display: Callable[[Sequence[Plan]], AbstractContextManager[None]]
+) -> tuple[dict[Path, str], list[Path], dict[str, str]]:
+    """Returns the studies' errors by folder, the folders logged to MLflow, and `follow`'s links."""
+    errors: dict[Path, str] = {}
+    for plan in plans:
+        try:
+            with plan.opened():
+                pass
+        except UserError as error:
+            errors[plan.out] = str(error)
+    ready = [plan for plan in plans if plan.out not in errors]
+    tracked = [plan.out for plan in ready if plan.run.mlflow]
+    with follow(tracked) as links, display(ready):
+        errors |= {folder: error for folder, error in _members(ready) if error}
+    return errors, tracked, links
+
+
+def _members(plans: Sequence[Plan]) -> Iterator[tuple[Path, str | None]]:
+    """Yields each study's folder as it ends, with its error if it has one."""
+    busy = []
+    for study in ((plan.out, plan.run) for plan in plans):
+        folder, run = study
+        if run.ray.mode != "none" and run.has_work(Ledger.open(folder)):
+            busy.append(study)
+        else:
+            yield folder, _member(study)
+    if busy:
+        from orchestrator.execution.ray.loops import side_by_side
+        from orchestrator.execution.ray.session import connected
+
+        _, first = busy[0]
+        with connected(first.ray, first.upload):
+            for (folder, _), error in side_by_side(_member, busy, first.needs, first.parallel):
+                yield folder, error

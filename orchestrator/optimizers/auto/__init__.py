@@ -1,0 +1,1 @@
+"""The default optimiser, which docs/method.md describes."""

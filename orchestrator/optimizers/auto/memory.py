@@ -1,0 +1,46 @@
+"""What `auto` remembers from one suggestion to the next."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from orchestrator.gp.fitting import Hyper
+from orchestrator.space.space import Space
+
+
+@dataclass
+class Memory:
+    hyper: Hyper | None = None  # of the objective's model
+    fitted: int = 0  # how many results its last fit saw
+    revised: int = 0  # and the last choice of a partition
+    revisions: int = 0
+    share: float = 1.0  # the additive share at that time
+    priors: list[Hyper] | None = None  # the last fit under the dense prior and under the sparse
+    priors_saw: int = 0  # the last trial that those saw
+    sparse_lead: float = 0.0  # by how much the sparse one has lately predicted better
+    rechecks: int = 0  # trials spent on telling roughness from noise
+    safety: Hyper | None = None  # of the model of failures
+    safety_fitted: int = 0
+
+    @classmethod
+    def load(cls, stored: dict[str, Any], space: Space) -> "Memory":
+        """A column that was not there before starts at its prior."""
+        columns = space.columns()
+        before = {name: place for place, name in enumerate(stored.get("columns", columns))}
+        places = np.array([before.get(name, -1) for name in columns])
+
+        def read(value: Any) -> Any:
+            if isinstance(value, dict):
+                return Hyper(np.array(value["theta"]), value["sparse"]).taking(places)
+            return list(map(read, value)) if isinstance(value, list) else value
+
+        return cls(**{f.name: read(stored[f.name]) for f in fields(cls) if f.name in stored})
+
+    def dump(self, space: Space) -> dict[str, Any]:
+        def write(value: Any) -> Any:
+            if isinstance(value, Hyper):
+                return {"theta": value.theta.tolist(), "sparse": value.sparse}
+            return list(map(write, value)) if isinstance(value, list) else value
+
+        return {"columns": space.columns()} | {k: write(v) for k, v in vars(self).items()}

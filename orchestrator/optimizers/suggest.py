@@ -1,0 +1,115 @@
+"""From the trials so far to the next parameters. Defaults, duplicates and feasibility end here."""
+
+import json
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from orchestrator.errors import SpaceExhausted, UserError, is_finite
+from orchestrator.gp.runtime import one_thread
+from orchestrator.optimizers.history import History
+from orchestrator.optimizers.protocol import (
+    FanOut,
+    Optimizer,
+    Partition,
+    Request,
+    Suggestion,
+    in_process,
+)
+from orchestrator.problem import Problem
+from orchestrator.space.feasible import candidates
+from orchestrator.space.parameters import as_json
+from orchestrator.space.space import Params, Space
+from orchestrator.trial import Trial
+
+
+@dataclass(frozen=True)
+class State:
+    """What one suggestion leaves for the next. It is plain JSON, and names its parameters."""
+
+    partition: list[list[str]]
+    noisy: bool = False
+    private: dict[str, Any] = field(default_factory=dict)  # for the optimiser's eyes alone
+
+    @classmethod
+    def first(cls, optimizer: Any, space: Space, seed: int) -> "State":
+        """Raises `ValueError` if the optimiser cannot take the space."""
+        try:
+            partition = optimizer.start(space, seed) if hasattr(optimizer, "start") else None
+        except ValueError as error:
+            raise UserError(str(error)) from None
+        return cls(_named(space, partition) if partition else [list(space.names)])
+
+
+def _named(space: Space, partition: Partition) -> list[list[str]]:
+    if sorted(axis for group in partition for axis in group) != list(range(len(space.names))):
+        raise UserError("the optimizer's partition must hold each parameter's index once")
+    return [[space.names[axis] for axis in group] for group in partition]
+
+
+def request_for(history: History, state: State, seed: int, fan_out: FanOut = in_process) -> Request:
+    space = history.problem.space
+    axes = {name: axis for axis, name in enumerate(space.names)}
+    partition = [[axes[name] for name in group] for group in state.partition]
+    return Request(
+        space, *history.arrays(), state.private, partition, seed, fan_out, history.forgiven
+    )
+
+
+def suggest(
+    problem: Problem,
+    trials: History | Iterable[Trial],
+    state: State | None,
+    *,
+    optimizer: Optimizer,
+    seed: int,
+    fan_out: FanOut = in_process,
+) -> tuple[Params, State, dict[str, Any]]:
+    """The next trial's parameters, the state to pass next time, and the optimiser's notes.
+
+    The trials are numbered from 0. A caller that keeps a `History` saves encoding them again.
+    """
+    started, space = time.perf_counter(), problem.space
+    history = trials if isinstance(trials, History) else History(problem, trials)
+    state = state or State.first(optimizer, space, seed)
+    with one_thread():
+        request = request_for(history, state, seed, fan_out)
+        found = optimizer.suggest(request)
+        found = found if isinstance(found, Suggestion) else Suggestion(found)
+        params = _untried(history, found.point, request.rng().spawn(1)[0])
+    notes = json.loads(as_json("the optimizer's notes", found.notes))
+    notes = {key: note for key, note in notes.items() if isinstance(note, str) or is_finite(note)}
+    partition = _named(space, found.partition) if found.partition else state.partition
+    private = json.loads(as_json("the optimizer's state", found.state))
+    notes["suggest_seconds"] = time.perf_counter() - started
+    return params, State(partition, bool(found.noisy), private), notes
+
+
+def _untried(history: History, point: Any, rng: np.random.Generator) -> Params:
+    """The defaults at first. After that, the nearest feasible point that is new."""
+    space, exact = history.problem.space, None
+    if isinstance(point, Mapping):
+        try:
+            point = space.encode(exact := space.validate(point))
+        except UserError as error:
+            raise UserError(f"the optimizer's suggestion is not in the space: {error}") from None
+    elif np.shape(point) != (space.domain.dim,) or not all(map(is_finite, point)):
+        raise UserError(
+            f"the optimizer must suggest a mapping of parameters or {space.domain.dim} finite "
+            f"numbers, not {point!r:.200}"
+        )
+    point = np.asarray(point, dtype=float)
+    latest = islice(reversed(history.trials), len(history.trials) - history.forgiven)
+    first = all(trial.owner == "add" for trial in latest)
+    if first and space.defaults and history.is_new(params := space.with_defaults(point)):
+        return params
+    if exact and history.is_new(exact):
+        return exact
+    for near in candidates(space.domain, point, rng):
+        if history.is_new(params := space.decode(near)):
+            return params
+    raise SpaceExhausted(f"all {history.distinct()} points of the space have been tried")

@@ -1,0 +1,51 @@
+"""Moves a study or a sweep between two machines' folders, never losing a finished trial."""
+
+import shutil
+from pathlib import Path
+
+from orchestrator.errors import UserError
+from orchestrator.storage.database import FILE_NAME
+from orchestrator.storage.ledger import Ledger
+from orchestrator.storage.locks import claim
+from orchestrator.storage.store import Store
+from orchestrator.storage.sweep import LIST_NAME, is_sweep, study_folders
+
+
+def _results(folder: Path) -> set[tuple[object, ...]]:
+    """What a copy must not lose: each result, and each point handed out by `ask`."""
+    trials = Ledger.open(folder).trials()
+    finished = {(t.id, t.params_json, t.status, t.value) for t in trials if t.status != "pending"}
+    return finished | {(t.id, t.params_json) for t in trials if t.owner == "ask"}
+
+
+def copy_studies(source: Path, target: Path, *, files: bool = False) -> None:
+    """Brings the target up to date. It keeps its own settings, and a study that is ahead there.
+
+    The source may be running. With `files`, the trials' folders come too.
+    """
+    target.mkdir(parents=True, exist_ok=True)
+    for study in study_folders(source):
+        copy = target / study.relative_to(source)
+        with claim(copy):
+            if (copy / FILE_NAME).exists():
+                _update(study, copy)
+            else:
+                Store(study).save_as(copy)
+        if files and (study / "trials").exists():
+            shutil.copytree(study / "trials", copy / "trials", dirs_exist_ok=True)
+    if is_sweep(source) and not is_sweep(target):
+        shutil.copy(source / LIST_NAME, target)
+
+
+def _update(study: Path, copy: Path) -> None:
+    ours, theirs, store = _results(copy), _results(study), Store(copy)
+    if ours <= theirs:
+        Store(study).overwrite(draft := Store(None))
+        own = store.metadata
+        draft.update(config=own.config, mlflow=own.mlflow, optimizer_home=own.optimizer_home)
+        draft.overwrite(store)
+    elif not theirs <= ours:
+        raise UserError(
+            f"{copy} has gone on separately here and on the cluster. Both copies are untouched. "
+            "Move this one aside, and give it to the other as warm_start"
+        )

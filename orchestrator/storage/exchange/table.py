@@ -1,0 +1,83 @@
+"""A study's trials as a table, and that table as CSV."""
+
+import csv
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, TextIO
+
+from orchestrator.space.parameters import Choice, as_text
+from orchestrator.storage.ledger import Ledger
+from orchestrator.storage.sweep import Sweep
+
+METRIC, PARAM, SETTING = "metric:", "param:", "setting:"
+OWN_COLUMNS = ("id", "status", "value", "error", "partition_id", "started", "seconds", "study")
+_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
+
+
+def column_of(axis: str) -> str:
+    """A parameter's column has its name, unless that could be taken for another column."""
+    folded = axis.strip().casefold()
+    return (
+        PARAM + axis
+        if folded in OWN_COLUMNS or folded.startswith((METRIC, PARAM, SETTING))
+        else axis
+    )
+
+
+def option_text(choice: Choice, option: Any) -> str:
+    """A string is quoted where it would be blank or read as another option: "1" beside 1."""
+    text = as_text(option)
+    twins = sum(text in (as_text(other), json.dumps(other)) for other in choice.options)
+    return json.dumps(option) if twins > 1 or not text.strip() else text
+
+
+def rows(ledger: Ledger, *, as_cells: bool = False) -> list[dict[str, Any]]:
+    """One mapping for each trial, all with the same keys."""
+    space, trials = ledger.space, ledger.trials()
+    metrics = list(dict.fromkeys(name for trial in trials for name in trial.metrics))
+    columns = {axis: column_of(axis) for axis in space.names}
+    table = []
+    for trial in trials:
+        flat = space.flatten(json.loads(trial.params_json))
+        for axis, value in flat.items() if as_cells else ():
+            if isinstance(parameter := space.axes[axis], Choice):
+                text = option_text(parameter, value)
+                flat[axis] = value if type(value) in (int, float) else text
+        started = datetime.fromtimestamp(trial.started or 0, UTC)
+        table.append(
+            {"id": trial.id, "status": trial.status, "value": trial.value}
+            | {column: flat.get(axis) for axis, column in columns.items()}
+            | {METRIC + name: trial.metrics.get(name) for name in metrics}
+            | {"error": trial.error, "partition_id": trial.partition_id}
+            | {"started": started.isoformat(timespec="milliseconds")}
+            | {"seconds": trial.finished and round(trial.finished - started.timestamp(), 3)}
+        )
+    return table
+
+
+def as_cell(value: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    risky = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA)
+    return f"'{value}" if risky else value
+
+
+def from_cell(cell: str) -> str:
+    return cell[1:] if as_cell(cell[1:]) == cell != "" else cell
+
+
+def write_csv(ledgers: Sequence[Ledger], stream: TextIO, sweep: Sweep | None = None) -> None:
+    """A sweep's studies share one table, with columns that name each row's and its settings."""
+    header, table = ["id", "status", "value"], []
+    labels = sweep.labels() if sweep else {}
+    for ledger in ledgers:
+        header += map(column_of, ledger.space.names)
+        label = {}
+        if sweep and ledger.store.folder:
+            name = ledger.store.folder.name
+            label = {"study": name} | {SETTING + key: v for key, v in labels[name].items()}
+        table += [row | label for row in rows(ledger, as_cells=True)]
+    header = list(dict.fromkeys([*header, *(key for row in table for key in row)]))
+    writer = csv.writer(stream)
+    writer.writerow(map(as_cell, header))
+    writer.writerows([as_cell(row.get(key)) for key in header] for row in table)

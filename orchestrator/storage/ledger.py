@@ -1,0 +1,141 @@
+"""A stored study, and the three steps that add to it: ask, tell and add."""
+
+import logging
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import UserError, whole
+from orchestrator.optimizers import registry
+from orchestrator.optimizers.history import History
+from orchestrator.optimizers.protocol import FanOut, Optimizer, Request, in_process
+from orchestrator.optimizers.suggest import State, request_for, suggest
+from orchestrator.space.space import Params
+from orchestrator.storage.database import FILE_NAME
+from orchestrator.storage.locks import lock
+from orchestrator.storage.metadata import Identity, differences
+from orchestrator.storage.store import Store
+from orchestrator.trial import Outcome, Trial
+
+MAX_TRIALS = 100_000
+log = logging.getLogger("addbo")
+
+
+class Ledger:
+    def __init__(self, store: Store) -> None:
+        self.store, self.identity = store, store.identity()
+        self.problem = self.identity.problem
+        self.space, self.objective = self.problem.space, self.problem.objective
+        self._history, self._revision = History(self.problem), -1
+        self._mutex = threading.RLock()
+
+    @classmethod
+    def open(cls, folder: str | Path) -> "Ledger":
+        return cls(Store(Path(folder).expanduser().absolute()))
+
+    @classmethod
+    def begin(
+        cls, wanted: Identity, optimizer: Optimizer, folder: Path | None, config: Any = None
+    ) -> "Ledger":
+        """Creates the study, or continues the one in the folder if it has the same identity."""
+        home = registry.home_of(optimizer)
+        store = Store.create(wanted, config=config, optimizer_home=home)
+        store.save_state(State.first(optimizer, wanted.problem.space, wanted.seed))
+        if folder and not (folder / FILE_NAME).exists():
+            with lock(folder, "ask"):
+                if not (folder / FILE_NAME).exists():
+                    if (folder / "trials").exists():
+                        raise UserError(
+                            f"a study would overwrite {folder}/trials. Use another folder"
+                        )
+                    store.save_as(folder)
+        ledger = cls.open(folder) if folder else cls(store)
+        # A setting that the optimiser has gained since cannot differ.
+        stored = replace(ledger.identity, optimizer=wanted.optimizer | ledger.identity.optimizer)
+        if found := list(differences(stored.spec(), wanted.spec())):
+            listed = "; ".join(f"{key} is {a!r:.80}, not {b!r:.80}" for key, a, b in found[:5])
+            raise UserError(f"{folder} holds a different study: its {listed}. Use another folder")
+        if home != ledger.store.metadata.optimizer_home:
+            ledger.store.update(optimizer_home=home)
+        ledger.optimizer = optimizer
+        return ledger
+
+    @cached_property
+    def optimizer(self) -> Optimizer:
+        registry.look_in(self.store.metadata.optimizer_home)
+        return registry.build(self.identity.optimizer)
+
+    def trials(self) -> list[Trial]:
+        """All trials by id, with what other processes have written. Not a copy."""
+        with self._mutex:
+            changed, self._revision = self.store.since(self._revision)
+            self._history.update(changed)
+            return self._history.trials
+
+    def finished(self, counting: Iterable[int] = ()) -> int:
+        """How many trials are done or failed, or are among those ids."""
+        with self._mutex:
+            return len(self.trials()) - len(self._history.pending.difference(counting))
+
+    def best(self) -> Trial | None:
+        done = [trial for trial in self.trials() if trial.status == "done"]
+        return min(done, key=lambda trial: self.objective.loss(trial.value or 0.0), default=None)
+
+    def state(self) -> State:
+        return self.store.state() or State.first(self.optimizer, self.space, self.identity.seed)
+
+    def _up_to_date(self) -> History:
+        self.trials()
+        self._history.forgiven = self.store.metadata.forgiven
+        return self._history
+
+    def request(self) -> Request:
+        """What the optimiser would be given now."""
+        with self._mutex:
+            return request_for(self._up_to_date(), self.state(), self.identity.seed)
+
+    def forgive(self) -> None:
+        """Blames the failures so far on the objective, so that their points may be tried again."""
+        self.store.update(forgiven=len(self.trials()))
+
+    def _turn(self) -> AbstractContextManager[object]:
+        """Askers take turns, so each sees the others' points. Tellers never wait."""
+        return lock(self.store.folder, "ask") if self.store.folder else self._mutex
+
+    def ask(self, owner: str = "ask", fan_out: FanOut = in_process) -> Trial:
+        with self._turn(), self._mutex:
+            self._check_room(1)
+            params, state, notes = suggest(
+                self.problem,
+                self._up_to_date(),
+                self.state(),
+                optimizer=self.optimizer,
+                seed=self.identity.seed,
+                fan_out=fan_out,
+            )
+            with self.store.transaction():
+                trial_id = self.store.insert(params, owner, state.partition, notes)
+                self.store.save_state(state)
+        if "fallback" in notes:
+            log.warning("trial %d: %s", trial_id, notes["fallback"])
+        return self.trials()[trial_id].copy()
+
+    def tell(self, trial_id: int, outcome: Outcome) -> None:
+        with self.store.transaction():
+            self.store.finish(whole("a trial's id", trial_id, 0, MAX_TRIALS), outcome)
+
+    def add(self, results: Sequence[tuple[Params, Outcome]]) -> None:
+        """Stores results from elsewhere, all or none. Their parameters must be validated."""
+        self._check_room(len(results))
+        partition = self.state().partition
+        with self.store.transaction():
+            for params, outcome in results:
+                self.tell(self.store.insert(params, "add", partition, {}), outcome)
+
+    def _check_room(self, more: int) -> None:
+        if len(self.trials()) + more > MAX_TRIALS:
+            raise UserError(f"a study holds at most {MAX_TRIALS:,} trials")

@@ -1,0 +1,88 @@
+"""What a study keeps about itself, beside its trials."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from orchestrator.errors import whole
+from orchestrator.optimizers.protocol import Optimizer
+from orchestrator.optimizers.registry import describe
+from orchestrator.optimizers.suggest import State
+from orchestrator.problem import Objective, Problem
+from orchestrator.space.space import Space
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What must stay the same for a study to continue."""
+
+    problem: Problem
+    optimizer: dict[str, Any]  # its name and settings
+    seed: int
+    task: dict[str, Any] | None = None  # a built-in task's settings
+
+    @classmethod
+    def checked(
+        cls, problem: Problem, optimizer: Optimizer, seed: Any, task: Any = None
+    ) -> "Identity":
+        State.first(optimizer, problem.space, seed := whole("seed", seed, 0))
+        problem.space.check_feasible()
+        return cls(problem, describe(optimizer), seed, task)
+
+    @classmethod
+    def from_spec(cls, spec: dict[str, Any]) -> "Identity":
+        space = Space(spec["space"], spec["constraints"])
+        problem = Problem(space, Objective(spec["metric"], spec["direction"]))
+        return cls(problem, spec["optimizer"], spec["seed"], spec["task"])
+
+    def spec(self) -> dict[str, Any]:
+        """A sweep finds its studies by a digest of this, so a key appears only where it is used."""
+        return {
+            "task": self.task,
+            "space": self.problem.space.spec(),
+            "constraints": self.problem.space.constraints,
+            "direction": self.problem.objective.direction,
+            "metric": self.problem.objective.metric,
+            "optimizer": self.optimizer,
+            "seed": self.seed,
+        }
+
+
+class Ending(NamedTuple):
+    status: Literal["finished", "failed", "interrupted"]
+    reason: str
+
+
+class Tracking(NamedTuple):
+    uri: str
+    experiment: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metadata:
+    """Each field is a row of the table `meta`. One with a default can be added in any format."""
+
+    id: str  # random; MLflow finds the study's run by it
+    name: str | None = None  # of that run; None is the folder's
+    config: dict[str, Any] | None = None  # resolved, for `resume`; None if made in another way
+    optimizer_home: str | None = None  # the folder of a user's own optimiser
+    optimum: float | None = None
+    mlflow: Tracking | None = None
+    ended: Ending | None = None  # how the last run ended
+    elapsed: float = 0  # seconds of running, over all runs
+    forgiven: int = 0  # failures before this trial are blamed on the objective
+    fixed: list[str] | None = None  # the sweeper's overrides that are not swept
+    warm_starts: dict[str, int | None] = field(default_factory=dict)  # paths read, and their mtime
+
+
+def differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """The dotted keys at which two nested mappings differ, with both values."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in old | new:
+            yield from differences(old.get(name), new.get(name), f"{key}.{name}" if key else name)
+    elif old != new or (isinstance(old, list) and _booleans(old) != _booleans(new)):
+        yield key, old, new
+
+
+def _booleans(entries: list[Any]) -> list[bool]:
+    return [isinstance(entry, bool) for entry in entries]

@@ -1,0 +1,138 @@
+"""A study's tables, as typed records. They hold numbers, text and JSON, and never a pickle."""
+
+import json
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from orchestrator.errors import UserError
+from orchestrator.optimizers.suggest import State
+from orchestrator.storage.database import Database
+from orchestrator.storage.metadata import Ending, Identity, Metadata, Tracking
+from orchestrator.trial import Outcome, Trial
+
+_RECORDS: dict[str, Any] = {"mlflow": Tracking, "ended": Ending}  # within `Metadata`
+_TRIAL = ", ".join(field.name for field in fields(Trial) if field.name not in ("metrics", "dir"))
+
+
+def _next(column: str, table: str = "trials") -> str:
+    return f"(SELECT coalesce(max({column}) + 1, 0) FROM {table})"
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()  # SQLite takes no lone surrogate
+
+
+class Store(Database):
+    @classmethod
+    def create(cls, identity: Identity, **metadata: Any) -> "Store":
+        """A new study, in memory."""
+        store, spec = cls(None), identity.spec()
+        space = json.dumps(spec.pop("space")), json.dumps(spec.pop("constraints"))
+        store.query("INSERT INTO spaces VALUES (0, ?, ?)", *space)
+        store.query("INSERT INTO meta VALUES ('identity', ?)", json.dumps(spec))
+        store.update(id=uuid.uuid4().hex, **metadata)
+        return store
+
+    def _json(self, statement: str, *arguments: Any) -> list[list[Any]]:
+        with self._guarded():
+            return [list(map(json.loads, row)) for row in self.query(statement, *arguments)]
+
+    def identity(self) -> Identity:
+        """With the latest version of the space."""
+        ((spec,),) = self._json("SELECT value FROM meta WHERE key = 'identity'")
+        space, constraints = self._json("SELECT parameters, constraints FROM spaces")[-1]
+        return Identity.from_spec(spec | {"space": space, "constraints": constraints})
+
+    @property
+    def metadata(self) -> Metadata:
+        rows = self._json("SELECT json_quote(key), value FROM meta WHERE key != 'identity'")
+        known = {field.name for field in fields(Metadata)}
+        found = {key: value for key, value in rows if key in known and value is not None}
+        records = {key: kind(**found[key]) for key, kind in _RECORDS.items() if key in found}
+        return Metadata(**found | records)
+
+    def update(self, **changes: Any) -> None:
+        """Sets fields of the metadata."""
+        replace(Metadata(id=""), **changes)  # which refuses an unknown one
+        with self.transaction():
+            for key, value in changes.items():
+                text = json.dumps(value._asdict() if key in _RECORDS and value else value)
+                self.query("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, text)
+
+    def state(self) -> State | None:
+        return next((State(**state) for (state,) in self._json("SELECT value FROM state")), None)
+
+    def save_state(self, state: State) -> None:
+        self.query("INSERT OR REPLACE INTO state VALUES (0, ?)", json.dumps(vars(state)))
+
+    def record_change(self, key: str, old: Any, new: Any) -> None:
+        row = time.time(), key, json.dumps(old), json.dumps(new)
+        self.query("INSERT INTO changes VALUES (?, ?, ?, ?)", *row)
+
+    def changes(self) -> list[tuple[float, str, str, str]]:
+        return list(map(tuple, self.query("SELECT * FROM changes")))
+
+    def partition(self, partition_id: int) -> list[list[str]]:
+        return self._json("SELECT groups FROM partitions WHERE id = ?", partition_id)[0][0]
+
+    def insert(
+        self,
+        params: Mapping[str, Any],
+        owner: str,
+        partition: list[list[str]],
+        notes: Mapping[str, Any],
+    ) -> int:
+        """Adds a pending trial, and returns its id. Call it in a transaction."""
+        groups = json.dumps(partition)
+        self.query(
+            f"INSERT OR IGNORE INTO partitions VALUES ({_next('id', 'partitions')}, ?)", groups
+        )
+        self.query(
+            "INSERT INTO trials "
+            "(id, revision, space_version, partition_id, owner, started, notes, params_json) "
+            f"SELECT {_next('id')}, {_next('revision')}, (SELECT max(version) FROM spaces), "
+            "id, ?, ?, ?, ? FROM partitions WHERE groups = ?",
+            *(owner, time.time(), json.dumps(notes), json.dumps(params), groups),
+        )
+        return self.query("SELECT max(id) FROM trials")[0][0]
+
+    def finish(self, trial_id: int, outcome: Outcome) -> None:
+        """Gives a pending trial its result. Call it in a transaction."""
+        found = self.query("SELECT status FROM trials WHERE id = ?", trial_id)
+        if not found:
+            raise UserError(f"there is no trial {trial_id}")
+        if found[0][0] != "pending":
+            raise UserError(f"trial {trial_id} already has its result: it is {found[0][0]}")
+        finished = outcome.finished or time.time()
+        self.query(
+            f"UPDATE trials SET revision = {_next('revision')}, iteration = {_next('iteration')}, "
+            "status = ?, value = ?, error = ?, worker = ?, "
+            "started = coalesce(?, started), finished = ? WHERE id = ?",
+            *(outcome.status, outcome.value, outcome.error and _storable(outcome.error)),
+            *(outcome.worker, outcome.started, finished, trial_id),
+        )
+        for name, value in outcome.metrics.items():
+            row = trial_id, _storable(name), value, finished
+            self.query("INSERT INTO measurements (trial, name, value, at) VALUES (?,?,?,?)", *row)
+
+    def since(self, revision: int) -> tuple[list[Trial], int]:
+        """The trials written after that revision, by id, and the latest revision."""
+        trials, latest = [], revision
+        metrics: dict[int, dict[str, float]] = defaultdict(dict)
+        with self.transaction(write=False):
+            for trial, name, value in self.query(
+                "SELECT trial, name, m.value FROM trials CROSS JOIN measurements AS m "
+                "ON trial = id WHERE revision > ? AND step IS NULL ORDER BY m.rowid",
+                revision,
+            ):
+                metrics[trial][name] = value
+            statement = f"SELECT revision, {_TRIAL} FROM trials WHERE revision > ?"
+            for row in self.query(statement, revision):
+                own: Any = dict(row, notes=json.loads(row["notes"]), metrics=metrics[row["id"]])
+                latest = max(latest, own.pop("revision"))
+                trials.append(Trial(**own))
+        return sorted(trials, key=lambda trial: trial.id), latest

@@ -1,0 +1,99 @@
+"""A sweep's folder: one folder for each study, and a list of them."""
+
+import hashlib
+import json
+import re
+import uuid
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import UserError
+from orchestrator.space.parameters import as_text
+from orchestrator.storage.database import FILE_NAME
+from orchestrator.storage.metadata import differences
+
+LIST_NAME = "addbo-sweep.json"
+MAX_STUDIES = 1_000
+
+
+def is_sweep(folder: Path) -> bool:
+    return (folder / LIST_NAME).is_file()
+
+
+def study_folders(folder: Path) -> list[Path]:
+    """A sweep's studies or, for any other folder, that folder."""
+    if not is_sweep(folder):
+        return [folder]
+    members = (folder / name for name in Sweep(folder).studies)
+    return [member for member in members if (member / FILE_NAME).exists()]
+
+
+def _at(config: Any, key: str) -> Any:
+    for part in key.split("."):
+        config = config.get(part) if isinstance(config, dict) else None
+    return config
+
+
+class Sweep:
+    """`studies` maps each folder's name to its `identity` and `config`. `keys` were ever swept."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        if (folder / FILE_NAME).exists():
+            raise UserError(f"{folder} holds a single study, so it cannot hold a sweep")
+        stored: Any = {"id": uuid.uuid4().hex, "keys": [], "studies": {}}
+        try:
+            stored = json.loads((folder / LIST_NAME).read_text()) if is_sweep(folder) else stored
+            self.id: str = stored["id"]
+            self.keys: list[str] = stored["keys"]
+            self.studies: dict[str, dict[str, Any]] = stored["studies"]
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{folder / LIST_NAME} is damaged. Its studies still open") from None
+
+    def place(self, identity: Any, config: dict[str, Any], values: dict[str, str]) -> Path:
+        """The folder of the study that has this identity and agrees on every swept key."""
+        own = _digest(identity), self._swept(config)
+        for name, study in self.studies.items():
+            if (study["identity"], self._swept(study["config"])) == own:
+                study["config"] = config
+                return self.folder / name
+        words = ",".join(f"{key}={value}" for key, value in values.items())
+        readable = re.sub(r"[^\w.,=-]+", "_", words, flags=re.ASCII)[:80].lstrip(".-") or "study"
+        name = f"{readable}-{_digest(own)}"
+        self.studies[name] = {"identity": own[0], "config": config, "values": values}
+        return self.folder / name
+
+    def _swept(self, config: dict[str, Any]) -> list[Any]:
+        return [_at(config, key) for key in self.keys]
+
+    def labels(self) -> dict[str, dict[str, str]]:
+        """For each study, the settings that tell it from the others."""
+        configs = [study["config"] for study in self.studies.values()]
+        varied = {key for config in configs for key, _, _ in differences(configs[0], config)}
+        groups = [
+            key for key in ("task", "optimizer") if key in self.keys or f"{key}._target_" in varied
+        ]
+        keys = [key for key in self.keys if key not in groups and key != "experiment"]
+        keys += sorted(
+            key
+            for key in varied - set(keys)
+            if key.partition(".")[0] in {"seed", "task", "optimizer"} - set(groups)
+        )
+        return {
+            name: {g: study["values"].get(g) or _kind(study["config"][g]) for g in groups}
+            | {key: as_text(_at(study["config"], key)) for key in keys}
+            for name, study in self.studies.items()
+        }
+
+    def save(self) -> None:
+        draft = self.folder / f".{LIST_NAME}.new"
+        draft.write_text(json.dumps({"id": self.id, "keys": self.keys, "studies": self.studies}))
+        draft.replace(self.folder / LIST_NAME)
+
+
+def _kind(section: dict[str, Any]) -> str:
+    return str(section.get("_target_", "own")).rpartition(".")[2].lower()
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]

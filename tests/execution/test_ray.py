@@ -1,0 +1,117 @@
+import os
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import ray
+from ray._private.state import state
+from threadpoolctl import threadpool_info
+
+from helpers import cube, sphere, trials_in, until, write_study
+from orchestrator import AddGPUCB, Study
+from orchestrator.cli.running import run
+from orchestrator.execution.ray.calls import call
+from orchestrator.execution.ray.fan_out import RayFanOut
+from orchestrator.execution.settings import Needs
+from orchestrator.storage.sweep import study_folders
+
+pytestmark = [pytest.mark.usefixtures("local_ray"), pytest.mark.xdist_group("one Ray")]
+
+
+def executed():
+    """The tasks that Ray's control store has seen finish: (name, task id, worker id)."""
+    from ray.core.generated.gcs_pb2 import TaskEvents
+
+    events = map(TaskEvents.FromString, state._connect_and_get_accessor().get_task_events())
+    return {
+        (event.task_info.name, event.task_id, event.state_updates.worker_id)
+        for event in events
+        if event.task_info.name and event.state_updates.worker_id
+    }
+
+
+def test_each_group_and_each_candidate_is_a_task_in_a_worker():
+    before = executed()
+    study = Study(cube(12), optimizer=AddGPUCB(group_size=3))
+    study.optimize(lambda params: float(params["x"].sum()), trials=13, ray=True)
+    # Three suggestions of four groups; one fit of the current partition and twelve others.
+    expected = {"trial": 13, "maximise_group": 12, "score_partition": 13}
+    until(lambda: Counter(name for name, _, _ in executed() - before) == expected)
+    workers = {worker.hex() for _, _, worker in executed() - before}
+    assert len(workers) > 1
+    assert ray.get_runtime_context().get_worker_id() not in workers
+
+
+@pytest.mark.parametrize("optimizer", ["auto", "add_gp_ucb"])
+def test_ray_changes_nothing(optimizer):
+    def loss(params):
+        return float(((params["x"] - 0.3) ** 2).sum() + 3 * params["x"][0] * params["x"][1])
+
+    studies = [Study(cube(8), optimizer=optimizer) for _ in range(2)]
+    studies[0].optimize(loss, trials=50)
+    studies[1].optimize(loss, trials=50, ray=True)
+    assert studies[0].trials == studies[1].trials
+    assert studies[0].partition == studies[1].partition
+
+
+def test_a_suggestion_does_not_wait_for_a_cpu():
+    study = Study(cube(4), optimizer="add_gp_ucb")
+    study.optimize(sphere, trials=10)
+    hog = ray.remote(num_cpus=2)(lambda: time.sleep(600)).remote()
+    until(lambda: not ray.available_resources().get("CPU"))
+    assert study._ledger.ask(fan_out=RayFanOut()).id == 10
+    ray.cancel(hog, force=True)
+
+
+def test_a_trial_has_a_blas_thread_for_each_of_its_cpus():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    Study(cube(4), optimizer="add_gp_ucb").optimize(lambda p: p["x"][0], trials=11, ray=True)
+    for cpus in (2, 1, 2):
+        assert call(Needs(cpus=cpus), threading.Event(), threads) == {cpus}
+
+
+def test_a_crash_of_a_worker_fails_one_trial_once(tmp_path):
+    def loss(params, trial):
+        with (tmp_path / "calls").open("a") as calls:
+            calls.write("x")
+        return os._exit(1) if trial.id == 1 else 0
+
+    study = Study(cube(1))
+    study.optimize(loss, trials=3, ray=True)
+    assert [trial.status for trial in study.trials] == ["done", "failed", "done"]
+    assert Path("calls").read_text() == "xxx"
+
+
+def test_more_gpus_than_there_are_is_an_error():
+    with pytest.raises(ValueError, match="64 GPU, but no node"):
+        run(["trial.gpus=64", "mlflow.enabled=false"])
+
+
+def test_one_failure_in_a_sweep_is_named_and_stops_no_other():
+    write_study("def loss(p):\n    return 1\ndef broken(p):\n    return 1 / 0")
+    values = "task.function=model.py:broken,model.py:loss"
+    with pytest.raises(ValueError, match=r"1 of 2 studies failed:\n  task.function=model.py_brok"):
+        run(["study.yaml", "-m", values, "mlflow.enabled=false", "budget.trials=2", "out=s"])
+    assert [len(trials_in(folder, "done")) for folder in study_folders(Path("s"))] == [0, 2]
+
+
+OWN = """
+def halve(shared, item):
+    return shared / item
+
+class Halver:
+    def suggest(self, request):
+        return request.fan_out(halve, 1 / (1 + len(request.points)), [2, 4])
+"""
+
+
+def test_a_users_optimizer_fans_out_without_its_module_on_the_workers(monkeypatch):
+    Path("halver.py").write_text(OWN)
+    monkeypatch.syspath_prepend(Path.cwd())
+    study = Study(cube(2), optimizer="halver.Halver")
+    study.optimize(lambda params: 0, trials=2, ray=True)
+    assert study.trials[1].params["x"].tolist() == [0.25, 0.125]

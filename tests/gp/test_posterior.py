@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from scipy.stats import boxcox, multivariate_normal, zscore
+from sklearn.gaussian_process.kernels import Matern, RationalQuadratic
+
+from orchestrator.acquisition.search import Term
+from orchestrator.gp.covariance import Covariance
+from orchestrator.gp.fitting import Data, Hyper, Layout, log_posterior
+from orchestrator.gp.posterior import condition
+from orchestrator.gp.warp import relative_gaps, warp
+
+GROUPS = [[0, 3], [1], [2, 4, 5]]
+LAYOUT = Layout.of(GROUPS)
+rng = np.random.default_rng(0)
+X, Z, losses = rng.random((37, 6)), rng.random((5, 6)), rng.lognormal(size=37)
+DATA, y = Data(2 * X - 1, relative_gaps(losses)), zscore(losses)
+THETA = rng.normal(size=len(Hyper.prior(6, sparse=False).theta))
+HYPER = Hyper(THETA, sparse=False).moved(noise=-2)
+
+
+def kernel(A, B):
+    """The formula in `covariance`, from scikit-learn's kernels."""
+    s, A, B = HYPER.scales(np.arange(6)), 2 * A - 1, 2 * B - 1
+    k = 1 + s.linear * (A * s.w**2) @ B.T + s.polynomial * ((A * s.p) @ B.T) ** 2
+    k += s.shared * sum(np.outer(A**power @ s.w, B**power @ s.w) for power in (2, 4))
+    k += s.matern * Matern(1 / np.sqrt(s.ard * s.p), nu=2.5)(A, B)
+    for g in GROUPS:
+        shape = RationalQuadratic(8**-0.5, alpha=4)((A * s.c**0.5)[:, g], (B * s.c**0.5)[:, g])
+        k += s.rq * (s.w[g] ** 2).sum() * shape + s.quadratic * ((A * s.w)[:, g] @ B[:, g].T) ** 2
+    return k
+
+
+def covariance_of(points):
+    U = 2 * points[:, LAYOUT.order] - 1
+    covariance = Covariance.of(U, LAYOUT.starts, HYPER.scales(LAYOUT.order))
+    return covariance.total(covariance.sums(U))
+
+
+def test_the_kernel_follows_its_formula():
+    K, own = covariance_of(X)
+    rest = HYPER.scales(LAYOUT.order).matern  # our Matérn is a narrow mixture of scikit-learn's
+    np.testing.assert_allclose(K, kernel(X, X), atol=0.025 * rest)
+    np.testing.assert_allclose(own, K.diagonal())
+    assert np.linalg.eigvalsh(K).min() > 0
+
+
+def test_the_posterior_follows_the_dense_formulas():
+    joint = covariance_of(np.vstack([X, Z]))[0]
+    K, k = joint[:37, :37] + HYPER.noise * np.eye(37), joint[37:, :37]
+    model = condition(X, y, HYPER, LAYOUT)
+    mean, sigma = model.predict(Z)
+    np.testing.assert_allclose(mean, k @ np.linalg.solve(K, y))
+    np.testing.assert_allclose(sigma**2, np.diag(joint[37:, 37:] - k @ np.linalg.solve(K, k.T)))
+    np.testing.assert_allclose(model.fitted, model.predict(X)[0])
+    assert model.factor.log_likelihood == pytest.approx(multivariate_normal(cov=K).logpdf(y))
+
+
+@pytest.mark.parametrize("group", range(3))
+def test_moving_one_group_equals_predicting_afresh(group):
+    model = condition(X, y, HYPER, LAYOUT)
+    moved = np.where(np.isin(range(6), GROUPS[group]), Z, Z[0])
+    quick = model.predict_moves(model.sums(Z[:1]), group, Z[:, GROUPS[group]])
+    np.testing.assert_allclose(quick, model.predict(moved))
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_the_posteriors_gradient_matches_finite_differences(sparse):
+    theta = Hyper(THETA, sparse).moved(noise=-2).theta
+    numeric = approx_fprime(theta, lambda t: log_posterior(Hyper(t, sparse), DATA, LAYOUT)[0], 1e-6)
+    exact = log_posterior(Hyper(theta, sparse), DATA, LAYOUT)[1]
+    np.testing.assert_allclose(exact, numeric, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("noise", [None, 0.1])
+def test_the_acquisitions_gradient_matches_finite_differences(noise):
+    model = condition(X, y, HYPER, LAYOUT)
+    term = Term(model, model.sums(Z[:1]), -0.5, noise, 2)
+    numeric = approx_fprime(Z[1], lambda x: term(*model.predict(x[None]))[0][0], 1e-7)
+    np.testing.assert_allclose(model.utility(Z[1], term)[1], numeric, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("power", [-0.5, 0, 1, 2])
+def test_the_warp_is_scipys_box_cox(power):
+    expected = zscore(boxcox(1 + DATA.gaps / np.exp(0.3), power))
+    np.testing.assert_allclose(warp(DATA.gaps, power, 0.3).y, expected, atol=1e-4)

@@ -1,0 +1,105 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from hydra.core.override_parser.overrides_parser import OverridesParser
+
+from helpers import addbo, runs_in, trials_in
+from orchestrator import Choice, Float, Int
+from orchestrator.integrations.hydra.sweeper import Search
+
+APP = """
+import hydra
+from omegaconf import OmegaConf
+
+OmegaConf.register_new_resolver("double", lambda value: 2 * value)
+
+@hydra.main(config_path="conf", config_name="config", version_base=None)
+def main(config):
+    if config.db.name == "broken":
+        raise RuntimeError("no such database")
+    return config.twice + config.extra if config.x < 9 else exit(0)
+
+if __name__ == "__main__":
+    main()
+"""
+OPTUNAS = """
+defaults:
+  - _self_
+  - db: good
+  - override hydra/sweeper: addbo
+  - override hydra/sweeper/sampler: tpe
+hydra:
+  sweeper:
+    sampler: {_target_: optuna.samplers.TPESampler, seed: 123, multivariate: true}
+    direction: maximize
+    study_name: mine
+    storage: sqlite:///optuna.db
+    max_failure_rate: 0.0
+    n_trials: 6
+    n_jobs: 3
+    params:
+      x: interval(5, 6)
+      db: choice(good, broken)
+"""
+
+
+def app(*arguments, config="defaults: [_self_, {db: good}]\n"):
+    Path("conf/db").mkdir(parents=True, exist_ok=True)
+    Path("app.py").write_text(APP)
+    Path("conf/config.yaml").write_text(config + "x: 0\nextra: 0\ntwice: ${double:${x}}\n")
+    for name in ("good", "broken"):
+        Path(f"conf/db/{name}.yaml").write_text(f"name: {name}")
+    command = [sys.executable, "app.py", "-m", "hydra.sweep.dir=out", *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("launcher", ["basic", "joblib", "addbo"])
+def test_an_optuna_config_works_after_changing_one_word(launcher):
+    arguments = "x=tag(log,interval(1e-3,1))", "extra=10", "hydra.sweeper.mlflow=false"
+    done = app(f"hydra/launcher={launcher}", *arguments, config=OPTUNAS)
+    assert done.returncode == 0, done.stderr
+    assert (done.stdout + done.stderr).count("ignores storage, max_failure_rate") == 1
+    good, failed = trials_in("out", "done"), trials_in("out", "failed")
+    assert len(good) + len(failed) == 6 and good and failed
+    assert all(trial.value == 2 * trial.params["x"] + 10 <= 12 for trial in good)
+    assert all("no such database" in trial.error for trial in failed)
+    best = max(good, key=lambda trial: trial.value)
+    results = yaml.safe_load(Path("out/optimization_results.yaml").read_text())
+    assert (results["best_params"], results["best_value"]) == (best.params, best.value)
+
+
+def test_it_writes_an_ordinary_study_that_continues(mlflow_db):
+    arguments = "hydra/sweeper=addbo", "x=interval(0,1)", "hydra.sweeper.out=s"
+    app(*arguments, "hydra.sweeper.n_trials=2", "hydra.sweeper.sampler.seed=5")
+    app(*arguments, "hydra.sweeper.n_trials=3", "hydra.sweeper.sampler.seed=5")
+    assert len(addbo("export", "s").stdout.splitlines()) == 4
+    (run,) = runs_in(mlflow_db)
+    assert run.data.params["seed"] == "5"
+    refused = app(*arguments, "hydra.sweeper.direction=[minimize,maximize]")
+    assert refused.returncode and "one objective" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("interval(0,1)", Float(0, 1)),
+        ("int(interval(1,8))", Int(1, 8)),
+        ("tag(log,int(interval(1,8)))", Int(1, 8, log=True)),
+        ("range(0,10,2)", Int(0, 10, step=2)),
+        ("range(0,1,0.25)", Float(0, 1, step=0.25)),
+        ("shuffle(range(1,4))", Choice([1, 2, 3])),
+        ("a,'b c',true,1,null", Choice(["a", "b c", True, 1, None])),
+        ("choice([1,2],[3])", Choice(["[1,2]", "[3]"])),
+    ],
+)
+def test_optunas_grammar(text, expected):
+    assert Search([OverridesParser.create().parse_override(f"+k={text}")]).space == {"+k": expected}
+
+
+def test_a_job_that_exits_fails_its_trial_alone():
+    assert not app("hydra/sweeper=addbo", "x=9,1", "hydra.sweeper.mlflow=false").returncode
+    assert [trial.status for trial in trials_in("out")].count("failed") == 1
+    assert "best_value: 2" in Path("out/optimization_results.yaml").read_text()
