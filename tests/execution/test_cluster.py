@@ -137,13 +137,13 @@ def test_a_job_can_be_left_followed_fetched_and_continued(mlflow_db):
         job = "ray=job", f"ray.address={nodes.url}", f"ray.python={sys.executable}"
         stranger = os.environ | {"RAY_AUTH_TOKEN": "0" * 32}
         assert "refused the token" in addbo("run", file, *job, ok=False, env=stranger).stderr
-        addbo("run", file, *job, joining(nodes)[-1], "ray.detach=true", "out=s")
+        addbo("run", file, *job, *joining(nodes)[-2:], "ray.detach=true", "out=s")
         until(Path("gatereached").exists)
         addbo("fetch", "s")
         assert len(trials_in("s", "done")) == 2
         Path("gate2").unlink()
         assert "5/5" in addbo("attach", "s").stderr
-        addbo("resume", "s", "budget.trials=7", "ray.detach=false")
+        addbo("resume", "s", "budget.trials=7", "ray.detach=false", "mlflow.enabled=true")
         assert list(Path(nodes.folder).glob("addbo-studies/*/study.db"))
     assert trials_in("s") == trials_in("steady")
     assert Path("s/trials/6/made.txt").read_text() == "shipped"

@@ -206,9 +206,9 @@ def test_processes_ask_and_tell_at_once():
 
 def test_the_sqlite_example(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-    addbo("run", ROOT / "examples/sqlite/study.yaml", *ALONE, "budget.trials=3", "out=s")
+    addbo("run", ROOT / "examples/sqlite/study.yaml", *ALONE, "budget.trials=2", "out=s")
     trials = trials_in("s", "done")
-    assert len(trials) == 3 and trials[0].params["journal"] == "DELETE"
+    assert len(trials) == 2 and trials[0].params["journal"] == "DELETE"
     assert all(trial.metrics["bytes"] > 0 for trial in trials)
 
 

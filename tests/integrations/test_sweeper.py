@@ -73,7 +73,12 @@ def test_an_optuna_config_works_after_changing_one_word(launcher):
 
 def test_it_writes_an_ordinary_study_that_continues(mlflow_db):
     arguments = "hydra/sweeper=addbo", "x=interval(0,1)", "hydra.sweeper.out=s"
-    app(*arguments, "hydra.sweeper.n_trials=2", "hydra.sweeper.sampler.seed=5")
+    app(
+        *arguments,
+        "hydra.sweeper.n_trials=2",
+        "hydra.sweeper.sampler.seed=5",
+        "hydra.sweeper.mlflow=false",
+    )
     app(*arguments, "hydra.sweeper.n_trials=3", "hydra.sweeper.sampler.seed=5")
     assert len(addbo("export", "s").stdout.splitlines()) == 4
     (run,) = runs_in(mlflow_db)

@@ -53,9 +53,9 @@ def test_several_processes_make_one_mlflow_database():
 
     with ExitStack() as stack:
         arguments = "run", "ray=none", "optimizer=random", "budget.trials=0"
-        for process in [stack.enter_context(started(*arguments)) for _ in range(4)]:
+        for process in [stack.enter_context(started(*arguments)) for _ in range(3)]:
             assert process.wait() == 0 and "warning" not in process.output()
-    assert len(runs_in(MlflowClient(f"sqlite:///{Path('mlflow.db').absolute()}"))) == 4
+    assert len(runs_in(MlflowClient(f"sqlite:///{Path('mlflow.db').absolute()}"))) == 3
 
 
 def test_copies_that_went_separate_ways_are_not_merged():

@@ -70,7 +70,7 @@ def main(folders: list[Path]) -> None:
         else:
             pause = 1.0
             if last:
-                print(json.dumps(runs[folders[0]].links()))
+                print(json.dumps(runs[folders[0]].links()), flush=True)
         if last:
             return
         finishing.wait(pause)
@@ -78,3 +78,4 @@ def main(folders: list[Path]) -> None:
 
 if __name__ == "__main__":
     main([Path(folder) for folder in sys.argv[1:]])
+    os._exit(0)  # the runner is waiting, and unloading MLflow would take a second
