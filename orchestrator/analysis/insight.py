@@ -13,6 +13,8 @@ from orchestrator.space.parameters import Choice
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Trial
 
+_GRID = 25  # points along an effect's curve: odd, so that one is the middle
+
 
 class Insight:
     def __init__(self, ledger: Ledger) -> None:
@@ -58,7 +60,7 @@ class Insight:
         space = self.ledger.space
         domain, parameter = space.domain, space.axes[name]
         columns = domain.columns([space.names.index(name)])
-        grid = np.eye(len(columns)) if columns[1:] else np.linspace(0, 1, 25)[:, None]
+        grid = np.eye(len(columns)) if columns[1:] else np.linspace(0, 1, _GRID)[:, None]
         points = np.tile(self.best, (len(grid), 1))
         points[:, columns] = grid
         numbers = domain.values(points)[:, columns]

@@ -35,59 +35,61 @@ def run(
     ledger: Ledger, evaluate: Evaluate, budget: Budget, parallel: int, fan_out: FanOut
 ) -> str | None:
     """Records in the study how the run ended, and returns the reason if trials kept failing."""
-    with _Course(ledger, budget, fan_out).recorded() as course:
+    with _Scheduler(ledger, budget, fan_out).recorded() as scheduler:
         stop = threading.Event()
-        flying: dict[int, threading.Thread] = {}
-        landed: queue.SimpleQueue[tuple[Trial, BaseException | None]] = queue.SimpleQueue()
+        in_flight: dict[int, threading.Thread] = {}
+        ended_trials: queue.SimpleQueue[tuple[Trial, BaseException | None]] = queue.SimpleQueue()
 
-        def fly(trial: Trial) -> None:
+        def run_trial(trial: Trial) -> None:
             """Stores the result at once, even while the loop is busy with a suggestion."""
             try:
                 with interrupts.insisted():
                     outcome = evaluate(trial.copy(), stop)
                 if outcome.status != "failed" or not stop.is_set():  # else it reruns on resume
-                    course.record(trial, outcome)
-                landed.put((trial, None))
+                    scheduler.record(trial, outcome)
+                ended_trials.put((trial, None))
             except BaseException as problem:
-                landed.put((trial, problem))
+                ended_trials.put((trial, problem))
 
         try:
-            while (trial := len(flying) < parallel and course.next(flying)) or flying:
+            while (trial := len(in_flight) < parallel and scheduler.next(in_flight)) or in_flight:
                 if trial:
-                    flying[trial.id] = threading.Thread(target=fly, args=[trial], daemon=True)
+                    in_flight[trial.id] = threading.Thread(
+                        target=run_trial, args=[trial], daemon=True
+                    )
                     if parallel > 1:
-                        flying[trial.id].start()
+                        in_flight[trial.id].start()
                     else:  # on this thread, where signals reach the objective
-                        fly(trial)
+                        run_trial(trial)
                 else:
-                    trial, problem = landed.get()
-                    del flying[trial.id]
+                    trial, problem = ended_trials.get()
+                    del in_flight[trial.id]
                     if problem:
                         raise problem
         finally:
             stop.set()
             deadline = time.monotonic() + _GRACE
-            for thread in filter(threading.Thread.is_alive, flying.values()):
+            for thread in filter(threading.Thread.is_alive, in_flight.values()):
                 thread.join(max(deadline - time.monotonic(), 0))
-    return course.failure
+    return scheduler.failure
 
 
 def run_batches(ledger: Ledger, batches: Batches, budget: Budget, size: int) -> str | None:
     """As `run`."""
-    with _Course(ledger, budget, in_process).recorded() as course:
+    with _Scheduler(ledger, budget, in_process).recorded() as scheduler:
         while True:
             batch: dict[int, Trial] = {}
-            while len(batch) < size and (trial := course.next(batch)):
+            while len(batch) < size and (trial := scheduler.next(batch)):
                 batch[trial.id] = trial
             if not batch:
                 break
             trials = list(batch.values())
             for trial, outcome in zip(trials, batches.evaluate(trials), strict=True):
-                course.record(trial, outcome)
-    return course.failure
+                scheduler.record(trial, outcome)
+    return scheduler.failure
 
 
-class _Course:
+class _Scheduler:
     """Decides which trial comes next, and when and why a run ends."""
 
     def __init__(self, ledger: Ledger, budget: Budget, fan_out: FanOut) -> None:
@@ -103,7 +105,7 @@ class _Course:
         return [t for t in self.ledger.trials() if t.status == status and t.owner == "runner"]
 
     @contextmanager
-    def recorded(self) -> Iterator["_Course"]:
+    def recorded(self) -> Iterator["_Scheduler"]:
         store = self.ledger.store
         store.update(ended=None)
         try:
@@ -125,8 +127,8 @@ class _Course:
         ended = Ending("failed", self.failure) if self.failure else Ending("finished", self.reason)
         store.update(ended=ended)
 
-    def next(self, flying: Collection[int]) -> Trial | None:
-        if self.ledger.finished(counting=flying) >= self.budget.trials:
+    def next(self, in_flight: Collection[int]) -> Trial | None:
+        if self.ledger.finished(counting=in_flight) >= self.budget.trials:
             self.reason = "the budget of trials is spent"
         elif time.monotonic() - self.began >= self.budget.seconds:
             self.reason = "the budget of time is spent"

@@ -39,7 +39,7 @@ def execute(
     ledger: Ledger, run: Run, display: AbstractContextManager[None] | None = None
 ) -> Result:
     """Runs a study whose folder the caller has claimed. `display` is entered around the trials."""
-    tracked = [ledger.store.spill()] if run.mlflow else []
+    tracked = [ledger.store.on_disk()] if run.mlflow else []
     if tracked:
         destination(ledger.store)
     with follow(tracked) as links, display or nullcontext(), ExitStack() as stack:

@@ -1,6 +1,7 @@
 """A study's trials, also as arrays. Taking in one more costs the same however many there are."""
 
 import json
+import threading
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -16,7 +17,7 @@ class History:
         self.problem = problem
         self.trials: list[Trial] = []  # by id
         self.pending: set[int] = set()
-        self.forgiven = 0  # points that failed before this trial count as untried
+        self.mutex = threading.RLock()  # other threads may read a study during a suggestion
         self._stale: set[int] = set()  # the arrays wait until they are asked for
         self._at: dict[int, list[int]] = defaultdict(list)  # the trials at each point's hash
         self._points, self._values = np.empty((0, problem.space.domain.dim)), np.empty(0)
@@ -26,6 +27,8 @@ class History:
     def update(self, changed: Iterable[Trial]) -> None:
         """Takes new and changed trials, in order of id."""
         for trial in changed:
+            if trial.id > len(self.trials):
+                raise ValueError(f"trial {len(self.trials)} is missing: ids must count from 0")
             self.trials[trial.id : trial.id + 1] = [trial]
             self._stale.add(trial.id)
             (self.pending.add if trial.status == "pending" else self.pending.discard)(trial.id)
@@ -34,7 +37,7 @@ class History:
         """The points in the unit cube, their losses or NaN, and which are pending."""
         count = len(self.trials)
         if count > len(self._values):
-            room = count * 5 // 4 + 16
+            room = count + count // 4  # so that copying takes constant time for each trial
             self._points = np.resize(self._points, (room, self._points.shape[1]))
             self._values = np.resize(self._values, room)
         for trial in self.trials[self._encoded :]:
@@ -47,10 +50,7 @@ class History:
         points.flags.writeable, pending[list(self.pending)] = False, True
         return points, self.problem.objective.loss(self._values[:count].copy()), pending
 
-    def is_new(self, params: Params) -> bool:
-        """As of the last call of `arrays`."""
+    def is_new(self, params: Params, forgiven: int) -> bool:
+        """As of the last `arrays`. Failures before the trial `forgiven` count as untried."""
         same = self._at.get(hash(self.problem.space.encode(params).tobytes()), ())
-        return all(i < self.forgiven and self.trials[i].status == "failed" for i in same)
-
-    def distinct(self) -> int:
-        return len(self._at)
+        return all(i < forgiven and self.trials[i].status == "failed" for i in same)

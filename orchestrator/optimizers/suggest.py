@@ -3,8 +3,9 @@
 import json
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from orchestrator.optimizers.history import History
 from orchestrator.optimizers.protocol import (
     FanOut,
     Optimizer,
-    Partition,
     Request,
     Suggestion,
     in_process,
@@ -42,22 +42,24 @@ class State:
             partition = optimizer.start(space, seed) if hasattr(optimizer, "start") else None
         except ValueError as error:
             raise UserError(str(error)) from None
-        return cls(_named(space, partition) if partition else [list(space.names)])
+        return cls([list(space.names)] if partition is None else _named(space, partition))
 
 
-def _named(space: Space, partition: Partition) -> list[list[str]]:
-    if sorted(axis for group in partition for axis in group) != list(range(len(space.names))):
-        raise UserError("the optimizer's partition must hold each parameter's index once")
-    return [[space.names[axis] for axis in group] for group in partition]
+def _named(space: Space, partition: Any) -> list[list[str]]:
+    with suppress(TypeError):
+        if sorted(axis for group in partition for axis in group) == list(range(len(space.names))):
+            return [[space.names[axis] for axis in group] for group in partition]
+    raise UserError(f"a partition must be lists that hold each parameter's index once: {partition}")
 
 
-def request_for(history: History, state: State, seed: int, fan_out: FanOut = in_process) -> Request:
+def request_for(
+    history: History, state: State, seed: int, forgiven: int, fan_out: FanOut = in_process
+) -> Request:
     space = history.problem.space
     axes = {name: axis for axis, name in enumerate(space.names)}
     partition = [[axes[name] for name in group] for group in state.partition]
-    return Request(
-        space, *history.arrays(), state.private, partition, seed, fan_out, history.forgiven
-    )
+    with history.mutex:
+        return Request(space, *history.arrays(), state.private, partition, seed, fan_out, forgiven)
 
 
 def suggest(
@@ -68,6 +70,7 @@ def suggest(
     optimizer: Optimizer,
     seed: int,
     fan_out: FanOut = in_process,
+    forgiven: int = 0,
 ) -> tuple[Params, State, dict[str, Any]]:
     """The next trial's parameters, the state to pass next time, and the optimiser's notes.
 
@@ -77,39 +80,43 @@ def suggest(
     history = trials if isinstance(trials, History) else History(problem, trials)
     state = state or State.first(optimizer, space, seed)
     with one_thread():
-        request = request_for(history, state, seed, fan_out)
+        request = request_for(history, state, seed, forgiven, fan_out)
         found = optimizer.suggest(request)
         found = found if isinstance(found, Suggestion) else Suggestion(found)
-        params = _untried(history, found.point, request.rng().spawn(1)[0])
+        params = _untried(history, found.point, request)
     notes = json.loads(as_json("the optimizer's notes", found.notes))
     notes = {key: note for key, note in notes.items() if isinstance(note, str) or is_finite(note)}
-    partition = _named(space, found.partition) if found.partition else state.partition
+    partition = state.partition if found.partition is None else _named(space, found.partition)
     private = json.loads(as_json("the optimizer's state", found.state))
     notes["suggest_seconds"] = time.perf_counter() - started
     return params, State(partition, bool(found.noisy), private), notes
 
 
-def _untried(history: History, point: Any, rng: np.random.Generator) -> Params:
+def _untried(history: History, point: Any, request: Request) -> Params:
     """The defaults at first. After that, the nearest feasible point that is new."""
-    space, exact = history.problem.space, None
+    space, forgiven, wanted = request.space, request.forgiven, []
     if isinstance(point, Mapping):
         try:
-            point = space.encode(exact := space.validate(point))
+            wanted.append(space.validate(point))
         except UserError as error:
             raise UserError(f"the optimizer's suggestion is not in the space: {error}") from None
-    elif np.shape(point) != (space.domain.dim,) or not all(map(is_finite, point)):
+        point = space.encode(wanted[0])
+    if (
+        not np.iterable(point)
+        or sum(map(is_finite, point)) != len(point)
+        or len(point) != space.domain.dim
+    ):
         raise UserError(
             f"the optimizer must suggest a mapping of parameters or {space.domain.dim} finite "
             f"numbers, not {point!r:.200}"
         )
     point = np.asarray(point, dtype=float)
-    latest = islice(reversed(history.trials), len(history.trials) - history.forgiven)
-    first = all(trial.owner == "add" for trial in latest)
-    if first and space.defaults and history.is_new(params := space.with_defaults(point)):
-        return params
-    if exact and history.is_new(exact):
-        return exact
-    for near in candidates(space.domain, point, rng):
-        if history.is_new(params := space.decode(near)):
+    latest = (history.trials[i] for i in reversed(range(forgiven, len(request.points))))
+    if space.defaults and all(trial.owner == "add" for trial in latest):
+        wanted.insert(0, space.with_defaults(point))
+    near = map(space.decode, candidates(space.domain, point, request.rng().spawn(1)[0]))
+    for params in chain(wanted, near):
+        if history.is_new(params, forgiven):
             return params
-    raise SpaceExhausted(f"all {history.distinct()} points of the space have been tried")
+    tried = len(np.unique(request.points, axis=0))
+    raise SpaceExhausted(f"all {tried} points of the space have been tried")

@@ -42,7 +42,7 @@ def _update(study: Path, copy: Path) -> None:
     if ours <= theirs:
         Store(study).overwrite(draft := Store(None))
         own = store.metadata
-        draft.update(config=own.config, mlflow=own.mlflow, optimizer_home=own.optimizer_home)
+        draft.update(config=own.config, mlflow=own.mlflow, optimizer_folder=own.optimizer_folder)
         draft.overwrite(store)
     elif not theirs <= ours:
         raise UserError(

@@ -15,11 +15,12 @@ from orchestrator.storage.locks import is_running_elsewhere
 from orchestrator.storage.migrations import APPLICATION, FORMAT, format_of, migrate
 
 FILE_NAME = "study.db"
+_WAIT = 60  # seconds, for another writer: a large warm start takes some
 
 
 def _connect(file: Path | None, options: str = "") -> sqlite3.Connection:
     uri = f"{file.absolute().as_uri()}?{options}" if file else ":memory:"
-    db = sqlite3.connect(uri, 60, isolation_level=None, check_same_thread=False, uri=True)
+    db = sqlite3.connect(uri, _WAIT, isolation_level=None, check_same_thread=False, uri=True)
     db.row_factory = sqlite3.Row
     return db
 
@@ -152,7 +153,7 @@ class Database:
         with self._guarded(other.folder):
             self._db.backup(other._db)
 
-    def spill(self) -> Path:
+    def on_disk(self) -> Path:
         """Its folder. A study in memory first moves to a temporary one, for others to read."""
         if self.folder is None:
             self._scratch = tempfile.TemporaryDirectory(prefix="addbo-")

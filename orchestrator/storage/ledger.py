@@ -1,7 +1,6 @@
 """A stored study, and the three steps that add to it: ask, tell and add."""
 
 import logging
-import threading
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -31,7 +30,7 @@ class Ledger:
         self.problem = self.identity.problem
         self.space, self.objective = self.problem.space, self.problem.objective
         self._history, self._revision = History(self.problem), -1
-        self._mutex = threading.RLock()
+        self._mutex = self._history.mutex
 
     @classmethod
     def open(cls, folder: str | Path) -> "Ledger":
@@ -42,8 +41,8 @@ class Ledger:
         cls, wanted: Identity, optimizer: Optimizer, folder: Path | None, config: Any = None
     ) -> "Ledger":
         """Creates the study, or continues the one in the folder if it has the same identity."""
-        home = registry.home_of(optimizer)
-        store = Store.create(wanted, config=config, optimizer_home=home)
+        source = registry.folder_of(optimizer)
+        store = Store.create(wanted, config=config, optimizer_folder=source)
         store.save_state(State.first(optimizer, wanted.problem.space, wanted.seed))
         if folder and not (folder / FILE_NAME).exists():
             with lock(folder, "ask"):
@@ -54,20 +53,27 @@ class Ledger:
                         )
                     store.save_as(folder)
         ledger = cls.open(folder) if folder else cls(store)
-        # A setting that the optimiser has gained since cannot differ.
-        stored = replace(ledger.identity, optimizer=wanted.optimizer | ledger.identity.optimizer)
+        stored = ledger.identity
+        if stored.optimizer["name"] == wanted.optimizer["name"]:  # it may have gained settings
+            again = registry.build(stored.optimizer | {"name": type(optimizer)})
+            stored = replace(stored, optimizer=registry.describe(again))
         if found := list(differences(stored.spec(), wanted.spec())):
             listed = "; ".join(f"{key} is {a!r:.80}, not {b!r:.80}" for key, a, b in found[:5])
             raise UserError(f"{folder} holds a different study: its {listed}. Use another folder")
-        if home != ledger.store.metadata.optimizer_home:
-            ledger.store.update(optimizer_home=home)
+        if source != ledger.store.metadata.optimizer_folder:
+            ledger.store.update(optimizer_folder=source)
         ledger.optimizer = optimizer
         return ledger
 
     @cached_property
     def optimizer(self) -> Optimizer:
-        registry.look_in(self.store.metadata.optimizer_home)
-        return registry.build(self.identity.optimizer)
+        source = self.store.metadata.optimizer_folder
+        built = registry.build(self.identity.optimizer, source)
+        if source and Path(source).exists() and (other := registry.folder_of(built)) != source:
+            raise UserError(
+                f"this study's optimizer is in {source}, but Python took it from {other}"
+            )
+        return built
 
     def trials(self) -> list[Trial]:
         """All trials by id, with what other processes have written. Not a copy."""
@@ -88,15 +94,11 @@ class Ledger:
     def state(self) -> State:
         return self.store.state() or State.first(self.optimizer, self.space, self.identity.seed)
 
-    def _up_to_date(self) -> History:
-        self.trials()
-        self._history.forgiven = self.store.metadata.forgiven
-        return self._history
-
     def request(self) -> Request:
         """What the optimiser would be given now."""
-        with self._mutex:
-            return request_for(self._up_to_date(), self.state(), self.identity.seed)
+        self.trials()
+        forgiven = self.store.metadata.forgiven
+        return request_for(self._history, self.state(), self.identity.seed, forgiven)
 
     def forgive(self) -> None:
         """Blames the failures so far on the objective, so that their points may be tried again."""
@@ -107,15 +109,16 @@ class Ledger:
         return lock(self.store.folder, "ask") if self.store.folder else self._mutex
 
     def ask(self, owner: str = "ask", fan_out: FanOut = in_process) -> Trial:
-        with self._turn(), self._mutex:
-            self._check_room(1)
+        with self._turn():
+            self._check_room(1)  # which also reads what is new
             params, state, notes = suggest(
                 self.problem,
-                self._up_to_date(),
+                self._history,
                 self.state(),
                 optimizer=self.optimizer,
                 seed=self.identity.seed,
                 fan_out=fan_out,
+                forgiven=self.store.metadata.forgiven,
             )
             with self.store.transaction():
                 trial_id = self.store.insert(params, owner, state.partition, notes)
@@ -125,8 +128,7 @@ class Ledger:
         return self.trials()[trial_id].copy()
 
     def tell(self, trial_id: int, outcome: Outcome) -> None:
-        with self.store.transaction():
-            self.store.finish(whole("a trial's id", trial_id, 0, MAX_TRIALS), outcome)
+        self.store.finish(whole("a trial's id", trial_id, 0, MAX_TRIALS), outcome)
 
     def add(self, results: Sequence[tuple[Params, Outcome]]) -> None:
         """Stores results from elsewhere, all or none. Their parameters must be validated."""

@@ -8,6 +8,7 @@ from filelock import FileLock, Timeout
 
 from orchestrator.errors import UserError
 
+_PEEK = 1  # seconds to wait for the lock, which `is_running` takes for a moment
 _claimed: set[Path] = set()  # by this process
 
 
@@ -21,7 +22,7 @@ def claim(folder: Path | None) -> Iterator[None]:
     with ExitStack() as stack:
         if folder:
             try:
-                stack.enter_context(lock(folder, "run", timeout=1))
+                stack.enter_context(lock(folder, "run", timeout=_PEEK))
             except Timeout:
                 raise UserError(f"another process is running {folder}. Stop it, or wait") from None
             _claimed.add(folder.resolve())

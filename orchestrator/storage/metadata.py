@@ -65,7 +65,7 @@ class Metadata:
     id: str  # random; MLflow finds the study's run by it
     name: str | None = None  # of that run; None is the folder's
     config: dict[str, Any] | None = None  # resolved, for `resume`; None if made in another way
-    optimizer_home: str | None = None  # the folder of a user's own optimiser
+    optimizer_folder: str | None = None  # where a user's own optimiser was imported from
     optimum: float | None = None
     mlflow: Tracking | None = None
     ended: Ending | None = None  # how the last run ended

@@ -44,7 +44,9 @@ class Store(Database):
     def identity(self) -> Identity:
         """With the latest version of the space."""
         ((spec,),) = self._json("SELECT value FROM meta WHERE key = 'identity'")
-        space, constraints = self._json("SELECT parameters, constraints FROM spaces")[-1]
+        space, constraints = self._json(
+            "SELECT parameters, constraints FROM spaces ORDER BY version"
+        )[-1]
         return Identity.from_spec(spec | {"space": space, "constraints": constraints})
 
     @property
@@ -101,12 +103,19 @@ class Store(Database):
         return self.query("SELECT max(id) FROM trials")[0][0]
 
     def finish(self, trial_id: int, outcome: Outcome) -> None:
-        """Gives a pending trial its result. Call it in a transaction."""
+        self._check_pending(trial_id)  # first, so that a refusal upgrades no old file
+        with self.transaction():
+            self._check_pending(trial_id)
+            self._write(trial_id, outcome)
+
+    def _check_pending(self, trial_id: int) -> None:
         found = self.query("SELECT status FROM trials WHERE id = ?", trial_id)
         if not found:
             raise UserError(f"there is no trial {trial_id}")
         if found[0][0] != "pending":
             raise UserError(f"trial {trial_id} already has its result: it is {found[0][0]}")
+
+    def _write(self, trial_id: int, outcome: Outcome) -> None:
         finished = outcome.finished or time.time()
         self.query(
             f"UPDATE trials SET revision = {_next('revision')}, iteration = {_next('iteration')}, "

@@ -47,9 +47,12 @@ def test_a_config_names_it_and_a_resume_changes_nothing(named):
     steady.optimize(sphere, trials=9)
     assert trials_in("s") == steady.trials
     assert "step is 0.1, not 0.2" in addbo("resume", "s", "optimizer.step=0.2", ok=False).stderr
-    assert "'step'" in addbo("run", file, "+optimizer.stpe=1", ok=False).stderr
+    assert "'optimizer.step'" in addbo("run", file, "optimizer.stpe=1", ok=False).stderr
     addbo("run", "-m", file, *ALONE, "optimizer.step=0.1,0.2", "out=sweep")
     assert trials_in(study_folders(Path("sweep"))[0]) == steady.trials
+    addbo("run", "-m", file, *ALONE, "optimizer=yours,random", "out=rivals")
+    ours, theirs = map(trials_in, study_folders(Path("rivals")))
+    assert ours == steady.trials != theirs
 
 
 @dataclass
@@ -67,6 +70,11 @@ class Fixed:
         }[self.answer]
 
 
+class Halving(Fixed):
+    def __init__(self, answer):
+        self.answer = answer / 2
+
+
 def test_parameters_are_taken_exactly_and_never_twice():
     study = Study(cube(2), optimizer=Fixed("params"))
     assert study.ask().params["x"].tolist() == [0.1, 0.7] != study.ask().params["x"].tolist()
@@ -82,7 +90,9 @@ def test_parameters_are_taken_exactly_and_never_twice():
         (Fixed("partition"), "each parameter's index once"),
         (Fixed(print), "settings of .*Fixed must be"),
         (object(), "method suggest"),
-        (Fixed, "answer"),
+        (Fixed, "an instance"),
+        (Halving(1), "keep each setting unchanged"),
+        (type("Open", (Fixed,), {"__init__": lambda self, **more: None})(), r"\*\*more"),
     ],
 )
 def test_a_faulty_optimizer_is_explained(optimizer, message):

@@ -96,7 +96,7 @@ os.geteuid() or os.setuid(65534)
 study = Study.open(sys.argv[2])
 print(len(study.trials))
 try:
-    study.tell(0, 1)
+    study.add(study.trials[0].params, None)
 except ValueError as error:
     print(error)
 """

@@ -53,7 +53,7 @@ def _curve(axes: Any, name: str, insight: Insight) -> None:
 def _surface(axes: Any, pair: list[str], insight: Insight) -> None:
     values, (_, mean, _) = insight.effect(pair)
     x, y = (_scale(axes, *side, insight) for side in zip("xy", pair, values, strict=True))
-    colours = "viridis_r" if insight.ledger.objective.direction == "minimize" else "viridis"
+    colours = "viridis_r" if insight.ledger.objective.loss(1.0) > 0 else "viridis"
     axes.figure.colorbar(axes.pcolormesh(x, y, mean.T, cmap=colours, rasterized=True), ax=axes)
 
 

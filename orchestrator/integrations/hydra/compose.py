@@ -22,11 +22,13 @@ from omegaconf.errors import OmegaConfBaseException
 
 from orchestrator.errors import UserError, one_of, unknown
 from orchestrator.integrations.mlflow.follower import resolve_uri
+from orchestrator.optimizers import registry
 from orchestrator.storage.sweep import MAX_STUDIES
 
 Config = dict[str, Any]
 MAX_FILE = 2**21  # bytes
 _PACKAGE = "orchestrator.conf"
+_FILES_OWN = "yours"  # the optimizer that the user's file names by its class
 _GROUPS = ("task", "optimizer", "ray", "experiment")
 
 
@@ -54,7 +56,7 @@ def _keys(config: Config, prefix: str = "") -> Iterator[str]:
 def _mistyped(key: str, config: Config) -> UserError:
     """Names the nearest key, or the options of a group that do have this one."""
     group = key.partition(".")[0]
-    if group in _GROUPS:
+    if group in _GROUPS and not registry.is_users(config.get(group, {}).get("_target_")):
         owners = [o for o in options(group) if key in _keys({group: packaged(f"{group}/{o}")})]
         if owners:
             return UserError(f"the key {key!r} needs one of {group}={', '.join(owners)}")
@@ -65,28 +67,32 @@ def _mistyped(key: str, config: Config) -> UserError:
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def explained(known: Config | None = None) -> Iterator[None]:
     """Turns the errors of Hydra and OmegaConf into short ones."""
     try:
         yield
     except (HydraException, OmegaConfBaseException) as error:
         if isinstance(error, MissingConfigException):
             group, _, name = (error.missing_cfg_file or "").rpartition("/")
+            if group == "optimizer" and registry.is_users(name):
+                raise UserError(f"write optimizer=own optimizer._target_={name}") from None
             if group in _GROUPS:
                 raise unknown(group, name, options(group)) from None
         if match := re.match(r"Could not override '([^']*)'", str(error)):
-            raise _mistyped(match[1], packaged("config")) from None
+            raise _mistyped(match[1], packaged("config") | (known or {})) from None
         lines = f"{error}\n{error.__cause__ or ''}".splitlines()
         text = " ".join(
             line.strip() for line in lines if not re.match(r"\s*object_type|See ", line)
         )
+        if "full_key: optimizer._target_" in text:
+            text = "optimizer=own needs a class, like optimizer._target_=climber.Climber"
         if "Interpolation key" in text:
             text += r". For the text ${...} itself, write \${...}"
         raise UserError(text.strip()) from None
 
 
-def _read_file(file: Path) -> Config:
-    """The user's file as a primary config: ours first, then its own keys."""
+def _read_file(file: Path) -> tuple[Config, Config | None]:
+    """The user's file as a primary config, ours first; and the keys of any optimizer of its own."""
     if file.stat().st_size > MAX_FILE:
         raise UserError(f"{file} is over {MAX_FILE >> 20} MiB, which is the limit")
     try:
@@ -104,11 +110,12 @@ def _read_file(file: Path) -> Config:
             chosen[group] = content.pop(group)
         elif isinstance(content.get(group), dict) and "name" in content[group]:
             chosen[group] = content[group].pop("name")
-    if re.search("[.:]", str(chosen.get("optimizer", ""))):  # the name of a user's class
-        content["optimizer"] = content.get("optimizer", {}) | {"_target_": chosen["optimizer"]}
-    target = isinstance(content.get("optimizer"), dict) and content["optimizer"].get("_target_")
-    if target and not str(target).startswith("orchestrator."):
-        chosen["optimizer"] = "own"
+    if registry.is_users(name := chosen.get("optimizer")):
+        content["optimizer"] = content.get("optimizer", {}) | {"_target_": name}
+    if isinstance(own := content.get("optimizer"), dict) and registry.is_users(own.get("_target_")):
+        # As an option of the group, which `optimizer=random` replaces rather than merges with.
+        ConfigStore.instance().store(_FILES_OWN, content.pop("optimizer"), "optimizer")
+        chosen["optimizer"] = _FILES_OWN
     if isinstance(content.get("task"), dict) and "task" not in chosen:
         chosen["task"] = "own"
         content["task"]["root"] = str(root / str(content["task"].get("root", ".")))
@@ -120,7 +127,9 @@ def _read_file(file: Path) -> Config:
     overrides = [{f"override {group}": option} for group, option in chosen.items()]
     given = {key: value for key, value in content.items() if value is not None}
     given["source"] = {"file": str(file.absolute()), "crc32": zlib.crc32(file.read_bytes())}
-    return given | {"defaults": ["config", "_self_", *overrides]}
+    return given | {"defaults": ["config", "_self_", *overrides]}, {"optimizer": own} if chosen.get(
+        "optimizer"
+    ) == _FILES_OWN else None
 
 
 def _file_among(arguments: list[str]) -> str | None:
@@ -165,11 +174,12 @@ def _as_program(arguments: list[str]) -> Iterator[None]:
 
 def with_hydra(arguments: Sequence[str]) -> list[Config]:
     """Handles `[FILE] HYDRA-ARGUMENTS...` as a Hydra app does, and returns what is to run."""
-    arguments, name = list(arguments), "config"
+    arguments, name, known = list(arguments), "config", None
     if file := _file_among(arguments):
         arguments.remove(file)
         with explained():
-            ConfigStore.instance().store(name := "study", _read_file(Path(file)))
+            content, known = _read_file(Path(file))
+            ConfigStore.instance().store(name := "study", content)
     arguments.sort(key=lambda word: word not in ("-m", "--multirun"))  # Hydra wants flags apart
     with explained():
         _check_size(arguments)
@@ -179,7 +189,7 @@ def with_hydra(arguments: Sequence[str]) -> list[Config]:
     def addbo(config: DictConfig) -> None:
         composed.append(resolved(config))
 
-    with _as_program(arguments), explained():
+    with _as_program(arguments), explained(known):
         addbo()
     return composed
 

@@ -75,10 +75,7 @@ def _optimizer(config: Config, task: Task) -> Optimizer:
             raise UserError("optimizer.groups=task, but this task has no known groups")
         settings = settings | {"groups": task.groups}
     file = config.get("source", {}).get("file")
-    for folder in (config["task"].get("root"), file and Path(file).parent, Path.cwd()):
-        if not str(settings.get("_target_")).startswith("orchestrator."):
-            registry.look_in(folder)
-    return registry.build(settings)
+    return registry.build(settings, config["task"].get("root"), file and Path(file).parent)
 
 
 def _own_task(section: Config) -> Task:

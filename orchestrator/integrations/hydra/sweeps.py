@@ -57,7 +57,7 @@ def stored_configs(folder: Path) -> list[Config]:
     for out, config in firsts.items():
         if config is None or (out / FILE_NAME).exists():
             config = (metadata := Ledger.open(out).store.metadata).config
-            registry.look_in(metadata.optimizer_home)
+            registry.look_in(metadata.optimizer_folder)
         if config is None:
             raise UserError(f"{out} was not made by `addbo run`: continue it as it was made")
         configs.append(config | {"out": str(out)})

@@ -19,6 +19,7 @@ from orchestrator.storage.store import Store
 DEFAULT_EXPERIMENT = "addbo"
 SQLITE = "sqlite:///"
 ML_VIEW = "?workflowType=machine_learning"  # without it the UI opens its GenAI view, with no runs
+_PATIENCE, _HURRIED = 600, 5  # seconds to catch up: after a run, and after Ctrl-C or an error
 log = logging.getLogger("addbo")
 
 _DEFAULTS = {
@@ -71,7 +72,7 @@ def redirect(store: Store, target: Tracking) -> None:
 
 
 @contextmanager
-def follow(folders: Sequence[Path], patience: float = 600) -> Iterator[dict[str, str]]:
+def follow(folders: Sequence[Path], patience: float = _PATIENCE) -> Iterator[dict[str, str]]:
     """Mirrors the studies into MLflow during this block, and catches up at its end.
 
     If all was logged, the mapping then has the UI's paths to the first "run" and to all "runs".
@@ -88,7 +89,7 @@ def follow(folders: Sequence[Path], patience: float = 600) -> Iterator[dict[str,
         try:
             yield result
         except BaseException:
-            patience = 5
+            patience = _HURRIED
             raise
         finally:
             try:
