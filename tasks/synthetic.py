@@ -73,6 +73,17 @@ def trimodal(dim: int, group_size: int, noise: float = 0, instance: int = 0) -> 
     )
 
 
+def valleys(dim: int, group_size: int, noise: float = 0, instance: int = 0) -> Task:
+    """Narrow valleys: each group's coordinates must be evenly spaced, and centred on 0.3."""
+    steps = np.linspace(-0.5, 0.5, whole("task.group_size", group_size, 2, MAX_PARAMETERS))
+    best = 0.3 + steps
+
+    def part(x: np.ndarray) -> np.ndarray:
+        return 30 * (x - best).var(1) + np.square(x - best).mean(1)
+
+    return _additive(part, best, (-1, 1), dim=dim, noise=noise, instance=instance)
+
+
 def styblinski(dim: int, noise: float = 0, instance: int = 0) -> Task:
     """Styblinski-Tang: separable, with two wells in every coordinate."""
     quartic = np.polynomial.Polynomial([0, 2.5, -8, 0, 0.5])

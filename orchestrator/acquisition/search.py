@@ -1,41 +1,60 @@
 """Maximises the acquisition: group by group, then over all columns together."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.optimize import fmin_l_bfgs_b, minimize
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtr
 
 from orchestrator.acquisition.functions import log_improvement
+from orchestrator.acquisition.moves import neighbours
 from orchestrator.gp.covariance import Sums
 from orchestrator.gp.posterior import Posterior
 from orchestrator.space.domain import Domain
 from orchestrator.space.feasible import project
 
-_MOVES = 16  # tried for each column of a group, up to four columns' worth
-_COARSE = 10  # a grid with fewer steps is left to the groups' moves
+_MERGES = 16  # numbers of the groups' moves that are tried together
+_LOCAL_STEPS = 4  # of the local search over discrete values
+_BESIDE = 0.01  # how far from the base the second polish starts: the base itself has no slope
 _STRETCH = 10  # so that the polish starts with a step of 0.1
 
 
 @dataclass(frozen=True)
-class Term:
-    """The log expected improvement on `level` or, given `noise`, the log chance to be below it."""
+class Improvement:
+    """The log expected improvement on `level`, with its derivatives by the mean and by σ."""
 
     model: Posterior
-    base: Sums
     level: float
-    noise: float | None = None
-    weight: float = 1  # of the latter
 
     def __call__(self, mean: np.ndarray, sigma: np.ndarray) -> tuple[Any, Any, Any]:
-        if self.noise is None:
-            value, by_gain, by_sigma = log_improvement(self.level - mean, sigma)
-            return value, -by_gain, by_sigma
+        value, by_gain, by_sigma = log_improvement(self.level - mean, sigma)
+        return value, -by_gain, by_sigma
+
+
+@dataclass(frozen=True)
+class Chance:
+    """Likewise for the probability that a noisy result is below `level`, to the power `weight`."""
+
+    model: Posterior
+    level: float
+    noise: float
+    weight: float = 1
+
+    def __call__(self, mean: np.ndarray, sigma: np.ndarray) -> tuple[Any, Any, Any]:
         spread = np.sqrt(sigma**2 + self.noise)
         value = log_ndtr(z := (self.level - mean) / spread)
         by_mean = -self.weight * np.exp(-(z**2) / 2 - value) / (np.sqrt(2 * np.pi) * spread)
         return self.weight * value, by_mean, by_mean * z * sigma / spread
+
+    def at(self, X: np.ndarray) -> np.ndarray:
+        """The probability itself."""
+        mean, sigma = self.model.predict(X)
+        return ndtr((self.level - mean) / np.sqrt(sigma**2 + self.noise))
+
+
+Term = Improvement | Chance
 
 
 @dataclass(frozen=True)
@@ -43,67 +62,103 @@ class Acquisition:
     """The sum of its terms, whose models share one layout."""
 
     terms: list[Term]
-    moves: np.ndarray  # the base point, then other values for every column
+    bases: list[Sums]  # the base point under each term's model
+    moves: np.ndarray  # these two as `moves.group_moves` gives them
+    counts: np.ndarray
+
+    @classmethod
+    def around(cls, terms: list[Term], moves: np.ndarray, counts: np.ndarray) -> "Acquisition":
+        return cls(terms, [term.model.sums(moves[:1]) for term in terms], moves, counts)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         return np.sum([term(*term.model.predict(X))[0] for term in self.terms], 0)
 
     def with_gradient(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = self.terms[0].model.utility(x, self.terms[0])
-        for term in self.terms[1:]:
-            more, part = term.model.utility(x, term)
-            value, gradient = value + more, gradient + part
-        return value, gradient
-
-
-def draw_moves(domain: Domain, base: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The base, then by turns a point anywhere and one near it."""
-    moves = rng.random((4 * _MOVES, domain.dim))
-    radii = np.exp(rng.uniform(-5, -1, (2 * _MOVES, 1)))
-    moves[::2] = base + radii * rng.normal(size=moves[::2].shape)
-    moves = replace(domain, conditions=()).snap(moves)
-    moves[0] = base
-    return moves
+        values, gradients = zip(*(term.model.utility(x, term) for term in self.terms), strict=True)
+        return sum(values), sum(gradients[1:], gradients[0])
 
 
 def maximise_group(acquisition: Acquisition, group: int) -> tuple[np.ndarray, float]:
     """The best move of one group's columns while the others stay at the base, and its score."""
     columns = acquisition.terms[0].model.layout.columns(group)
-    moves = acquisition.moves[: _MOVES * len(columns), columns]
-    terms = acquisition.terms
-    scores: Any = sum(t(*t.model.predict_moves(t.base, group, moves))[0] for t in terms)
-    best = np.argmax(scores[1:]) + 1
-    return moves[best], float(scores[best])
+    moves = acquisition.moves[: acquisition.counts[group], columns]
+    if len(moves) == 1:
+        return moves[0], -np.inf
+    scores = np.where((moves == moves[0]).all(1), -np.inf, 0)
+    for term, base in zip(acquisition.terms, acquisition.bases, strict=True):
+        scores += term(*term.model.predict_moves(base, group, moves))[0]
+    return moves[best := scores.argmax()], float(scores[best])
 
 
 def combine(
     acquisition: Acquisition,
     found: list[tuple[np.ndarray, float]],
     domain: Domain,
+    tried: np.ndarray,
+    most: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Applies the groups' moves, best first and as far as helps, then polishes by gradient."""
+    """Applies the groups' moves, best first and as far as helps, but to `most` groups at most.
+
+    Then a local search changes discrete values, and a polish by gradient the others.
+    """
     layout, base = acquisition.terms[0].model.layout, acquisition.moves[0]
+    score = _on_new_points(acquisition, domain, tried, rng)
     moved, rank = np.empty_like(base), np.empty(len(base))
     moved[layout.order] = np.concatenate([move for move, _ in found])
-    ranks = np.argsort(np.argsort([-score for _, score in found], kind="stable"))
+    ranks = np.argsort(np.argsort([-value for _, value in found], kind="stable"))
     rank[layout.order] = np.repeat(ranks, np.diff(layout.starts))
-    counts = np.unique(np.geomspace(1, len(found), 16).round())[:, None]
+    counts = np.unique(np.geomspace(1, min(most, len(found)), _MERGES).round())[:, None]
     taken = rank < counts if domain.continuous else np.vstack([rank < counts, rank == counts])
     merged = domain.snap(np.where(taken, moved, base))
-    scores = acquisition(merged)
-    starts = [merged[scores.argmax()], base + 0.01 * rng.normal(size=len(base))]
-    points = [*merged[domain.feasible(merged)]] if len(domain.A) else starts[:1]
-    for start in starts:
-        polished = project(domain, _polish(acquisition, domain.snap(start[None])[0], domain))
-        points += [] if polished is None else [polished]
-    snapped = domain.snap(np.array(points or [base]))
-    return snapped[acquisition(snapped).argmax()]
+    best = (scores := score(merged)).argmax()
+    starts = [merged[best]]
+    if most >= len(found) or scores[best] == -np.inf:
+        beside = domain.snap(base[None] + _BESIDE * rng.normal(size=len(base)))[0]
+        starts = [_local_search(score, merged[best], scores[best], domain, rng), beside]
+    polished = (project(domain, _polish(acquisition, x, domain, rank < most)) for x in starts)
+    points = domain.snap(np.array([starts[0], *(x for x in polished if x is not None)]))
+    return points[score(points).argmax()]
 
 
-def _polish(acquisition: Acquisition, start: np.ndarray, domain: Domain) -> np.ndarray:
-    smooth = (domain.high / _COARSE - domain.low / _COARSE > domain.step) | domain.A.any(0)
-    free = smooth & ~domain.one_hot & ~np.isnan(domain.values(start[None])[0])
+def _on_new_points(
+    acquisition: Acquisition, domain: Domain, tried: np.ndarray, rng: np.random.Generator
+) -> Callable[[np.ndarray], np.ndarray]:
+    """The acquisition, but −∞ where a point is infeasible or, by a random projection, was tried."""
+    direction, rounding = rng.random(domain.dim), 1e-13 * domain.dim
+    known = np.sort(tried @ direction)
+
+    def score(X: np.ndarray) -> np.ndarray:
+        keys = X @ direction
+        new = known.searchsorted(keys - rounding) == known.searchsorted(keys + rounding)
+        return np.where(new & domain.feasible(X), acquisition(X), -np.inf)
+
+    return score
+
+
+def _local_search(
+    score: Callable[[np.ndarray], np.ndarray],
+    point: np.ndarray,
+    value: float,
+    domain: Domain,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Steps to the best neighbour. Where all have been tried, it walks on through them."""
+    for _ in range(_LOCAL_STEPS if domain.levels.max() > 1 else 0):
+        if not len(near := neighbours(domain, point, rng)):
+            break
+        scores = score(near)
+        if value > -np.inf and scores.max() <= value:
+            break
+        point, value = near[scores.argmax()], scores.max()
+    return point
+
+
+def _polish(
+    acquisition: Acquisition, start: np.ndarray, domain: Domain, allowed: np.ndarray
+) -> np.ndarray:
+    free = allowed & (domain.smooth | domain.A.any(0)) & ~domain.one_hot
+    free &= domain.active(start[None])[0, domain.axis_of]
     if not free.any():
         return start
 

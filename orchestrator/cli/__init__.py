@@ -24,8 +24,8 @@ examples:
   addbo run --cfg job       print every key, and run nothing
 
 groups:
-  task       trimodal, trimodal_10, trimodal_40, styblinski, hartmann, lasso,
-             faces, rover, cheetah
+  task       trimodal, trimodal_10, trimodal_40, valleys, styblinski,
+             hartmann, lasso, faces, rover, cheetah
   optimizer  auto, add_gp_ucb, add_gp_ucb_known, gp_ucb, gp_ei, direct, random, own
   ray        local, cluster, job, none
   experiment paper

@@ -6,7 +6,7 @@
 Symbols and shapes
     n, D, M, d   observations, columns, groups, columns of one group
     X  (n, D)    observed points, in the unit cube
-    U  (n, D)    the same centred, 2 X − 1
+    U  (n, D)    the same, centred and ordered by group
     y  (n,)      their values, standardised
     Z  (m, D)    points to predict at; (m, d) within one group
     K  (n, n)    covariance of the observations, noise included

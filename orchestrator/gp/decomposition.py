@@ -14,7 +14,7 @@ from numba import njit
 from scipy.linalg import blas
 
 from orchestrator.gp.covariance import Covariance
-from orchestrator.gp.fitting import Data, Hyper
+from orchestrator.gp.fitting import Data, Hyper, Layout
 from orchestrator.gp.linalg import factorise
 
 _MOST_COLUMNS = 100  # the most important ones; the cost grows with their square
@@ -26,7 +26,8 @@ _WARM_UP = 3  # rounds that only find the size of β
 @dataclass(frozen=True)
 class Screen:
     hyper: Hyper
-    axis_of: np.ndarray  # for each column; −1 if its group is given
+    axis_of: np.ndarray  # for each column
+    free: list[int]  # the axes whose groups are not given
     largest: int
     seed: int
     exact: bool  # take f to be a quadratic, with nothing else to hide the pairs behind
@@ -69,7 +70,7 @@ def _gibbs(gain, labels, largest, draws):  # type: ignore[no-untyped-def]
 
 
 def _components(linked: np.ndarray) -> np.ndarray:
-    """For each axis, the first that a path of links leads to."""
+    """For each axis, the first that links lead to. SciPy's is slow to set up at this size."""
     labels = np.arange(len(linked))
     while (labels != (least := np.where(linked, labels, labels[:, None]).min(1))).any():
         labels = least
@@ -78,7 +79,7 @@ def _components(linked: np.ndarray) -> np.ndarray:
 
 def _background(U: np.ndarray, screen: Screen) -> tuple[np.ndarray, np.ndarray]:
     """The covariances of all that is no pair term, and first guesses of their sizes."""
-    scales = screen.hyper.scales(np.arange(U.shape[1]))
+    scales = screen.hyper.scales(screen.axis_of)
 
     def part(**on: Any) -> np.ndarray:
         off: Any = dict.fromkeys(
@@ -96,21 +97,23 @@ def _background(U: np.ndarray, screen: Screen) -> tuple[np.ndarray, np.ndarray]:
 
 def screen_pairs(data: Data, screen: Screen) -> list[list[int]]:
     """Groups of two or more axes."""
-    (n, dim), rng = data.U.shape, np.random.default_rng(screen.seed)
-    scales, free = screen.hyper.scales(np.arange(dim)), np.flatnonzero(screen.axis_of >= 0)
-    ranked = free[np.argsort(-scales.relevance()[free], kind="stable")]
-    mattering = max(3 / np.square(scales.relevance()).sum(), 24)
+    (n, dim), rng, axis_of = data.X.shape, np.random.default_rng(screen.seed), screen.axis_of
+    every = Layout.of([list(range(dim))], axis_of).centred(data.X)
+    relevance = screen.hyper.scales(axis_of).relevance()
+    free = np.flatnonzero(np.isin(axis_of, screen.free))
+    ranked = free[np.argsort(-relevance[free], kind="stable")]
+    mattering = max(3 / np.square(relevance).sum(), 24)
     columns = np.sort(ranked[: int(min(n / 2.5, mattering, _MOST_COLUMNS))])
     axes, place = np.unique(screen.axis_of[columns], return_inverse=True)
     i, j = np.nonzero(place[:, None] < place)
     if not len(i):
         return []
     if screen.exact:  # fitted weights would be the dense model's guesses, not facts
-        screen = replace(screen, hyper=Hyper.prior(dim, sparse=False))
-    U = data.U[:, columns] - data.U[:, columns].mean(0)
-    U *= np.sqrt(screen.hyper.scales(np.arange(dim)).w[columns])
+        screen = replace(screen, hyper=Hyper.prior(axis_of[-1] + 1, sparse=False))
+    U = every[:, columns] - every[:, columns].mean(0)
+    U *= np.sqrt(screen.hyper.scales(axis_of).w[columns])
     PhiT, y = U.T[i] * U.T[j], screen.hyper.moved(power=1).warped(data.gaps)
-    parts, sizes = _background(data.U, screen)
+    parts, sizes = _background(every, screen)
     flat = parts.reshape(len(parts), -1)
 
     slab, labels = 10.0, np.arange(len(axes))  # the variance of a β that is not 0

@@ -1,9 +1,9 @@
 """The hyperparameters, their priors, and their most probable values.
 
 They form one vector θ, in which 0 is the prior's centre: the entries of `_GLOBAL`, then each
-column's deviation in w, in p and in c. None depends on the partition, so θ outlives a change of it.
+axis's deviation in w, in p and in c. None depends on the partition, so θ outlives a change of it.
 
-There are two priors. The dense one expects all columns to matter about equally, which is what lets
+There are two priors. The dense one expects all axes to matter about equally, which is what lets
 200 points fit 3 D deviations. The sparse one expects a few to matter far more than the others.
 """
 
@@ -38,26 +38,36 @@ _UNIT = np.where(np.array(_NAMES) == "power", 0.03, 0.5)  # evens out the curvat
 # Student-t priors, dense and sparse: the scales of log w, log p and log c, and the freedom.
 _DEVIATIONS = np.array([[0.3, 0.4, 0.3], [0.7, 3.0, 0.3]])[..., None]
 _FREEDOM = 2, 4
+_PERTURBATIONS = np.array([[2, 1, 0], [1, 0.3, 0]])[..., None]  # in units of those scales
 JITTER = 1e-12  # of the prior variance
 
 
 @dataclass(frozen=True)
 class Data:
-    U: np.ndarray
+    X: np.ndarray
     gaps: np.ndarray  # see `warp.relative_gaps`
     least_noise: float = _LEAST[_NOISE]
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A partition of the columns, as the order that puts each group's side by side."""
+    """How the model sees the cube: each group's columns side by side, as u = scale (x − centre)."""
 
     order: np.ndarray
     starts: np.ndarray
+    axis_of: np.ndarray  # this and the next two are in the cube's order
+    centre: np.ndarray
+    scale: np.ndarray
 
     @classmethod
-    def of(cls, groups: list[list[int]]) -> "Layout":
-        return cls(np.concatenate(groups), np.cumsum([0, *map(len, groups)]))
+    def of(cls, groups: list[list[int]], axis_of: np.ndarray) -> "Layout":
+        """A range spans 2. A change of option moves by 1, as a switch does."""
+        width = np.bincount(axis_of)[axis_of]
+        frame = 1 / np.maximum(width, 2), np.where(width > 1, 0.5**0.5, 2)
+        return cls(np.concatenate(groups), np.cumsum([0, *map(len, groups)]), axis_of, *frame)
+
+    def centred(self, X: np.ndarray) -> np.ndarray:
+        return (self.scale * (X - self.centre))[..., self.order]
 
     def columns(self, group: int) -> np.ndarray:
         return self.order[self.starts[group] : self.starts[group + 1]]
@@ -74,8 +84,8 @@ class Hyper:
     sparse: bool
 
     @classmethod
-    def prior(cls, dim: int, *, sparse: bool) -> "Hyper":
-        return cls(np.zeros(_COUNT + 3 * dim), sparse)
+    def prior(cls, axes: int, *, sparse: bool) -> "Hyper":
+        return cls(np.zeros(_COUNT + 3 * axes), sparse)
 
     @cached_property
     def named(self) -> dict[str, float]:
@@ -87,13 +97,20 @@ class Hyper:
         theta = np.r_[(values - _CENTRES[self.sparse]) / _UNIT, self.theta[_COUNT:]]
         return replace(self, theta=theta)
 
-    def taking(self, columns: np.ndarray) -> "Hyper":
-        """For those of its columns. −1 stands for a new one."""
-        own = np.pad(self.theta[_COUNT:].reshape(3, -1), [(0, 0), (0, 1)])
-        return replace(self, theta=np.r_[self.theta[:_COUNT], own[:, columns].ravel()])
+    def perturbed(self, rng: np.random.Generator) -> "Hyper":
+        """With noise on each axis's weights."""
+        own = self.theta[_COUNT:].reshape(3, -1)
+        own = own + _PERTURBATIONS[int(self.sparse)] * rng.normal(size=own.shape[1])
+        return replace(self, theta=np.r_[self.theta[:_COUNT], own.ravel()])
 
-    def scales(self, order: np.ndarray) -> Scales:
-        w, p, c = _DEVIATIONS[int(self.sparse)] * self.theta[_COUNT:].reshape(3, -1)[:, order]
+    def taking(self, axes: np.ndarray) -> "Hyper":
+        """For those of its axes. −1 stands for a new one."""
+        own = np.pad(self.theta[_COUNT:].reshape(3, -1), [(0, 0), (0, 1)])
+        return replace(self, theta=np.r_[self.theta[:_COUNT], own[:, axes].ravel()])
+
+    def scales(self, axes: np.ndarray) -> Scales:
+        """For columns that belong to those axes."""
+        w, p, c = _DEVIATIONS[int(self.sparse)] * self.theta[_COUNT:].reshape(3, -1)[:, axes]
         shared = np.exp([self.named[name] for name in Scales._fields[:-3]]).tolist()
         own = np.sqrt(_softmax(2 * w)), _softmax(w + p), np.exp(self.named["c"] + c)
         return Scales._make([*shared, *own])
@@ -108,7 +125,7 @@ class Hyper:
 
 def log_posterior(hyper: Hyper, data: Data, layout: Layout) -> tuple[float, np.ndarray]:
     """Up to a constant, with its gradient by θ."""
-    U, scales = data.U[:, layout.order], hyper.scales(layout.order)
+    U, scales = layout.centred(data.X), hyper.scales(axes := layout.axis_of[layout.order])
     warped = warp(data.gaps, hyper.named["power"], hyper.named["offset"])
     covariance = Covariance.of(U, layout.starts, scales)
     sums = covariance.sums(U, lower=True)
@@ -122,8 +139,8 @@ def log_posterior(hyper: Hyper, data: Data, layout: Layout) -> tuple[float, np.n
     by_warp = warped.jacobian_by - warped.y_by @ factor.alpha
     by_global = np.array([*by[:-3], by.c.sum(), by_noise, *by_warp])
     by_p = by.p - scales.p * by.p.sum()
-    by_own = np.empty((3, U.shape[1]))
-    by_own[:, layout.order] = by.w - scales.w**2 * by.w.sum() + by_p, by_p, by.c
+    by_w = by.w - scales.w**2 * by.w.sum() + by_p
+    by_own = np.array([np.bincount(axes, by_column) for by_column in (by_w, by_p, by.c)])
 
     z, t, nu = hyper.theta[:_COUNT] * _UNIT / _SPREAD, hyper.theta[_COUNT:], _FREEDOM[hyper.sparse]
     prior = -z @ z / 2 - (nu + 1) / 2 * np.log1p(t**2 / nu).sum()
@@ -134,14 +151,14 @@ def log_posterior(hyper: Hyper, data: Data, layout: Layout) -> tuple[float, np.n
 
 @dataclass(frozen=True)
 class Attempt:
-    groups: list[list[int]]
+    layout: Layout
     start: Hyper
     steps: int
 
 
 def score_partition(data: Data, attempt: Attempt) -> tuple[float, Hyper]:
     """The highest log posterior that some steps of L-BFGS reach, and where. −∞ if none works."""
-    layout, start = Layout.of(attempt.groups), attempt.start
+    layout, start = attempt.layout, attempt.start
     best = -np.inf, start
 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:

@@ -24,7 +24,7 @@ class Posterior:
     fitted: np.ndarray  # the mean at the observed points
 
     def sums(self, X: np.ndarray) -> Sums:
-        return self.covariance.sums(2 * X[:, self.layout.order] - 1)
+        return self.covariance.sums(self.layout.centred(X))
 
     def _moments(self, sums: Sums) -> tuple[np.ndarray, np.ndarray]:
         k, own = self.covariance.total(sums)
@@ -35,6 +35,14 @@ class Posterior:
         """The mean and the standard deviation, without noise."""
         return self._moments(self.sums(X))
 
+    def joint(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the full covariance."""
+        U = self.layout.centred(X)
+        prior = Covariance.of(U, self.layout.starts, self.covariance.scales)
+        k = self.covariance.total(self.sums(X))[0]
+        white = k @ self.factor.whitener.T
+        return k @ self.factor.alpha, prior.total(prior.sums(U))[0] - white @ white.T
+
     def predict_moves(self, base: Sums, group: int, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where one group of the base point, whose columns are X[0], moves to each row of X."""
         return self._moments(self._moved(base, group, X))
@@ -43,7 +51,8 @@ class Posterior:
         return self.covariance.total(self._moved(base, group, X))[0] @ self.factor.alpha
 
     def _moved(self, base: Sums, group: int, X: np.ndarray) -> Sums:
-        sums = self.covariance.sums(2 * X - 1, group)
+        layout, columns = self.layout, self.layout.columns(group)
+        sums = self.covariance.sums(layout.scale[columns] * (X - layout.centre[columns]), group)
         for part, whole in zip(sums, base, strict=True):
             part += whole - part[0]
         return sums
@@ -56,7 +65,7 @@ class Posterior:
 
     def utility(self, x: np.ndarray, utility: Utility) -> tuple[float, np.ndarray]:
         """At one point, with its gradient."""
-        u = 2 * x[self.layout.order] - 1
+        u = self.layout.centred(x)
         sums = self.covariance.sums(u[None])
         (k,), (own,) = self.covariance.total(sums)
         alpha, upper = self.factor.alpha, self.factor.whitener.T
@@ -66,16 +75,16 @@ class Posterior:
         by_variance = float(by_sigma / (2 * sigma))
         weight = by_mean * alpha - 2 * by_variance * blas.dtrmv(upper, white)
         gradient = np.empty_like(x)
-        gradient[self.layout.order] = 2 * self.covariance.by_point(u, sums, weight, by_variance)
-        return float(value), gradient
+        gradient[self.layout.order] = self.covariance.by_point(u, sums, weight, by_variance)
+        return float(value), gradient * self.layout.scale
 
 
 def condition(
     X: np.ndarray, y: np.ndarray, hyper: Hyper, layout: Layout, exact: int = 0
 ) -> Posterior:
     """The last `exact` values are taken to have no noise."""
-    U = 2 * X[:, layout.order] - 1
-    covariance = Covariance.of(U, layout.starts, hyper.scales(layout.order))
+    U = layout.centred(X)
+    covariance = Covariance.of(U, layout.starts, hyper.scales(layout.axis_of[layout.order]))
     K, own = covariance.total(covariance.sums(U, lower=True), lower=True)
     noise = np.full(len(y), hyper.noise)
     noise[len(y) - exact :] = 1e-8

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from orchestrator.gp.covariance import Covariance
 from orchestrator.gp.posterior import Posterior
 from orchestrator.space.domain import Domain
 
-_WIDTH = 0.5  # of the box, as a share of each range; choices take all their options
+_WIDTH = 0.5  # of the box, as a share of each range; discrete parameters take all their values
+_CONTRASTS = 6  # draws for each pair of axes
 
 
 def _around(best: np.ndarray, domain: Domain, count: int, rng: np.random.Generator) -> np.ndarray:
     corner = (best - _WIDTH / 2).clip(0, 1 - _WIDTH)
     draws = rng.random((count, domain.dim))
-    return domain.snap(np.where(domain.switches, draws, corner + _WIDTH * draws))
+    return domain.snap(np.where(domain.smooth, corner + _WIDTH * draws, draws))
 
 
 def additive_share(model: Posterior, best: np.ndarray, domain: Domain) -> float:
@@ -28,16 +28,35 @@ def additive_share(model: Posterior, best: np.ndarray, domain: Domain) -> float:
     halves = rng.random((count, len(layout.starts) - 1)) < 0.5
     swapped[:, layout.order] = np.repeat(halves, np.diff(layout.starts), 1)
     X = np.vstack([a, b, np.where(swapped, b, a), np.where(swapped, a, b)])
-    U = 2 * X[:, layout.order] - 1
-    prior = Covariance.of(U, layout.starts, model.covariance.scales)
-    k = model.covariance.total(model.sums(X))[0]
-    white, mean = k @ model.factor.whitener.T, k @ model.factor.alpha
-    mean -= mean.mean()
-    moment = prior.total(prior.sums(U))[0] - white @ white.T + np.outer(mean, mean)
+    mean, covariance = model.joint(X)
+    moment = covariance + np.outer(mean - mean.mean(), mean - mean.mean())
     contrast = np.kron([1, 1, -1, -1], np.eye(count))
     interacting = np.sum(contrast @ moment * contrast) / (2 * count)
     variance = moment.diagonal().mean() - moment.mean()
     return float(np.clip(1 - interacting / variance, 0, 1)) if variance > 0 else 1.0
+
+
+def interactions(
+    model: Posterior, X: np.ndarray, axes: np.ndarray, floor: float, rng: np.random.Generator
+) -> np.ndarray:
+    """(axes, axes): how sure the model is that two of those axes interact, as a mean z².
+
+    At the best of the observed points X, two axes take other values from X, each alone and both.
+    The contrast f(both) − f(one) − f(other) + f(best) is 0 if their effects add. `floor` is added
+    to its variance, so that slight interactions do not count.
+    """
+    best, own = X[model.fitted.argmin()], model.layout.axis_of == axes[:, None]
+    first, second = np.triu_indices(len(axes), 1)
+    eye, z2 = np.eye(len(axes)), np.zeros((len(axes), len(axes)))
+    moved = np.vstack([np.zeros(len(axes)), eye, eye[first] + eye[second]])
+    contrast = np.c_[np.ones(len(first)), -eye[first] - eye[second], np.eye(len(first))]
+    distances = np.abs(X - best) @ own.T + 1e-12
+    for _ in range(_CONTRASTS):
+        rows = [rng.choice(len(X), p=distance / distance.sum()) for distance in distances.T]
+        mean, covariance = model.joint(best + moved @ (own * (X[rows] - best)))
+        variance = np.sum(contrast @ covariance * contrast, 1)
+        z2[first, second] += np.square(contrast @ mean) / (np.abs(variance) + floor) / _CONTRASTS
+    return z2
 
 
 def importance(model: Posterior, best: np.ndarray, domain: Domain) -> np.ndarray:

@@ -35,6 +35,11 @@ class Request:
     def done(self) -> np.ndarray:
         return ~np.isnan(self.losses)
 
+    @property
+    def failed(self) -> np.ndarray:
+        """The failures that say something about their points."""
+        return ~self.done & ~self.pending & (np.arange(len(self.points)) >= self.forgiven)
+
     def rng(self) -> np.random.Generator:
         """The same numbers for the same seed and trial, wherever and whenever it is asked."""
         return np.random.default_rng([self.seed, len(self.points)])

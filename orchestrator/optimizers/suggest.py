@@ -101,11 +101,7 @@ def _untried(history: History, point: Any, request: Request) -> Params:
         except UserError as error:
             raise UserError(f"the optimizer's suggestion is not in the space: {error}") from None
         point = space.encode(wanted[0])
-    if (
-        not np.iterable(point)
-        or sum(map(is_finite, point)) != len(point)
-        or len(point) != space.domain.dim
-    ):
+    if not np.iterable(point) or list(map(is_finite, point)) != [True] * space.domain.dim:
         raise UserError(
             f"the optimizer must suggest a mapping of parameters or {space.domain.dim} finite "
             f"numbers, not {point!r:.200}"

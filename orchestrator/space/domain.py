@@ -1,9 +1,12 @@
 """A search space as arrays: which points of the unit cube are valid, and what they stand for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+
+_FEW = 6  # a grid of up to so many values may be a choice in disguise, and is searched as one
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,45 @@ class Domain:
         return np.repeat(np.arange(self.axes), np.diff(self.starts))
 
     @cached_property
-    def switches(self) -> np.ndarray:
-        """The columns that have two values: those of choices, above all."""
-        return (self.step > 0) & (self.low + self.step == self.high)
+    def levels(self) -> np.ndarray:
+        """For each axis, its number of options or, on a short grid, of values. Otherwise 0."""
+        first, width = self.starts[:-1], np.diff(self.starts)
+        with np.errstate(all="ignore"):
+            steps = np.where(self.high > self.low, (self.high - self.low) / self.step, 0)[first]
+        return np.where(
+            width > 1, width, np.where(steps < _FEW - 0.5, np.rint(steps) + 1, 0)
+        ).astype(int)
+
+    @cached_property
+    def smooth(self) -> np.ndarray:
+        """The columns of the axes without `levels`."""
+        return self.levels[self.axis_of] == 0
+
+    def level_of(self, Z: np.ndarray, strata: np.ndarray) -> np.ndarray:
+        """(m, axes): each axis's level or, if it has none, which of its equal strata it is in."""
+        first = self.starts[:-1]
+        counted = (self.relaxed(Z) - self.low)[:, first] / np.where(self.step, self.step, 1)[first]
+        level = np.where(self.levels > 0, np.rint(counted), np.floor(Z[:, first] * strata))
+        for block in self.blocks:
+            level[:, self.axis_of[block.start]] = Z[:, block].argmax(1)
+        return level.clip(0, strata - 1).astype(int)
+
+    def at_level(self, level: np.ndarray, strata: np.ndarray, within: Any = 0.5) -> np.ndarray:
+        """The inverse of `level_of`. `within` is the place in a stratum, from 0 to 1."""
+        own = level[:, self.axis_of]
+        option = np.arange(self.dim) - self.starts[self.axis_of]
+        exact = self.points(np.where(self.one_hot, own == option, self.low + own * self.step))
+        return np.where(self.smooth, ((level + within) / strata)[:, self.axis_of], exact)
+
+    def active(self, Z: np.ndarray) -> np.ndarray:
+        """(m, axes): whether each parameter exists."""
+        if not self.conditions:
+            return np.ones((len(Z), self.axes), dtype=bool)
+        return ~np.isnan(self.values(Z)[:, self.starts[:-1]])
+
+    @cached_property
+    def unconditional(self) -> "Domain":
+        return replace(self, conditions=())
 
     @cached_property
     def blocks(self) -> list[slice]:

@@ -150,14 +150,6 @@ class Space:
             raise UserError(f"no point satisfies the constraints: {'; '.join(self.constraints)}")
         self._pinned(centre)
 
-    def columns(self) -> list[str]:
-        """A name for each column of the unit cube."""
-        return [
-            f"{axis}={option!r}" if _width(p) > 1 else axis
-            for axis, p in self.axes.items()
-            for option in getattr(p, "options", [None])[: _width(p)]
-        ]
-
     def spec(self) -> dict[str, Any]:
         return {name: kinds.to_spec(parameter) for name, parameter in self.parameters.items()}
 

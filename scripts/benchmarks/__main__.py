@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import problems, speed, tables, throughput
-from benchmarks.ablations import ABLATIONS
+from benchmarks.ablations import ABLATED
 from benchmarks.mixed import MIXED
-from benchmarks.peers import PEERS
+from benchmarks.peers import MIXED_PEERS, PEERS
+from benchmarks.programs import PROGRAMS
 from benchmarks.runs import REAL, Run, measure
+from benchmarks.settings import HIDDEN, SETTINGS
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,8 @@ class Suite:
 
 
 _ALL, _SCORED = ["auto", *PEERS], [tables.values, tables.scores]
-_ONE_OF_EACH = "levy-30", "ridge-25", "zakharov-20", "valley-in-80", "blocks-30"
+_ONE_OF_EACH = "levy-30", "ridge-25", "valley-in-80", "blocks-30", "settings-20"
+_REAL_SAMPLE = "lzma-32", "jpeg-64", "pixels-65", "protein-32", "lasso", "rover"
 SUITES = {
     "real": Suite(REAL, _ALL, 200, [tables.values]),
     "held-back": Suite(problems.HELD_BACK, _ALL, 200, _SCORED),
@@ -34,7 +37,10 @@ SUITES = {
     "mixed": Suite(MIXED, ["auto", "optuna_tpe", "optuna_gp"], 150, [tables.values]),
     "groups": Suite(problems.GROUPED, ["auto"], 400, [tables.pairs]),
     "wide": Suite(problems.WIDE, ["auto", "cma_es", "optuna_tpe"], 500, [tables.values]),
-    "ablation": Suite(_ONE_OF_EACH, ["auto", *ABLATIONS], 200, [tables.relative]),
+    "programs": Suite([*PROGRAMS, *SETTINGS], ["auto", *MIXED_PEERS], 100, [tables.values]),
+    "hidden": Suite(HIDDEN, ["auto"], 30, [tables.found]),
+    "ablation-real": Suite(_REAL_SAMPLE, [ABLATED], 100, [tables.effects]),
+    "ablation-synthetic": Suite(_ONE_OF_EACH, [ABLATED], 150, [tables.effects]),
 }
 _MEASUREMENTS = (*speed.MEASUREMENTS, *throughput.MEASUREMENTS)
 
@@ -74,10 +80,10 @@ def main() -> None:
     given = parser.parse_args()
     if unknown := set(given.suites) - {*SUITES, "speed"}:
         parser.error(f"unknown suite: {', '.join(unknown)}")
-    known = [*_ALL, *ABLATIONS, *(measurement.__name__ for measurement in _MEASUREMENTS)]
+    known = [*_ALL, "climber", *(measurement.__name__ for measurement in _MEASUREMENTS)]
     if set(given.only or ()) - set(known):
         parser.error(f"--only takes: {', '.join(known)}")
-    for name in given.suites or ["real", "held-back"]:
+    for name in given.suites or ["programs", "real", "held-back"]:
         print(f"\n## {name}\n")
         if name == "speed":
             _speed(given.only)

@@ -1,40 +1,56 @@
-"""`auto` with one ingredient taken out."""
+"""`auto` with ingredients taken out.
 
-from collections.abc import Callable, Iterator
+Each run lacks a random quarter of them, so that every run speaks about every ingredient.
+"""
+
+import zlib
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 
-
-def _pinned(**values: float) -> dict[str, Any]:
-    """Holds hyperparameters at these values, by narrowing their priors and bounds."""
-    from orchestrator.gp import fitting
-
-    arrays = np.array([*fitting._CENTRES, fitting._LEAST, fitting._MOST])
-    for name, value in values.items():
-        arrays[:, fitting._NAMES.index(name)] = value
-    replaced = {"_CENTRES": list(arrays[:2]), "_LEAST": arrays[2], "_MOST": arrays[3]}
-    return {f"gp.fitting.{name}": value for name, value in replaced.items()}
-
-
-_SURROGATE = "optimizers.auto.surrogate.Surrogate"
-ABLATIONS: dict[str, Callable[[], dict[str, Any]]] = {
-    "no learned groups": lambda: {f"{_SURROGATE}._proposals": lambda *_: []},
-    "no probes": lambda: {"optimizers.auto.step._PROBE": 0},
-    "no sparse prior": lambda: {f"{_SURROGATE}._better_prior": lambda self: self.hyper},
-    "no warp": lambda: _pinned(power=1),
-    "no shared shape": lambda: _pinned(shared=-30),
-    "no quadratic terms": lambda: _pinned(quadratic=-30, polynomial=-30),
-    "no joint Matérn": lambda: _pinned(matern=-30),
-    "no group kernels": lambda: _pinned(rq=-30),
+ABLATED = "ablated"  # the method's name
+_DESIGN, _STEP, _REVISION = (f"optimizers.auto.{name}" for name in ("design", "step", "revision"))
+# What to replace, or the hyperparameters to hold at a value.
+INGREDIENTS: dict[str, dict[str, Any]] = {
+    "The covering design": {f"{_DESIGN}._LEAST": 0, f"{_DESIGN}._VISITED": 0},
+    "Perturbed weights": {f"{_STEP}._PERTURBED": 0},
+    "Random subspaces": {f"{_STEP}._SUBSPACE": 0},
+    "The margin": {f"{_STEP}._MARGIN": (1e-12, 1e-12)},
+    "Probes": {f"{_STEP}._probes": lambda *_: False},
+    "Learned groups": {
+        f"{_REVISION}._links": lambda *_: [],
+        f"{_REVISION}._screened": lambda *_: [],
+    },
+    "The sparse prior": {f"{_REVISION}._better_prior": lambda surrogate: surrogate.hyper},
+    "The transform": {"power": 1},
+    "The shared shape": {"shared": -30},
+    "Quadratic terms": {"quadratic": -30, "polynomial": -30},
+    "The joint Matérn kernel": {"matern": -30},
+    "The groups' kernels": {"rq": -30},
 }
 
 
+def dropped(problem: str, seed: int) -> list[str]:
+    """In every four seeds of a problem, each ingredient is dropped once."""
+    rng = np.random.default_rng([zlib.crc32(problem.encode()), seed // 4])
+    turns = rng.integers(4, size=len(INGREDIENTS))
+    return [name for name, turn in zip(INGREDIENTS, turns, strict=True) if turn == seed % 4]
+
+
 @contextmanager
-def ablated(method: str) -> Iterator[None]:
+def without(names: list[str]) -> Iterator[None]:
+    from orchestrator.gp import fitting
+
+    arrays = np.array([*fitting._CENTRES, fitting._LEAST, fitting._MOST])
+    pinned = {"_CENTRES": list(arrays[:2]), "_LEAST": arrays[2], "_MOST": arrays[3]}
     with ExitStack() as stack:
-        for target, value in ({} if method == "auto" else ABLATIONS[method]()).items():
-            stack.enter_context(patch(f"orchestrator.{target}", value))
+        stack.enter_context(patch.multiple(fitting, **pinned))
+        for target, value in (pair for name in names for pair in INGREDIENTS[name].items()):
+            if target in fitting._NAMES:
+                arrays[:, fitting._NAMES.index(target)] = value
+            else:
+                stack.enter_context(patch(f"orchestrator.{target}", value))
         yield

@@ -1,4 +1,4 @@
-"""Problems with integers, choices and conditions, and Optuna's way of searching them.
+"""Problems with integers, choices and conditions.
 
 They are small because Optuna's GP sampler takes many seconds a trial on dozens of wide integers.
 """
@@ -117,17 +117,3 @@ def pipeline(seed: int) -> Mixed:
 
 
 MIXED = {"settings-20": settings, "switched-24": switched, "pipeline-12": pipeline}
-
-
-def suggested(space: dict[str, Float | Int | Choice], trial: Any) -> Params:
-    """An Optuna trial's values."""
-    params: Params = {}
-    for name, kind in space.items():
-        if any(params.get(parent) != value for parent, value in (kind.when or {}).items()):
-            continue
-        if isinstance(kind, Choice):
-            params[name] = trial.suggest_categorical(name, kind.options)
-        else:
-            suggest = trial.suggest_int if isinstance(kind, Int) else trial.suggest_float
-            params[name] = suggest(name, kind.low, kind.high, log=kind.log)
-    return params

@@ -1,4 +1,4 @@
-"""Other optimisers, with their default settings. Each starts at the centre of the unit cube."""
+"""Other optimisers, with their default settings. Each starts at the defaults, or the centre."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,8 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.mixed import Params
 from benchmarks.problems import Formula
+from orchestrator import Choice, Float, Int, Study
+from orchestrator.space.space import Space
 
+Kinds = dict[str, Float | Int | Choice]
 Method = Callable[[Formula, int, int, int], None]  # objective, dimension, trials, seed
 
 
@@ -86,4 +90,60 @@ PEERS: dict[str, Method] = {
     "optuna_tpe": partial(optuna_with, "TPESampler"),
     "optuna_gp": partial(optuna_with, "GPSampler"),
     "botorch": botorch_default,
+}
+
+
+def _suggested(space: Kinds, trial: Any) -> Params:
+    """An Optuna trial's values."""
+    params: Params = {}
+    for name, kind in space.items():
+        if any(params.get(parent) != value for parent, value in (kind.when or {}).items()):
+            continue
+        if isinstance(kind, Choice):
+            params[name] = trial.suggest_categorical(name, kind.options)
+        else:
+            suggest = trial.suggest_int if isinstance(kind, Int) else trial.suggest_float
+            params[name] = suggest(name, kind.low, kind.high, log=kind.log)
+    return params
+
+
+def optuna_mixed(sampler: str, space: Kinds, objective: Any, trials: int, seed: int) -> None:
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(sampler=getattr(optuna.samplers, sampler)(seed=seed))
+    study.enqueue_trial(Study(space).ask().params)
+    study.optimize(lambda trial: objective(_suggested(space, trial)), trials)
+
+
+def random_mixed(space: Kinds, objective: Any, trials: int, seed: int) -> None:
+    Study(space, optimizer="random", seed=seed).optimize(objective, trials)
+
+
+def climber(space: Kinds, objective: Any, trials: int, seed: int) -> None:
+    """Redraws or nudges about three parameters of the best point, and keeps what is no worse."""
+    rng, cube = np.random.default_rng(seed), Space(space)
+    best = Study(space).ask().params
+    least, axis_of = objective(best), cube.domain.axis_of
+    for _ in range(trials - 1):
+        point = cube.encode(params := best)
+        nudged = point + rng.uniform(0, 0.4) * rng.normal(size=len(point))
+        while params == best:
+            moved = np.where(cube.domain.smooth, nudged, rng.random(len(point)))
+            chosen = rng.permutation(cube.domain.axes) < rng.geometric(1 / 3)
+            exact = {
+                name: best[name]
+                for name, c in zip(space, chosen, strict=True)
+                if not c and name in best
+            }
+            params = cube.decode(np.where(chosen[axis_of], moved, point), exact)
+        if (value := objective(params)) <= least:
+            best, least = params, value
+
+
+MIXED_PEERS: dict[str, Callable[[Kinds, Any, int, int], None]] = {
+    "random": random_mixed,
+    "climber": climber,
+    "optuna_tpe": partial(optuna_mixed, "TPESampler"),
+    "optuna_gp": partial(optuna_mixed, "GPSampler"),
 }

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import problems
-from benchmarks.ablations import ablated
-from benchmarks.mixed import MIXED, Mixed, suggested
-from benchmarks.peers import PEERS
+from benchmarks.ablations import ABLATED, dropped, without
+from benchmarks.mixed import MIXED, Mixed
+from benchmarks.peers import MIXED_PEERS, PEERS
 from benchmarks.problems import Problem
+from benchmarks.programs import PROGRAMS
+from benchmarks.settings import HIDDEN, SETTINGS
 from orchestrator import Float, Study
 from orchestrator.space.space import Space
 
@@ -39,6 +41,9 @@ PROBLEMS: dict[str, Callable[[int], Problem | Mixed]] = {
     **problems.WIDE,
     **REAL,
     **MIXED,
+    **PROGRAMS,
+    **SETTINGS,
+    **HIDDEN,
 }
 
 
@@ -55,21 +60,11 @@ def _pairs(groups: Any) -> set[tuple[int, int]]:
 
 def _ours(space: Any, function: Callable[[Any], float], run: Run) -> Study:
     study = Study(space, seed=run.seed)
-    with ablated(run.method):
+    with without(dropped(run.problem, run.seed) if run.method == ABLATED else []):
         for _ in range(run.trials):
             trial = study.ask()
             study.tell(trial.id, function(trial.params))
     return study
-
-
-def _optuna_mixed(problem: Mixed, function: Callable[[Any], float], run: Run) -> None:
-    import optuna
-
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    kind = {"optuna_tpe": optuna.samplers.TPESampler, "optuna_gp": optuna.samplers.GPSampler}
-    study = optuna.create_study(sampler=kind[run.method](seed=run.seed))
-    study.enqueue_trial(Study(problem.space).ask().params)
-    study.optimize(lambda trial: function(suggested(problem.space, trial)), run.trials)
 
 
 def measure(run: Run) -> dict[str, Any]:
@@ -86,8 +81,8 @@ def measure(run: Run) -> dict[str, Any]:
 
     began = time.process_time()
     if isinstance(problem, Mixed):
-        if run.method in PEERS:
-            _optuna_mixed(problem, function, run)
+        if run.method in MIXED_PEERS:
+            MIXED_PEERS[run.method](problem.space, function, run.trials, run.seed)
         else:
             _ours(problem.space, function, run)
     elif run.method in PEERS:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.ablations import INGREDIENTS, dropped
 from benchmarks.peers import PEERS
 
 Result = dict[str, Any]
@@ -76,12 +77,33 @@ def pairs(results: list[Result]) -> str:
     return table(["Problem", "F1 of the pairs", "Regret"], rows)
 
 
-def relative(results: list[Result]) -> str:
-    """Each method's median regret over `auto`'s."""
-    medians = {
-        method: {name: median(_bests(own)) for name, own in _by(runs, "problem").items()}
-        for method, runs in _by(results, "method").items()
-    }
-    whole = medians.pop("auto")
-    rows = [[m, *(f"{own[n] / whole[n]:.2g}" for n in whole)] for m, own in medians.items()]
-    return table(["Method", *whole], rows)
+def found(results: list[Result]) -> str:
+    rows = [
+        [name, f"{sum(best < -0.5 for best in _bests(runs))} of {len(runs)}"]
+        for name, runs in _by(results, "problem").items()
+    ]
+    return table(["Problem", "Runs that found the gain"], rows)
+
+
+def effects(results: list[Result]) -> str:
+    """What dropping each ingredient multiplies the regret by, with a range of two standard errors.
+
+    Log regret is regressed on the problem and on what was dropped. Regret counts from the least
+    value of any run, and is raised by a quarter of its median, so that no solved run dominates.
+    """
+    problems, logs, design = _by(results, "problem"), [], []
+    for name, runs in problems.items():
+        regret = np.array(_bests(runs)) - min(_bests(runs))
+        logs += np.log(regret + (np.median(regret) or 1) / 4).tolist()
+        for lacking in (dropped(name, run["seed"]) for run in runs):
+            design.append([*(i in lacking for i in INGREDIENTS), *(p == name for p in problems)])
+    X = np.array(design, dtype=float)
+    inverse = np.linalg.pinv(X.T @ X)
+    fit = inverse @ X.T @ logs
+    variance = np.sum(np.square(logs - X @ fit)) / max(len(X) - X.shape[1], 1)
+    bounds = np.exp(fit + np.outer([0, -2, 2], np.sqrt(variance * inverse.diagonal()))).T
+    rows = [
+        [n, "{:.2f} ({:.2f} to {:.2f})".format(*b)]
+        for n, b in zip(INGREDIENTS, bounds, strict=False)
+    ]
+    return table(["Without", "Regret, as a factor"], rows)

@@ -4,17 +4,17 @@ from scipy.optimize import approx_fprime
 from scipy.stats import boxcox, multivariate_normal, zscore
 from sklearn.gaussian_process.kernels import Matern, RationalQuadratic
 
-from orchestrator.acquisition.search import Term
+from orchestrator.acquisition.search import Chance, Improvement
 from orchestrator.gp.covariance import Covariance
 from orchestrator.gp.fitting import Data, Hyper, Layout, log_posterior
 from orchestrator.gp.posterior import condition
 from orchestrator.gp.warp import relative_gaps, warp
 
 GROUPS = [[0, 3], [1], [2, 4, 5]]
-LAYOUT = Layout.of(GROUPS)
+LAYOUT = Layout.of(GROUPS, np.arange(6))
 rng = np.random.default_rng(0)
 X, Z, losses = rng.random((37, 6)), rng.random((5, 6)), rng.lognormal(size=37)
-DATA, y = Data(2 * X - 1, relative_gaps(losses)), zscore(losses)
+DATA, y = Data(X, relative_gaps(losses)), zscore(losses)
 THETA = rng.normal(size=len(Hyper.prior(6, sparse=False).theta))
 HYPER = Hyper(THETA, sparse=False).moved(noise=-2)
 
@@ -52,6 +52,7 @@ def test_the_posterior_follows_the_dense_formulas():
     mean, sigma = model.predict(Z)
     np.testing.assert_allclose(mean, k @ np.linalg.solve(K, y))
     np.testing.assert_allclose(sigma**2, np.diag(joint[37:, 37:] - k @ np.linalg.solve(K, k.T)))
+    np.testing.assert_allclose(model.joint(Z)[1], joint[37:, 37:] - k @ np.linalg.solve(K, k.T))
     np.testing.assert_allclose(model.fitted, model.predict(X)[0])
     assert model.factor.log_likelihood == pytest.approx(multivariate_normal(cov=K).logpdf(y))
 
@@ -65,17 +66,20 @@ def test_moving_one_group_equals_predicting_afresh(group):
 
 
 @pytest.mark.parametrize("sparse", [False, True])
-def test_the_posteriors_gradient_matches_finite_differences(sparse):
-    theta = Hyper(THETA, sparse).moved(noise=-2).theta
-    numeric = approx_fprime(theta, lambda t: log_posterior(Hyper(t, sparse), DATA, LAYOUT)[0], 1e-6)
-    exact = log_posterior(Hyper(theta, sparse), DATA, LAYOUT)[1]
+@pytest.mark.parametrize("axis_of", [[0, 1, 2, 3, 4, 5], [0, 1, 2, 3, 2, 2]])
+def test_the_posteriors_gradient_matches_finite_differences(sparse, axis_of):
+    layout = Layout.of(GROUPS, np.array(axis_of))
+    theta = Hyper(THETA, sparse).moved(noise=-2).taking(np.unique(axis_of)).theta
+    numeric = approx_fprime(theta, lambda t: log_posterior(Hyper(t, sparse), DATA, layout)[0], 1e-6)
+    exact = log_posterior(Hyper(theta, sparse), DATA, layout)[1]
     np.testing.assert_allclose(exact, numeric, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("noise", [None, 0.1])
 def test_the_acquisitions_gradient_matches_finite_differences(noise):
-    model = condition(X, y, HYPER, LAYOUT)
-    term = Term(model, model.sums(Z[:1]), -0.5, noise, 2)
+    layout = Layout.of(GROUPS, np.array([0, 1, 2, 3, 2, 2]))
+    model = condition(X, y, HYPER, layout)
+    term = Chance(model, -0.5, noise, 2) if noise else Improvement(model, -0.5)
     numeric = approx_fprime(Z[1], lambda x: term(*model.predict(x[None]))[0][0], 1e-7)
     np.testing.assert_allclose(model.utility(Z[1], term)[1], numeric, rtol=1e-4, atol=1e-5)
 

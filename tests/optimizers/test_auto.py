@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import problems
+from benchmarks import problems, settings
 from helpers import addbo, cube, sphere
 from orchestrator import Auto, Choice, Float, Int, Study
 from orchestrator.optimizers.auto import surrogate
@@ -113,9 +113,78 @@ def test_it_learns_to_avoid_a_region_that_fails():
     assert np.mean([trial.status == "failed" for trial in study.trials[20:]]) < 0.2
 
 
-def test_it_closes_in_on_an_optimum_at_the_edge_of_failure():
-    study = tuned(lambda x: None if x[0] > 0.6 else float(((x - 0.8) ** 2).sum()), 8, 70)
+def test_it_closes_in_on_the_edge_of_failure_and_seldom_crosses_it():
+    study = tuned(lambda x: None if x[0] > 0.6 else float(((x - 0.8) ** 2).sum()), 8, 80)
     assert study.best.value == pytest.approx(0.04, abs=0.003)
+    assert np.mean([trial.status == "failed" for trial in study.trials[40:]]) <= 0.2
+
+
+def test_a_centre_that_fails_is_left_at_once():
+    study = tuned(lambda x: None if abs(x[0] - 0.5) < 0.25 else sphere({"x": x}), 10, 40)
+    assert sum(trial.status == "done" for trial in study.trials) >= 25
+
+
+def test_failures_at_random_do_not_hold_it_back(seed):
+    luck = np.random.default_rng(seed)
+    assert (
+        tuned(lambda x: None if luck.random() < 0.2 else sphere({"x": x}), 6, 70).best.value < 0.01
+    )
+
+
+@pytest.mark.parametrize("optimizer", ["auto", "add_gp_ucb", "direct"])
+def test_a_forgiven_failure_changes_nothing_that_was_learned(optimizer):
+    study = Study(cube(3), optimizer=optimizer)
+    for x in np.random.default_rng(0).random((60, 3)):
+        study.add({"x": x}, sphere({"x": x}))
+    with pytest.raises(ValueError, match="ZeroDivisionError"):
+        study.optimize(lambda params: 1 / 0, trials=61)
+    failed, again = study.trials[60], study.ask()
+    assert again.notes.keys() == failed.notes.keys()  # so a model, if any, chose it
+    assert optimizer == "auto" or again.params_json == failed.params_json
+
+
+@pytest.mark.parametrize("middle", [True, False])
+def test_the_one_setting_of_a_hundred_that_matters_is_found(middle, seed):
+    problem = settings.hidden(seed, middle=middle)
+    study = Study(problem.space)
+    study.optimize(problem.function, trials=30)
+    assert study.best.value < -0.5
+    for name, kind in problem.space.items():
+        places = {int(settings.place(kind, t.params[name]) * 2.999) for t in study.trials}
+        assert len(places) == min(len(getattr(kind, "options", "abc")), 3)
+
+
+def test_good_defaults_soon_make_the_steps_small():
+    study = Study({f"f{i}": Choice([0, 1], default=0) for i in range(50)})
+    study.optimize(lambda params: sum(params.values()), trials=10)
+    assert np.mean([trial.value for trial in study.trials[6:]]) < 7
+
+
+def test_on_options_the_model_proposes_untried_points():
+    proposals = []
+
+    class Watched(Auto):
+        def suggest(self, request):
+            suggestion = super().suggest(request)
+            point = request.space.domain.snap(suggestion.point[None])
+            proposals.append((request.points == point).all(1).any())
+            return suggestion
+
+    study = Study({"k": Choice(list("abc"), size=10)}, optimizer=Watched())
+    study.optimize(lambda params: (params["k"] != "b") @ np.arange(1, 11), trials=80)
+    assert study.best.value == 0 and sum(proposals[40:]) <= 4
+
+
+def test_an_option_that_scales_an_effect_joins_its_group(seed):
+    noise = np.random.default_rng(seed)
+
+    def loss(p):
+        scaled = abs(p["n"] - 12) * (1.5 if p["mode"] == "slow" else 0.4)
+        return scaled + 8 * (p["x"][0] - p["x"][1]) ** 2 + p["x"][2] + noise.normal(0, 0.1)
+
+    study = Study({"n": Int(1, 64), "mode": Choice(["slow", "fast"])} | cube(6))
+    study.optimize(loss, trials=120)
+    assert [group for group in study.partition if group[1:]] == [["n", "mode"], ["x[0]", "x[1]"]]
 
 
 def test_a_mixed_space():

@@ -19,16 +19,15 @@ class Memory:
     priors: list[Hyper] | None = None  # the last fit under the dense prior and under the sparse
     priors_saw: int = 0  # the last trial that those saw
     sparse_lead: float = 0.0  # by how much the sparse one has lately predicted better
-    rechecks: int = 0  # trials spent on telling roughness from noise
     safety: Hyper | None = None  # of the model of failures
-    safety_fitted: int = 0
 
     @classmethod
     def load(cls, stored: dict[str, Any], space: Space) -> "Memory":
-        """A column that was not there before starts at its prior."""
-        columns = space.columns()
-        before = {name: place for place, name in enumerate(stored.get("columns", columns))}
-        places = np.array([before.get(name, -1) for name in columns])
+        """A parameter that was not there before starts at its prior."""
+        if "axes" not in stored:  # release 0.1.0 had another model, whose fit is of no use
+            return cls()
+        before = {name: place for place, name in enumerate(stored["axes"])}
+        places = np.array([before.get(name, -1) for name in space.names])
 
         def read(value: Any) -> Any:
             if isinstance(value, dict):
@@ -43,4 +42,4 @@ class Memory:
                 return {"theta": value.theta.tolist(), "sparse": value.sparse}
             return list(map(write, value)) if isinstance(value, list) else value
 
-        return {"columns": space.columns()} | {k: write(v) for k, v in vars(self).items()}
+        return {"axes": space.names} | {k: write(v) for k, v in vars(self).items()}

@@ -1,47 +1,48 @@
-"""One suggestion of the default optimiser. Importing this loads Numba."""
+"""One suggestion from the model. Importing this loads Numba."""
 
 import numpy as np
 
 from orchestrator.acquisition import search
+from orchestrator.acquisition.moves import group_moves
 from orchestrator.gp import sensitivity
-from orchestrator.gp.fitting import Data
 from orchestrator.gp.posterior import Posterior, condition
-from orchestrator.optimizers.auto.surrogate import ENOUGH_FOR_PAIRS, Surrogate, subset
-from orchestrator.optimizers.protocol import Partition, Request, Suggestion
+from orchestrator.optimizers.auto.revision import ENOUGH_FOR_PAIRS, Grouping, revise
+from orchestrator.optimizers.auto.safety import Safety
+from orchestrator.optimizers.auto.surrogate import Surrogate
+from orchestrator.optimizers.protocol import Request, Suggestion
 
-_REFIT, _REVISE = 1.02, 1.08  # how much the data must have grown since the last time
+# Fits cost most of the time, so each waits until the results have grown by a factor.
+_REFIT, _REVISE = 1.05, 1.08
 _CYCLE = 10  # results between revisions, at least
-_PROBE, _STILL = 0.1, 3e-4  # steps in the unit cube: of a probe, and of next to no move
-_PROBE_UNTIL = 5.5  # as `Surrogate.depth`
-_RECHECK = 0.005, 0.03  # steps from the best result, to tell roughness from noise
-_RECHECKS = 12  # in a study, at most
-_MARGIN = 0.04, 0.8  # on a rough objective, the least gain that counts, in standard deviations
+_PERTURBED = 0.7  # the share of trials whose model has perturbed weights
+_SUBSPACE = 0.75  # the share that move a few random groups alone, if all parameters are discrete
+_STALL, _STALL_GAIN = 5, 0.02  # so many results with less gain, in standard deviations, are a stall
+_MARGIN = 0.05, 1.2  # ξ of the expected improvement, when it is used, in standard deviations
 _BELIEVER_SIGMAS = 0.7  # above the mean; at 0, parallel trials crowd together
 _BELIEVED = 200  # pending or failed points in the model, at most
+_PROBE, _STILL = 0.1, 3e-4  # steps in the unit cube: of a probe, and of next to no move
+_PROBE_FLIPS = 3  # discrete parameters that a probe redraws, on average; half of them at most
+_PROBE_UNTIL = 5.5  # results for each parameter that matters, after which probes thin out
 
 
-def suggest(request: Request, fixed: Partition, free: list[int], largest: int) -> Suggestion:
+def suggest(request: Request, grouping: Grouping) -> Suggestion:
     surrogate, rng = Surrogate(request), request.rng()
-    model = _updated(surrogate, fixed, free, largest, rng)
+    model = _updated(surrogate, grouping, rng)
     notes = {
         "log_marginal_likelihood": model.factor.log_likelihood,
         "additive_share": surrogate.memory.share,
     }
-    point = _recheck(surrogate, rng)
-    if point is None:
-        point = _most_promising(surrogate, model, rng)
+    point = _most_promising(surrogate, model, rng)
     state = surrogate.memory.dump(request.space)
     return Suggestion(point, state, notes, surrogate.partition, surrogate.is_noisy())
 
 
-def _updated(
-    surrogate: Surrogate, fixed: Partition, free: list[int], largest: int, rng: np.random.Generator
-) -> Posterior:
+def _updated(surrogate: Surrogate, grouping: Grouping, rng: np.random.Generator) -> Posterior:
     """The model, after any fit or revision that is due."""
     memory, seen = surrogate.memory, int(surrogate.request.done.sum())
     revising = not memory.hyper or seen >= max(memory.revised + _CYCLE, _REVISE * memory.revised)
     if revising:
-        surrogate.revise(fixed, free, largest, int(rng.integers(2**31)))
+        revise(surrogate, grouping, rng)
         memory.revised = memory.fitted = seen
     elif seen >= _REFIT * memory.fitted:
         memory.hyper, memory.fitted = surrogate.fit(memory.hyper, surrogate.data), seen
@@ -52,48 +53,50 @@ def _updated(
     return model
 
 
-def _recheck(surrogate: Surrogate, rng: np.random.Generator) -> np.ndarray | None:
-    """Now and then, a near-replicate of the best result, which tells roughness from noise."""
-    request, memory = surrogate.request, surrogate.memory
-    if not surrogate.may_be_rough() or len(request.points) % 4 or memory.rechecks >= _RECHECKS:
-        return None
-    memory.rechecks += 1
-    step = _log_uniform(_RECHECK, rng) * rng.normal(size=surrogate.domain.dim)
-    return request.points[np.nanargmin(request.losses)] + step
-
-
 def _most_promising(surrogate: Surrogate, model: Posterior, rng: np.random.Generator) -> np.ndarray:
-    request, domain = surrogate.request, surrogate.domain
-    base, best = surrogate.X[model.fitted.argmin()], model.fitted.min()
-    if len(unknown := np.flatnonzero(_unknown(request))[-_BELIEVED:]):
+    request, domain, safety = surrogate.request, surrogate.domain, Safety.of(surrogate)
+    top = np.where(safety.allows(surrogate.X) if safety else True, model.fitted, np.inf).argmin()
+    base = surrogate.X[top]
+    improvement = _improvement(surrogate, model, model.fitted[top], rng)
+    terms: list[search.Term] = [improvement, safety.chance] if safety else [improvement]
+    moves, counts = group_moves(domain, surrogate.partition, base, rng)
+    most = len(counts)
+    if rng.random() < _SUBSPACE * np.mean(domain.levels > 0):
+        # About three of a random quarter: the model cannot always pass over the same groups.
+        most = int(rng.geometric(1 / 3))
+        counts = np.where(rng.permutation(len(counts)) < max(most, len(counts) / 4), counts, 1)
+    acquisition = search.Acquisition.around(terms, moves, counts)
+    found = request.fan_out(search.maximise_group, acquisition, range(len(counts)))
+    tried = request.points[request.done | request.pending | request.failed]
+    point = search.combine(acquisition, found, domain, tried, most, rng)
+    if _probes(surrogate, point - base):
+        flips = min(_PROBE_FLIPS / max(int((domain.levels > 0).sum()), 1), 0.5)
+        redrawn = (rng.random(domain.axes) < flips)[domain.axis_of]
+        point = np.where(redrawn & ~domain.smooth, rng.random(domain.dim), point)
+        point += _PROBE * domain.smooth * rng.normal(size=domain.dim)
+    return safety.held_back(point, base, domain) if safety else point
+
+
+def _improvement(
+    surrogate: Surrogate, model: Posterior, best: float, rng: np.random.Generator
+) -> search.Improvement:
+    request, hyper, X, y = surrogate.request, surrogate.hyper, surrogate.X, surrogate.y()
+    least = _STALL_GAIN * np.mean(surrogate.domain.levels > 0)  # small smooth gains add up
+    stalled = y[:-_STALL].min(initial=np.inf) - y.min() <= least and len(request.points) % 2
+    if rng.random() < _PERTURBED:
+        # A fit is too sure of which parameters matter. This is Thompson sampling of that, roughly.
+        hyper = hyper.perturbed(rng)
+    if len(unknown := np.flatnonzero(request.pending | request.failed)[-_BELIEVED:]):
         # A kriging believer, a little worse than the mean at pending and failed points, leaves
         # nothing to gain there. A pending one still raises the bar to its mean.
         mean, sigma = model.predict(request.points[unknown])
         best = mean.min(initial=best, where=request.pending[unknown])
-        X = np.vstack([surrogate.X, request.points[unknown]])
-        y = np.r_[surrogate.y(), mean + _BELIEVER_SIGMAS * sigma]
-        model = condition(X, y, surrogate.hyper, model.layout, exact=len(unknown))
-    if surrogate.is_rough():  # small gains would hold the search in one of many hollows
-        best -= _log_uniform(_MARGIN, rng)
-    terms = [search.Term(model, model.sums(base[None]), best), *_safety(surrogate, base)]
-    acquisition = search.Acquisition(terms, search.draw_moves(domain, base, rng))
-    moves = request.fan_out(search.maximise_group, acquisition, range(len(surrogate.partition)))
-    point = search.combine(acquisition, moves, domain, rng)
-    if _probes(surrogate, point - base):
-        # Of a few such steps, the safest; with no failures, the first.
-        probes = point + _PROBE * rng.normal(size=(4, domain.dim))
-        point = probes[np.argmax(search.Acquisition(terms[1:], probes)(probes.clip(0, 1)))]
-    return point
-
-
-def _log_uniform(ends: tuple[float, float], rng: np.random.Generator) -> float:
-    return float(np.exp(rng.uniform(*np.log(ends))))
-
-
-def _unknown(request: Request) -> np.ndarray:
-    """The pending trials, and the failures that count."""
-    counted = np.arange(len(request.points)) >= request.forgiven
-    return request.pending | (~request.done & counted)
+        X, y = np.vstack([X, request.points[unknown]]), np.r_[y, mean + _BELIEVER_SIGMAS * sigma]
+    if len(unknown) or hyper is not surrogate.hyper:
+        model = condition(X, y, hyper, model.layout, exact=len(unknown))
+    if stalled or surrogate.is_rough():  # small gains would hold the search in a local optimum
+        best -= np.exp(rng.uniform(*np.log(_MARGIN)))
+    return search.Improvement(model, best)
 
 
 def _probes(surrogate: Surrogate, step: np.ndarray) -> bool:
@@ -105,30 +108,7 @@ def _probes(surrogate: Surrogate, step: np.ndarray) -> bool:
     """
     if surrogate.is_rough():
         return False
-    trial, depth = len(surrogate.request.points), surrogate.depth()
+    trial, depth = len(surrogate.request.points), surrogate.results_per_parameter()
     if np.square(step) @ surrogate.relevance() < _STILL**2:
         return trial % 4 != 0
     return depth >= ENOUGH_FOR_PAIRS and trial % (2 if depth < _PROBE_UNTIL else 4) == 1
-
-
-def _safety(surrogate: Surrogate, base: np.ndarray) -> list[search.Term]:
-    """If trials have failed, the chance of success: the same model, fitted to 0s and 1s."""
-    request, memory = surrogate.request, surrogate.memory
-    usable = request.done | (_unknown(request) & ~request.pending)
-    rows = subset(request.points, usable, base)
-    X, failed = request.points[rows], ~request.done[rows]
-    if failed.all() or not failed.any():
-        return []
-    data = Data(2 * X - 1, failed.astype(float), least_noise=-3)
-    if not memory.safety or usable.sum() >= _REFIT * memory.safety_fitted:
-        memory.safety = surrogate.fit(memory.safety, data, sparse=True)
-        memory.safety_fitted = int(usable.sum())
-    hyper = memory.safety
-    y = hyper.warped(data.gaps)
-    model = condition(X, y, hyper, surrogate.layout())
-    # Where the best values lie beyond the edge, no plain chance outweighs them. So caution doubles
-    # with each of the last ten trials that failed.
-    caution = 2.0 ** failed[-10:].sum()
-    return [
-        search.Term(model, model.sums(base[None]), np.ptp(y) / 2 + y.min(), hyper.noise, caution)
-    ]

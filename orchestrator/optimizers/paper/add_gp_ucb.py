@@ -71,10 +71,11 @@ class _GaussianProcess:
         domain, partition = request.space.domain, request.partition
         first = {"widest": 2 * math.sqrt(domain.dim), "fitted_at": None, "quiet": 0}
         state: dict[str, Any] = first | request.state
-        if len(request.points) < self.initial or request.done.sum() < 2:
+        seen = request.done | request.failed
+        if (seen | request.pending).sum() < self.initial or request.done.sum() < 2:
             return Suggestion(random_point(domain, request.rng()), state)
         losses = np.where(request.done, request.losses, np.nanmax(request.losses))
-        points, gains = request.points[~request.pending], -standardise(losses[~request.pending])
+        points, gains = request.points[seen], -standardise(losses[seen])
         kernel = Kernel(self.nu if self.kernel == "matern" else math.inf)
 
         if state["fitted_at"] is None or len(points) >= state["fitted_at"] + self.cycle:

@@ -26,11 +26,12 @@ class Direct:
         domain, losses, state = request.space.domain, request.losses.copy(), request.state
         # A failure counts as the worst loss when it was first seen, so that the replay is stable.
         failures = dict(state.get("failures", {}))
-        for trial in np.flatnonzero(~request.done & ~request.pending):
+        for trial in np.flatnonzero(request.failed):
             worst = float(request.losses[request.done].max()) if request.done.any() else 1e100
             losses[trial] = failures.setdefault(str(trial), worst)
         state = state | {"failures": failures}
-        known = {_key(point): loss for point, loss in zip(request.points, losses, strict=True)}
+        counted = request.done | request.pending | request.failed
+        known = dict(zip(map(_key, request.points[counted]), losses[counted], strict=True))
         search = rounds(domain.dim)
         points, visited = next(search), 0
         while visited <= 20 * len(known) + 1000:  # on a grid, many boxes share one point
