@@ -81,14 +81,13 @@ class Insight:
         return list(values), self._values(band).reshape(3, *map(len, values))
 
     def leave_one_out(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each result, its prediction from the others, and the error in standard deviations.
-
-        The error is α_i / K⁻¹_ii, and its variance is 1 / K⁻¹_ii.
-        """
-        factor, y = self.model.factor, self.surrogate.y()
-        precision = np.square(factor.whitener).sum(0)
-        errors = self.ledger.objective.value(factor.alpha / np.sqrt(precision))
-        return self._values(y), self._values(y - factor.alpha / precision), errors
+        """Each result, its prediction from the others, and the error in standard deviations."""
+        (errors, sigmas), y = self.model.factor.leave_one_out(), self.surrogate.y()
+        return (
+            self._values(y),
+            self._values(y - errors),
+            self.ledger.objective.value(errors / sigmas),
+        )
 
     def _values(self, y: np.ndarray) -> np.ndarray:
         return self.ledger.objective.value(self.surrogate.as_losses(y))

@@ -23,6 +23,11 @@ class Factor:
             white = blas.dtrmm(1.0, self.whitener.T, k.T, trans_a=True).T
         return np.vecdot(white, white)
 
+    def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each value less its prediction from the others, α_i / K⁻¹_ii; and that error's σ."""
+        precision = np.square(self.whitener).sum(0)
+        return self.alpha / precision, precision**-0.5
+
     def lower_precision(self) -> np.ndarray:
         """The lower triangle of K⁻¹, with zeros above it."""
         return lapack.dlauum(self.whitener.T)[0].T

@@ -27,8 +27,8 @@ class Suite:
 
 
 _ALL, _SCORED = ["auto", *PEERS], [tables.values, tables.scores]
-_ONE_OF_EACH = "levy-30", "ridge-25", "valley-in-80", "blocks-30", "settings-20"
-_REAL_SAMPLE = "lzma-32", "jpeg-64", "pixels-65", "protein-32", "lasso", "rover"
+_ONE_OF_EACH = "levy-30", "ridge-25", "valley-in-80", "blocks-30", "server-100"
+_REAL_SAMPLE = "lzma-32", "jpeg-64", "protein-32", "lasso", "rover"
 SUITES = {
     "real": Suite(REAL, _ALL, 200, [tables.values]),
     "held-back": Suite(problems.HELD_BACK, _ALL, 200, _SCORED),

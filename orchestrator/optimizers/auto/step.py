@@ -14,9 +14,11 @@ from orchestrator.optimizers.protocol import Request, Suggestion
 # Fits cost most of the time, so each waits until the results have grown by a factor.
 _REFIT, _REVISE = 1.05, 1.08
 _CYCLE = 10  # results between revisions, at least
-_PERTURBED = 0.7  # the share of trials whose model has perturbed weights
+_PERTURBED = 0.7  # the share of trials with perturbed weights, among options or under a poor model
+_POOR = 0.15  # its typical error on the latest results, in standard deviations
+_STALL = 8  # results without a gain, after which only a large one counts
 _SUBSPACE = 0.75  # the share that move a few random groups alone, if all parameters are discrete
-_STALL, _STALL_GAIN = 5, 0.02  # so many results with less gain, in standard deviations, are a stall
+_SLIGHT = 0.02  # standard deviations: among options, a smaller gain is a plateau's slope
 _MARGIN = 0.05, 1.2  # ξ of the expected improvement, when it is used, in standard deviations
 _BELIEVER_SIGMAS = 0.7  # above the mean; at 0, parallel trials crowd together
 _BELIEVED = 200  # pending or failed points in the model, at most
@@ -81,9 +83,10 @@ def _improvement(
     surrogate: Surrogate, model: Posterior, best: float, rng: np.random.Generator
 ) -> search.Improvement:
     request, hyper, X, y = surrogate.request, surrogate.hyper, surrogate.X, surrogate.y()
-    least = _STALL_GAIN * np.mean(surrogate.domain.levels > 0)  # small smooth gains add up
-    stalled = y[:-_STALL].min(initial=np.inf) - y.min() <= least and len(request.points) % 2
-    if rng.random() < _PERTURBED:
+    discrete = np.mean(surrogate.domain.levels > 0)
+    stalled = len(y) - 1 - np.argmax(y <= y.min() + _SLIGHT * discrete) >= _STALL
+    error = np.median(np.abs(model.factor.leave_one_out()[0][-_CYCLE:]))
+    if rng.random() < _PERTURBED * max(discrete, error > _POOR):
         # A fit is too sure of which parameters matter. This is Thompson sampling of that, roughly.
         hyper = hyper.perturbed(rng)
     if len(unknown := np.flatnonzero(request.pending | request.failed)[-_BELIEVED:]):
@@ -94,7 +97,8 @@ def _improvement(
         X, y = np.vstack([X, request.points[unknown]]), np.r_[y, mean + _BELIEVER_SIGMAS * sigma]
     if len(unknown) or hyper is not surrogate.hyper:
         model = condition(X, y, hyper, model.layout, exact=len(unknown))
-    if stalled or surrogate.is_rough():  # small gains would hold the search in a local optimum
+    if surrogate.is_rough() or (stalled and len(request.points) % 2):
+        # Small gains would hold the search in a local optimum.
         best -= np.exp(rng.uniform(*np.log(_MARGIN)))
     return search.Improvement(model, best)
 
