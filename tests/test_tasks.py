@@ -8,9 +8,9 @@ from orchestrator.tasks.cheetah import cheetah
 from orchestrator.tasks.faces import faces
 from orchestrator.tasks.lasso import lasso
 from orchestrator.tasks.rover import rover
-from orchestrator.tasks.synthetic import hartmann, styblinski, trimodal
+from orchestrator.tasks.synthetic import hartmann, styblinski, trimodal, valleys
 
-TASKS = [trimodal(7, 3), trimodal(2, 1), trimodal(6, 6), styblinski(3), hartmann(8)]
+TASKS = [trimodal(7, 3), trimodal(2, 1), trimodal(6, 6), styblinski(3), hartmann(8), valleys(7, 3)]
 
 
 def loss_of(task):

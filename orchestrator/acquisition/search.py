@@ -95,10 +95,9 @@ def combine(
     found: list[tuple[np.ndarray, float]],
     domain: Domain,
     tried: np.ndarray,
-    most: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Applies the groups' moves, best first and as far as helps, but to `most` groups at most.
+    """Applies the groups' moves, best first and as far as helps.
 
     Then a local search changes discrete values, and a polish by gradient the others.
     """
@@ -108,15 +107,13 @@ def combine(
     moved[layout.order] = np.concatenate([move for move, _ in found])
     ranks = np.argsort(np.argsort([-value for _, value in found], kind="stable"))
     rank[layout.order] = np.repeat(ranks, np.diff(layout.starts))
-    counts = np.unique(np.geomspace(1, min(most, len(found)), _MERGES).round())[:, None]
-    taken = rank < counts if domain.continuous else np.vstack([rank < counts, rank == counts])
+    sizes = np.unique(np.geomspace(1, len(found), _MERGES).round())[:, None]
+    taken = rank < sizes if domain.continuous else np.vstack([rank < sizes, rank == sizes])
     merged = domain.snap(np.where(taken, moved, base))
     best = (scores := score(merged)).argmax()
-    starts = [merged[best]]
-    if most >= len(found) or scores[best] == -np.inf:
-        beside = domain.snap(base[None] + _BESIDE * rng.normal(size=len(base)))[0]
-        starts = [_local_search(score, merged[best], scores[best], domain, rng), beside]
-    polished = (project(domain, _polish(acquisition, x, domain, rank < most)) for x in starts)
+    beside = domain.snap(base[None] + _BESIDE * rng.normal(size=len(base)))[0]
+    starts = [_local_search(score, merged[best], scores[best], domain, rng), beside]
+    polished = (project(domain, _polish(acquisition, start, domain)) for start in starts)
     points = domain.snap(np.array([starts[0], *(x for x in polished if x is not None)]))
     return points[score(points).argmax()]
 
@@ -154,10 +151,8 @@ def _local_search(
     return point
 
 
-def _polish(
-    acquisition: Acquisition, start: np.ndarray, domain: Domain, allowed: np.ndarray
-) -> np.ndarray:
-    free = allowed & (domain.smooth | domain.A.any(0)) & ~domain.one_hot
+def _polish(acquisition: Acquisition, start: np.ndarray, domain: Domain) -> np.ndarray:
+    free = (domain.smooth | domain.A.any(0)) & ~domain.one_hot
     free &= domain.active(start[None])[0, domain.axis_of]
     if not free.any():
         return start

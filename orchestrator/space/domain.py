@@ -11,12 +11,12 @@ _FEW = 6  # a grid of up to so many values may be a choice in disguise, and is s
 
 @dataclass(frozen=True)
 class Condition:
-    """`columns` are active only while `parent` is active and has one of `levels`."""
+    """`columns` are active only while `parent` is active and has one of `values`."""
 
     columns: np.ndarray
     parent: int  # a column
-    width: int  # above 1 for a one-hot parent, whose level is the place of its 1
-    levels: np.ndarray
+    width: int  # above 1 for a one-hot parent, whose value is the place of its 1
+    values: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Domain:
     A: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    resting: np.ndarray  # where each column lies in the cube while it is inactive or constant
 
     @property
     def dim(self) -> int:
@@ -73,10 +74,16 @@ class Domain:
         """The columns of the axes without `levels`."""
         return self.levels[self.axis_of] == 0
 
+    @cached_property
+    def discrete_share(self) -> float:
+        """Of the axes that can vary, those with `levels`."""
+        return float((self.levels > 1).sum() / max((self.levels != 1).sum(), 1))
+
     def level_of(self, Z: np.ndarray, strata: np.ndarray) -> np.ndarray:
         """(m, axes): each axis's level or, if it has none, which of its equal strata it is in."""
         first = self.starts[:-1]
-        counted = (self.relaxed(Z) - self.low)[:, first] / np.where(self.step, self.step, 1)[first]
+        values = self.relaxed(Z)[:, first] / 2 - self.low[first] / 2  # halves cannot overflow
+        counted = values / np.where(self.levels > 1, self.step[first] / 2, np.inf)
         level = np.where(self.levels > 0, np.rint(counted), np.floor(Z[:, first] * strata))
         for block in self.blocks:
             level[:, self.axis_of[block.start]] = Z[:, block].argmax(1)
@@ -94,6 +101,20 @@ class Domain:
         if not self.conditions:
             return np.ones((len(Z), self.axes), dtype=bool)
         return ~np.isnan(self.values(Z)[:, self.starts[:-1]])
+
+    def activated(self, z: np.ndarray, axes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The point with parents changed so that the marked axes exist, as far as all can."""
+        z, wanted = z.copy(), axes[self.axis_of]
+        for rule in (rule for rule in self.conditions[::-1] if wanted[rule.columns].any()):
+            parent, V = (
+                slice(rule.parent, rule.parent + rule.width),
+                self.unconditional.values(z[None]),
+            )
+            wanted[parent], value = True, rng.choice(rule.values)
+            if not self._holds(rule, V)[0]:
+                V[0, parent] = np.arange(rule.width) == value if rule.width > 1 else value
+                z[parent] = self.points(V)[0, parent]
+        return z
 
     @cached_property
     def unconditional(self) -> "Domain":
@@ -143,21 +164,22 @@ class Domain:
             V[:, block] = Z[:, block].argmax(1)[:, None] == np.arange(block.stop - block.start)
         return self.deactivate(V)
 
+    def _holds(self, rule: Condition, V: np.ndarray) -> np.ndarray:
+        parent = V[:, rule.parent : rule.parent + rule.width]
+        if rule.width > 1:
+            return (parent[:, rule.values] == 1).any(1)
+        return (np.abs(parent - rule.values) <= self.step[rule.parent] / 4).any(1)
+
     def deactivate(self, V: np.ndarray) -> np.ndarray:
         for rule in self.conditions:
-            parent = V[:, rule.parent : rule.parent + rule.width]
-            if rule.width > 1:
-                active = (parent[:, rule.levels] == 1).any(1)
-            else:
-                active = (np.abs(parent - rule.levels) <= self.step[rule.parent] / 4).any(1)
-            V[np.ix_(~active, rule.columns)] = np.nan
+            V[np.ix_(~self._holds(rule, V), rule.columns)] = np.nan
         return V
 
     def points(self, V: np.ndarray) -> np.ndarray:
-        """Where the values V lie in the cube. Inactive and constant columns rest in the middle."""
+        """Where the values V lie in the cube. NaN stands for an inactive column."""
         first, last = self._ends
         Z = (self._scaled(V) / 2 - first) / np.where(last > first, last - first, np.nan)
-        return np.where(np.isnan(Z), np.where(self.one_hot, 0.0, 0.5), Z.clip(0, 1))
+        return np.where(np.isnan(Z), self.resting, Z.clip(0, 1))
 
     def snap(self, Z: np.ndarray) -> np.ndarray:
         return Z.clip(0, 1) if self.continuous else self.points(self.values(Z))

@@ -67,13 +67,13 @@ class Space:
             raise UserError(f"the space has over {2 * MAX_PARAMETERS:,} parameters and options")
         self._rules = parse(constraints, {name: [name] for name in self.names} | self.entries)
         self.constraints = list(constraints)
-        self.domain = self._domain()
         self.defaults = {
             axis: value
             for name, p in self.parameters.items()
             if p.default is not NO_DEFAULT
             for axis, value in self.flatten({name: p.default}).items()
         }
+        self.domain = self._domain()
 
     def _add(self, name: str, given: Any) -> None:
         if not isinstance(name, str) or not name:
@@ -96,7 +96,11 @@ class Space:
         rows = np.array([self._row(rule) for rule in self._rules]).reshape(-1, len(low) + 2)
         A, lower, upper = rows[:, 2:].copy(), rows[:, 0].copy(), rows[:, 1].copy()
         conditions = tuple(self._conditions())
-        return tighten(Domain(low, high, step, log > 0, self._starts, conditions, A, lower, upper))
+        grid, widths = (low, high, step, log > 0, self._starts), np.diff(self._starts)
+        middle = np.repeat(np.where(widths > 1, 0.0, 0.5), widths)
+        domain = tighten(Domain(*grid, conditions, A, lower, upper, middle))
+        # So a branch that is switched on starts at its defaults or, without any, in the middle.
+        return replace(domain, resting=domain.points(self._values(self.defaults))[0])
 
     def _conditions(self) -> Iterator[Condition]:
         parents = {name: list(p.when or ()) for name, p in self.parameters.items()}

@@ -17,7 +17,6 @@ _DESIGN, _STEP, _REVISION = (f"optimizers.auto.{name}" for name in ("design", "s
 INGREDIENTS: dict[str, dict[str, Any]] = {
     "The covering design": {f"{_DESIGN}._LEAST": 0, f"{_DESIGN}._VISITED": 0},
     "Perturbed weights": {f"{_STEP}._PERTURBED": 0},
-    "Random subspaces": {f"{_STEP}._SUBSPACE": 0},
     "The margin": {f"{_STEP}._MARGIN": (1e-12, 1e-12)},
     "Probes": {f"{_STEP}._probes": lambda *_: False},
     "Learned groups": {

@@ -154,6 +154,23 @@ def test_the_one_setting_of_a_hundred_that_matters_is_found(middle, seed):
         assert len(places) == min(len(getattr(kind, "options", "abc")), 3)
 
 
+def test_a_branch_that_looks_poor_has_each_option_tried_from_its_defaults():
+    on = {"when": {"mode": "on"}}
+    space = {"mode": Choice(["off", "on"], default="off"), "kind": Choice(list("pqrs"), **on)}
+    study = Study(space | {"y": Float(0, 1, default=0.9, **on)} | cube(30))
+    study.optimize(lambda p: sphere(p) + {None: 0, "s": -5}.get(p.get("kind"), 5), trials=28)
+    assert study.best.params["kind"] == "s"
+    point = study._ledger.space.encode(study.trials[0].params)
+    point[0] = 1
+    assert study._ledger.space.decode(point)["y"] == pytest.approx(0.9)
+
+
+def test_one_surprise_does_not_wreck_the_model():
+    study = tuned(lambda x: sphere({"x": x}), 4, 45)
+    study.add({"x": [0.3, 0.3, 0.3, 0.31]}, 5.0)
+    assert study.ask().notes["log_marginal_likelihood"] > -3 * 46
+
+
 def test_good_defaults_soon_make_the_steps_small():
     study = Study({f"f{i}": Choice([0, 1], default=0) for i in range(50)})
     study.optimize(lambda params: sum(params.values()), trials=10)

@@ -16,8 +16,8 @@ class Memory:
     revised: int = 0  # and the last choice of a partition
     revisions: int = 0
     share: float = 1.0  # the additive share at that time
-    priors: list[Hyper] | None = None  # the last fit under the dense prior and under the sparse
-    priors_saw: int = 0  # the last trial that those saw
+    last_fits: list[Hyper] | None = None  # under the dense prior and under the sparse
+    last_fits_saw: int = 0  # the last trial that those saw
     sparse_lead: float = 0.0  # by how much the sparse one has lately predicted better
     safety: Hyper | None = None  # of the model of failures
 

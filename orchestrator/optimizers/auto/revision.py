@@ -56,8 +56,8 @@ def revise(surrogate: Surrogate, grouping: Grouping, rng: np.random.Generator) -
     if totals[best := int(np.argmax(totals))] == -math.inf:
         raise np.linalg.LinAlgError("no fit found a usable covariance")
     surrogate.partition, memory.hyper = rivals[best][0], fits[best][1]
-    memory.priors = sorted([memory.hyper, other_fit], key=lambda fit: fit.sparse)
-    memory.priors_saw = int(surrogate.rows[-1])
+    memory.last_fits = sorted([memory.hyper, other_fit], key=lambda fit: fit.sparse)
+    memory.last_fits_saw = int(surrogate.rows[-1])
 
 
 def _log_prior(partition: Partition, links: list[set[int]]) -> float:
@@ -110,10 +110,10 @@ def _screened(
 def _better_prior(surrogate: Surrogate) -> Hyper:
     """Each prior's last fit is judged on the trials since, which it never saw."""
     memory, hyper, y = surrogate.memory, surrogate.hyper, surrogate.y()
-    unseen = int((surrogate.rows > memory.priors_saw).sum())
-    if not memory.priors or unseen < 2:
+    unseen = int((surrogate.rows > memory.last_fits_saw).sum())
+    if not memory.last_fits or unseen < 2:
         return hyper
-    models = (condition(surrogate.X, y, fit, surrogate.layout()) for fit in memory.priors)
+    models = (condition(surrogate.X, y, fit, surrogate.layout()) for fit in memory.last_fits)
     dense, sparse = (model.prequential_likelihood(y, unseen) for model in models)
     lead = memory.sparse_lead = _FADE * memory.sparse_lead + sparse - dense
-    return hyper if hyper.sparse == (lead > 0) else memory.priors[lead > 0]
+    return hyper if hyper.sparse == (lead > 0) else memory.last_fits[lead > 0]

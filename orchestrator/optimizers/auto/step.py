@@ -13,12 +13,12 @@ from orchestrator.optimizers.protocol import Request, Suggestion
 
 # Fits cost most of the time, so each waits until the results have grown by a factor.
 _REFIT, _REVISE = 1.05, 1.08
+_REFUTED = -5  # log likelihood per result, where pure noise gets −1.4: a warm fit would go astray
 _CYCLE = 10  # results between revisions, at least
 _PERTURBED = 0.7  # the share of trials with perturbed weights, among options or under a poor model
 _POOR = 0.15  # its typical error on the latest results, in standard deviations
 _STALL = 8  # results without a gain, after which only a large one counts
-_SUBSPACE = 0.75  # the share that move a few random groups alone, if all parameters are discrete
-_SLIGHT = 0.02  # standard deviations: among options, a smaller gain is a plateau's slope
+_PLATEAU = 0.02  # standard deviations: among options, a smaller gain is a plateau's slope
 _MARGIN = 0.05, 1.2  # ξ of the expected improvement, when it is used, in standard deviations
 _BELIEVER_SIGMAS = 0.7  # above the mean; at 0, parallel trials crowd together
 _BELIEVED = 200  # pending or failed points in the model, at most
@@ -43,12 +43,17 @@ def _updated(surrogate: Surrogate, grouping: Grouping, rng: np.random.Generator)
     """The model, after any fit or revision that is due."""
     memory, seen = surrogate.memory, int(surrogate.request.done.sum())
     revising = not memory.hyper or seen >= max(memory.revised + _CYCLE, _REVISE * memory.revised)
+    model = surrogate.posterior()
+    if memory.hyper and model.factor.log_likelihood < _REFUTED * len(surrogate.X):
+        memory.hyper = surrogate.fit(None, surrogate.data, sparse=memory.hyper.sparse)
+    elif not revising and seen < _REFIT * memory.fitted:
+        return model
     if revising:
         revise(surrogate, grouping, rng)
-        memory.revised = memory.fitted = seen
-    elif seen >= _REFIT * memory.fitted:
-        memory.hyper, memory.fitted = surrogate.fit(memory.hyper, surrogate.data), seen
-    model = surrogate.posterior()
+        memory.revised = seen
+    else:
+        memory.hyper = surrogate.fit(memory.hyper, surrogate.data)
+    memory.fitted, model = seen, surrogate.posterior()
     if revising:
         incumbent = surrogate.X[model.fitted.argmin()]
         memory.share = sensitivity.additive_share(model, incumbent, surrogate.domain)
@@ -62,15 +67,10 @@ def _most_promising(surrogate: Surrogate, model: Posterior, rng: np.random.Gener
     improvement = _improvement(surrogate, model, model.fitted[top], rng)
     terms: list[search.Term] = [improvement, safety.chance] if safety else [improvement]
     moves, counts = group_moves(domain, surrogate.partition, base, rng)
-    most = len(counts)
-    if rng.random() < _SUBSPACE * np.mean(domain.levels > 0):
-        # About three of a random quarter: the model cannot always pass over the same groups.
-        most = int(rng.geometric(1 / 3))
-        counts = np.where(rng.permutation(len(counts)) < max(most, len(counts) / 4), counts, 1)
     acquisition = search.Acquisition.around(terms, moves, counts)
     found = request.fan_out(search.maximise_group, acquisition, range(len(counts)))
     tried = request.points[request.done | request.pending | request.failed]
-    point = search.combine(acquisition, found, domain, tried, most, rng)
+    point = search.combine(acquisition, found, domain, tried, rng)
     if _probes(surrogate, point - base):
         flips = min(_PROBE_FLIPS / max(int((domain.levels > 0).sum()), 1), 0.5)
         redrawn = (rng.random(domain.axes) < flips)[domain.axis_of]
@@ -83,10 +83,10 @@ def _improvement(
     surrogate: Surrogate, model: Posterior, best: float, rng: np.random.Generator
 ) -> search.Improvement:
     request, hyper, X, y = surrogate.request, surrogate.hyper, surrogate.X, surrogate.y()
-    discrete = np.mean(surrogate.domain.levels > 0)
-    stalled = len(y) - 1 - np.argmax(y <= y.min() + _SLIGHT * discrete) >= _STALL
+    discrete = surrogate.domain.discrete_share
+    stalled = len(y) - 1 - np.argmax(y <= y.min() + _PLATEAU * discrete) >= _STALL
     error = np.median(np.abs(model.factor.leave_one_out()[0][-_CYCLE:]))
-    if rng.random() < _PERTURBED * max(discrete, error > _POOR):
+    if rng.random() < _PERTURBED * (1 if error > _POOR else discrete):
         # A fit is too sure of which parameters matter. This is Thompson sampling of that, roughly.
         hyper = hyper.perturbed(rng)
     if len(unknown := np.flatnonzero(request.pending | request.failed)[-_BELIEVED:]):
