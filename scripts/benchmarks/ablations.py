@@ -18,6 +18,7 @@ INGREDIENTS: dict[str, dict[str, Any]] = {
     "The covering design": {f"{_DESIGN}._LEAST": 0, f"{_DESIGN}._VISITED": 0},
     "Perturbed weights": {f"{_STEP}._PERTURBED": 0},
     "The margin": {f"{_STEP}._MARGIN": (1e-12, 1e-12)},
+    "Near-replicates": {f"{_STEP}._REPLICATES": 0},
     "Probes": {f"{_STEP}._probes": lambda *_: False},
     "Learned groups": {
         f"{_REVISION}._links": lambda *_: [],

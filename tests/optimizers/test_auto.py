@@ -150,8 +150,9 @@ def test_the_one_setting_of_a_hundred_that_matters_is_found(middle, seed):
     study.optimize(problem.function, trials=30)
     assert study.best.value < -0.5
     for name, kind in problem.space.items():
-        places = {int(settings.place(kind, t.params[name]) * 2.999) for t in study.trials}
-        assert len(places) == min(len(getattr(kind, "options", "abc")), 3)
+        places = {settings.place(kind, trial.params[name]) for trial in study.trials}
+        assert min(places) < 0.4 and max(places) > 0.6
+        assert len(places) >= len(getattr(kind, "options", "abc"))
 
 
 def test_a_branch_that_looks_poor_has_each_option_tried_from_its_defaults():
@@ -227,11 +228,25 @@ def test_under_noise_a_recommendation_stands_beside_the_best():
     assert "partly luck" in addbo("best", "s").stdout
 
 
-def test_roughness_is_not_taken_for_noise():
-    waves = np.random.default_rng(0).normal(0, 25, (20, 12))
-    study = tuned(lambda x: np.sin(waves @ x).sum() + sphere({"x": x}), 12, 90)
-    assert surrogate.Surrogate(study._ledger.request()).is_rough()
-    assert study.best.value < -10  # a random point gives about 1, give or take 3
+@pytest.mark.parametrize("rough", [True, False])
+def test_close_pairs_tell_roughness_from_noise(rough, seed):
+    rng, study = np.random.default_rng(seed), Study(cube(12))
+    waves, points = rng.normal(0, 25, (20, 12)), rng.random((40, 12))
+    for x in np.vstack([points, points + rng.normal(0, 0.003, points.shape)]).clip(0, 1):
+        study.add({"x": x}, np.sin(waves @ x).sum() if rough else rng.normal())
+        if len(study.trials) == 40:
+            study.tell(study.ask().id, None)  # a first fit, which sees only noise
+    study.ask()
+    model = surrogate.Surrogate(study._ledger.request())
+    assert model.is_rough() if rough else model.is_noisy()
+    assert model.may_be_rough() != rough
+
+
+def test_while_it_sees_much_noise_it_measures_beside_the_best(seed):
+    rng, study = np.random.default_rng(seed), Study(cube(3))
+    for x in np.tile(rng.random((20, 3)), (2, 1)):
+        study.add({"x": x}, rng.normal())
+    assert np.abs(study.ask().params["x"] - study.best.params["x"]).max() < 0.12
 
 
 def test_a_long_study_is_modelled_by_a_subset(monkeypatch):

@@ -19,6 +19,7 @@ class Memory:
     last_fits: list[Hyper] | None = None  # under the dense prior and under the sparse
     last_fits_saw: int = 0  # the last trial that those saw
     sparse_lead: float = 0.0  # by how much the sparse one has lately predicted better
+    replicates: int = 0  # trials spent on telling roughness from noise
     safety: Hyper | None = None  # of the model of failures
 
     @classmethod

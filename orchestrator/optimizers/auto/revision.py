@@ -14,7 +14,6 @@ from orchestrator.optimizers.groups import canonical
 from orchestrator.optimizers.protocol import Partition
 
 ENOUGH_FOR_PAIRS = 2.5  # results for each parameter, whose own terms take about two
-_MUCH_NOISE = 0.05  # as a share of the results' variance
 _FADE = 0.6  # of the priors' earlier record at each revision, since what matters shifts
 _LEADING = 10  # the axes whose pairs are read off the model
 _SURE = 9  # z² of an interaction that counts as seen
@@ -40,7 +39,7 @@ def revise(surrogate: Surrogate, grouping: Grouping, rng: np.random.Generator) -
     memory.revisions += 1
     if memory.revisions % 2 == 0:  # a warm fit can linger in an outdated mode
         rivals.append((current, Hyper.prior(axes, sparse=hyper.sparse)))
-    if hyper.noise > _MUCH_NOISE:  # which is how roughness looks to a smooth fit
+    if surrogate.may_be_rough():
         rivals.append((current, hyper.moved(ard=5, matern=0, noise=-6)))
     enough = surrogate.results_per_parameter() >= ENOUGH_FOR_PAIRS
     if enough and len(grouping.free) > 1 and grouping.largest > 1:

@@ -11,9 +11,12 @@ from orchestrator.optimizers.auto.surrogate import Surrogate, subset
 from orchestrator.space.domain import Domain
 
 _RECENT = 15  # one failure among so many trials makes the next careful, which bounds their share
-_RISK = 0.01  # how much likelier to fail than the safer successes a careful trial may be
+# For one recent failure, two and more: the quantile of the successes' chances that a trial must
+# match, and by how much it may fall short.
+_CAUTION = (0.75, 0.01), (0.75, 0.0), (0.9, 0.0)
 _CAREFUL = 30.0  # the power of the chance of success in its acquisition
-_LEAST_NOISE = -3  # log variance: a smooth model cannot pass through a step
+_EVIDENCE = 4  # by which the model's log likelihood must beat that of failures at random
+_LEAST_NOISE = -2.5  # log variance: a smooth model cannot pass through a step
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Safety:
 
     @classmethod
     def of(cls, surrogate: Surrogate) -> "Safety | None":
-        """None unless some trials have failed."""
+        """None unless some trials have failed, and not at random."""
         request, memory = surrogate.request, surrogate.memory
         leader = request.points[np.nanargmin(request.losses)]
         rows = subset(request.points, request.done | request.failed, leader)
@@ -31,15 +34,18 @@ class Safety:
         if failed.all() or not failed.any():
             return None
         data = Data(X, failed.astype(float), _LEAST_NOISE)
-        careful = bool(failed[-_RECENT:].any())
+        careful = int(failed[-_RECENT:].sum())
         if careful or not memory.safety:
             memory.safety = surrogate.fit(memory.safety, data, sparse=True)
         y = memory.safety.warped(data.gaps)
         model = condition(X, y, memory.safety, surrogate.layout())
+        if model.factor.log_likelihood + len(y) * np.log(2 * np.pi * np.e) / 2 < _EVIDENCE:
+            return None
         between = (y.min() + y.max()) / 2
         chance = Chance(model, between, memory.safety.noise, _CAREFUL if careful else 1)
-        usual = np.quantile(chance.at(X[~failed]), 0.75)  # below 1 if trials also fail at random
-        return cls(chance, float(usual - _RISK) if careful else 0.0)
+        quantile, slack = _CAUTION[min(careful, len(_CAUTION)) - 1]
+        floor = np.quantile(chance.at(X[~failed]), quantile) - slack
+        return cls(chance, float(floor) if careful else 0.0)
 
     def allows(self, X: np.ndarray) -> np.ndarray:
         return self.chance.at(X) >= self.floor

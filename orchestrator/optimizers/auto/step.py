@@ -20,6 +20,8 @@ _POOR = 0.15  # its typical error on the latest results, in standard deviations
 _STALL = 8  # results without a gain, after which only a large one counts
 _PLATEAU = 0.02  # standard deviations: among options, a smaller gain is a plateau's slope
 _MARGIN = 0.05, 1.2  # ξ of the expected improvement, when it is used, in standard deviations
+_REPLICATE = 0.005, 0.03  # steps from the best result, too short for a smooth function to change
+_REPLICATES = 12  # in a study, at most: true noise would ask for them for ever
 _BELIEVER_SIGMAS = 0.7  # above the mean; at 0, parallel trials crowd together
 _BELIEVED = 200  # pending or failed points in the model, at most
 _PROBE, _STILL = 0.1, 3e-4  # steps in the unit cube: of a probe, and of next to no move
@@ -34,7 +36,9 @@ def suggest(request: Request, grouping: Grouping) -> Suggestion:
         "log_marginal_likelihood": model.factor.log_likelihood,
         "additive_share": surrogate.memory.share,
     }
-    point = _most_promising(surrogate, model, rng)
+    point = _replicate(surrogate, rng)
+    if point is None:
+        point = _most_promising(surrogate, model, rng)
     state = surrogate.memory.dump(request.space)
     return Suggestion(point, state, notes, surrogate.partition, surrogate.is_noisy())
 
@@ -58,6 +62,21 @@ def _updated(surrogate: Surrogate, grouping: Grouping, rng: np.random.Generator)
         incumbent = surrogate.X[model.fitted.argmin()]
         memory.share = sensitivity.additive_share(model, incumbent, surrogate.domain)
     return model
+
+
+def _replicate(surrogate: Surrogate, rng: np.random.Generator) -> np.ndarray | None:
+    """Now and then, a near-replicate of the best result, which tells roughness from noise."""
+    request, memory, smooth = surrogate.request, surrogate.memory, surrogate.domain.smooth
+    due = len(request.points) % 4 == 0 and memory.replicates < _REPLICATES
+    if not (due and smooth.any() and surrogate.may_be_rough()):
+        return None
+    memory.replicates += 1
+    step = _log_uniform(_REPLICATE, rng) * smooth * rng.normal(size=len(smooth))
+    return request.points[np.nanargmin(request.losses)] + step
+
+
+def _log_uniform(ends: tuple[float, float], rng: np.random.Generator) -> float:
+    return float(np.exp(rng.uniform(*np.log(ends))))
 
 
 def _most_promising(surrogate: Surrogate, model: Posterior, rng: np.random.Generator) -> np.ndarray:
@@ -99,7 +118,7 @@ def _improvement(
         model = condition(X, y, hyper, model.layout, exact=len(unknown))
     if surrogate.is_rough() or (stalled and len(request.points) % 2):
         # Small gains would hold the search in a local optimum.
-        best -= np.exp(rng.uniform(*np.log(_MARGIN)))
+        best -= _log_uniform(_MARGIN, rng)
     return search.Improvement(model, best)
 
 

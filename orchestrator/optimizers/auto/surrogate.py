@@ -14,7 +14,7 @@ from orchestrator.optimizers.protocol import Partition, Request
 MOST_POINTS = 1_000  # in a model; its cost grows with their cube
 _SHORT_FIT, LONG_FIT = 6, 25  # evaluations of the posterior
 _SAMPLE = 400  # results that set the hyperparameters, where `auto` has left none
-_SOME_NOISE = 1e-4  # as a share of the results' variance
+_SOME_NOISE, _MUCH_NOISE = 1e-4, 0.05  # as shares of the results' variance
 _ROUGH = 2.5  # log of the Matérn kernel's `ard`: a length scale of a seventh of the ranges
 
 
@@ -92,6 +92,10 @@ class Surrogate:
     def is_rough(self) -> bool:
         """Whether what is not additive changes within about a seventh of the ranges."""
         return self.hyper.named["ard"] > _ROUGH
+
+    def may_be_rough(self) -> bool:
+        """Whether it sees much noise, which is how roughness looks until points lie close."""
+        return self.hyper.noise > _MUCH_NOISE
 
     def relevance(self) -> np.ndarray:
         return self.hyper.scales(self.domain.axis_of).relevance()
