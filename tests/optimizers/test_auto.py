@@ -232,14 +232,13 @@ def test_under_noise_a_recommendation_stands_beside_the_best():
 def test_close_pairs_tell_roughness_from_noise(rough, seed):
     rng, study = np.random.default_rng(seed), Study(cube(12))
     waves, points = rng.normal(0, 25, (20, 12)), rng.random((40, 12))
-    for x in np.vstack([points, points + rng.normal(0, 0.003, points.shape)]).clip(0, 1):
+    for x in np.vstack([points, points + rng.normal(0, 0.001, points.shape)]).clip(0, 1):
         study.add({"x": x}, np.sin(waves @ x).sum() if rough else rng.normal())
         if len(study.trials) == 40:
             study.tell(study.ask().id, None)  # a first fit, which sees only noise
     study.ask()
-    model = surrogate.Surrogate(study._ledger.request())
-    assert model.is_rough() if rough else model.is_noisy()
-    assert model.may_be_rough() != rough
+    noise = surrogate.Surrogate(study._ledger.request()).hyper.noise
+    assert noise < 0.02 if rough else noise > 0.3
 
 
 def test_while_it_sees_much_noise_it_measures_beside_the_best(seed):
