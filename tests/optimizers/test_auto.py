@@ -4,7 +4,10 @@ import pytest
 from benchmarks import problems, settings
 from helpers import addbo, cube, sphere
 from orchestrator import Auto, Choice, Float, Int, Study
+from orchestrator.gp.fitting import Hyper
 from orchestrator.optimizers.auto import surrogate
+from orchestrator.optimizers.auto.memory import Memory
+from orchestrator.space.space import Space
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -246,6 +249,13 @@ def test_while_it_sees_much_noise_it_measures_beside_the_best(seed):
     for x in np.tile(rng.random((20, 3)), (2, 1)):
         study.add({"x": x}, rng.normal())
     assert np.abs(study.ask().params["x"] - study.best.params["x"]).max() < 0.12
+
+
+def test_its_state_follows_parameters_by_name():
+    old, new = (Space(dict.fromkeys(names, Float(0, 1))) for names in ("ab", "bca"))
+    hyper = Hyper.prior(2, sparse=True).perturbed(np.random.default_rng(0))
+    moved = Memory.load(Memory(hyper).dump(old), new).hyper
+    assert moved.theta[-9:-6].tolist() == [hyper.theta[-5], 0, hyper.theta[-6]]
 
 
 def test_a_long_study_is_modelled_by_a_subset(monkeypatch):

@@ -127,9 +127,8 @@ def _read_file(file: Path) -> tuple[Config, Config | None]:
     overrides = [{f"override {group}": option} for group, option in chosen.items()]
     given = {key: value for key, value in content.items() if value is not None}
     given["source"] = {"file": str(file.absolute()), "crc32": zlib.crc32(file.read_bytes())}
-    return given | {"defaults": ["config", "_self_", *overrides]}, {"optimizer": own} if chosen.get(
-        "optimizer"
-    ) == _FILES_OWN else None
+    known = {"optimizer": own} if chosen.get("optimizer") == _FILES_OWN else None
+    return given | {"defaults": ["config", "_self_", *overrides]}, known
 
 
 def _file_among(arguments: list[str]) -> str | None:

@@ -16,6 +16,7 @@ _RECENT = 15  # one failure among so many trials makes the next careful, which b
 _CAUTION = (0.75, 0.01), (0.75, 0.0), (0.9, 0.0)
 _CAREFUL = 30.0  # the power of the chance of success in its acquisition
 _EVIDENCE = 4  # by which the model's log likelihood must beat that of failures at random
+_FRACTIONS = np.geomspace(1, 0.02, 16)[:, None]  # of a step, at which it may be cut short
 _LEAST_NOISE = -2.5  # log variance: a smooth model cannot pass through a step
 
 
@@ -52,5 +53,5 @@ class Safety:
 
     def held_back(self, point: np.ndarray, base: np.ndarray, domain: Domain) -> np.ndarray:
         """The furthest allowed point on the line from the base. Failing that, the safest."""
-        line = domain.snap(base + np.geomspace(1, 0.02, 16)[:, None] * (point - base))
+        line = domain.snap(base + _FRACTIONS * (point - base))
         return line[np.minimum(self.chance.at(line), self.floor).argmax()]
