@@ -1,21 +1,25 @@
 """The Python interface."""
 
+import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.errors import UserError, number, whole
+from orchestrator.analysis.answer import why_none
+from orchestrator.analysis.progress import Progress
+from orchestrator.errors import UserError, number, one_of, whole
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
 from orchestrator.execution.settings import MAX_PARALLEL, Budget, RaySettings
 from orchestrator.launch.run import Run, execute
 from orchestrator.optimizers import registry
 from orchestrator.optimizers.protocol import Optimizer
-from orchestrator.problem import Objective, Problem
+from orchestrator.problem import Problem
+from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import Parameter
 from orchestrator.space.space import Space
-from orchestrator.storage.exchange.table import column_of, rows
+from orchestrator.storage.exchange.table import columns_of, rows
 from orchestrator.storage.ledger import MAX_TRIALS, Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Identity
@@ -27,12 +31,14 @@ if TYPE_CHECKING:
 
     from orchestrator.analysis.insight import Insight
 
+log = logging.getLogger("addbo")
+
 
 class Study:
     """A search for the parameters with the best value.
 
     With `path`, it is stored in that folder, and continues the study there if that has the same
-    space, constraints, direction, metric, optimizer and seed. Bad input raises `ValueError`.
+    space, objectives, constraints, optimizer and seed. Bad input raises `ValueError`.
     Whatever it returns is a copy.
     """
 
@@ -45,9 +51,12 @@ class Study:
         seed: int = 0,
         constraints: Sequence[str] = (),
         metric: str | None = None,
+        objectives: Mapping[str, Any] | None = None,
+        outcome_constraints: Sequence[str] = (),
         path: str | Path | None = None,
     ) -> None:
-        problem = Problem(Space(space, constraints), Objective(metric, direction))
+        goal = Goal.of(metric, direction, objectives, outcome_constraints)
+        problem = Problem(Space(space, constraints), goal)
         method = registry.build(optimizer)
         folder = None if path is None else Path(path).expanduser().absolute()
         self._ledger = Ledger.begin(Identity.checked(problem, method, seed), method, folder)
@@ -63,16 +72,16 @@ class Study:
         return self._ledger.ask()
 
     def tell(self, trial_id: int, value: Any) -> None:
-        """Records a number, or a mapping of named numbers. Anything else fails the trial.
+        """Records a number, named numbers, or one for each objective. All else fails the trial.
 
-        A mapping without the metric is refused, so that a typing error costs no result.
+        A result that lacks a metric is refused, so that a typing error costs no result.
         """
-        self._ledger.tell(trial_id, self._ledger.objective.judge(value, strict=True))
+        self._ledger.tell(trial_id, self._ledger.goal.judge(value, strict=True))
 
     def add(self, params: Mapping[str, Any], value: Any) -> None:
         """Records a result that was obtained elsewhere."""
         ledger = self._ledger
-        ledger.add([(ledger.space.validate(params), ledger.objective.judge(value, strict=True))])
+        ledger.add([(ledger.space.validate(params), ledger.goal.judge(value, strict=True))])
 
     def optimize(
         self,
@@ -109,40 +118,65 @@ class Study:
 
     @property
     def best(self) -> Trial | None:
-        best = self._ledger.best()
+        """The best feasible trial. With several objectives there is none: see `pareto`."""
+        if self._ledger.goal.several:
+            raise UserError("with several objectives no one trial is best: use study.pareto")
+        if (best := self._ledger.best()) is None and self._ledger.nearest_miss():
+            log.warning("%s", why_none(self._ledger))
         return best and best.copy()
+
+    @property
+    def pareto(self) -> list[Trial]:
+        """The feasible trials that no other beats, in order of the first objective."""
+        return [trial.copy() for trial in self._ledger.front()]
+
+    @property
+    def hypervolume(self) -> float:
+        """Of `pareto`, up to each objective's `worst` or else just past the first ten results."""
+        if not self._ledger.goal.several:
+            raise UserError("hypervolume needs several objectives")
+        return Progress(self._ledger).update().front.hypervolume
 
     @property
     def partition(self) -> list[list[str]]:
         """The groups of parameters that the optimiser now models together."""
         return self._ledger.state().partition
 
-    def _insight(self) -> "Insight | None":
+    def _insights(self) -> "dict[str, Insight]":
         from orchestrator.analysis.insight import Insight
 
-        return Insight.of(self._ledger)
+        return Insight.each(self._ledger)
 
     @property
     def recommended(self) -> Trial | None:
-        """Under noise, the trial that the model rates best. Otherwise `best`."""
-        pick = (insight := self._insight()) and insight.recommendation()
-        return pick[0].copy() if pick else self.best
+        """Under noise, the model's pick among those that probably meet the limits. Else `best`."""
+        from orchestrator.analysis.insight import Pick
+
+        pick = (best := self.best) and Pick.of(self._ledger, self._insights())
+        return pick.trial.copy() if pick else best
 
     @property
     def importance(self) -> dict[str, float]:
         """Each parameter's share of the effect near the best point, largest first.
 
-        Empty until there are three results, not all the same.
+        Empty until there are three results, not all the same. Several objectives are averaged.
         """
-        return insight.importance() if (insight := self._insight()) else {}
+        from orchestrator.analysis.insight import mean_importance
+
+        return mean_importance(self._ledger, self._insights())
+
+    def importance_for(self, metric: str) -> dict[str, float]:
+        """The same for one objective, or for a metric that has a limit."""
+        insight = self._insights().get(one_of("outcome", metric, self._ledger.goal.outcomes))
+        return insight.importance() if insight else {}
 
     @property
     def additive_share(self) -> float | None:
         """From 0 to 1: how much of the variation near the best point is a sum over the groups."""
-        return insight.additive_share() if (insight := self._insight()) else None
+        return min((own.additive_share() for own in self._insights().values()), default=None)
 
     def figure(self, name: str) -> "Figure":
-        """One of the report's: progress, partition, importance, effects, trust or timeline."""
+        """One of the report's: progress, front, partition, importance, effects, trust, timeline."""
         from orchestrator.analysis.report.study_page import StudyPage
 
         return StudyPage(self._ledger).figure(name)
@@ -151,5 +185,5 @@ class Study:
         """The trials, with the columns of `addbo export`."""
         from pandas import DataFrame
 
-        columns = ["id", "status", "value", *map(column_of, self._ledger.space.names)]
+        columns = ["id", "status", "value", *columns_of(self._ledger.problem).values()]
         return DataFrame(rows(self._ledger) or dict.fromkeys(columns, ()))

@@ -15,6 +15,8 @@ class Task:
     direction: str = "minimize"
     metric: str | None = None
     constraints: Sequence[str] = ()
+    objectives: Mapping[str, Any] | None = None
+    outcome_constraints: Sequence[str] = ()
     optimum: float | None = None  # the best possible value
     solution: Mapping[str, Any] | None = None  # parameters that reach it
     groups: Sequence[Sequence[str]] | None = None  # the true partition

@@ -14,7 +14,7 @@ class Trial:
     id: int
     params_json: str
     status: str = "pending"  # then "done" or "failed"
-    value: float | None = None
+    value: float | None = None  # with several objectives it is None, and `metrics` has them
     metrics: dict[str, float] = field(default_factory=dict)
     error: str | None = None  # why it failed
     owner: str = field(default="ask", compare=False)  # "runner", "ask" or "add"
@@ -25,6 +25,7 @@ class Trial:
     started: float | None = field(default=None, compare=False)  # seconds since 1970
     finished: float | None = field(default=None, compare=False)
     dir: Path | None = field(default=None, compare=False)  # for its files, while it runs
+    feasible: bool | None = field(default=None, compare=False)  # by the outcome constraints
 
     @cached_property
     def params(self) -> dict[str, Any]:
@@ -39,7 +40,10 @@ class Trial:
         return replace(self, metrics=dict(self.metrics), notes=dict(self.notes))
 
     def __repr__(self) -> str:
-        return f"Trial(id={self.id}, {self.status}, value={self.value}, params={self.params})"
+        status = self.status + (", infeasible" if self.feasible is False else "")
+        several = self.status == "done" and self.value is None
+        result = f"metrics={self.metrics}" if several else f"value={self.value}"
+        return f"Trial(id={self.id}, {status}, {result}, params={self.params})"
 
 
 def _array(entries: list[Any]) -> np.ndarray:

@@ -10,7 +10,7 @@ from scipy.special import logsumexp, softmax
 from orchestrator import Float
 from orchestrator.errors import number, whole
 from orchestrator.execution.function import Function
-from orchestrator.problem import NOISE_FREE
+from orchestrator.problem.goal import NOISE_FREE
 from orchestrator.space.parameters import MAX_PARAMETERS
 from orchestrator.task import Task
 

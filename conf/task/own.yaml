@@ -6,5 +6,7 @@ space: {}
 constraints: []
 direction: minimize
 metric: null
+objectives: null
+outcome_constraints: null
 optimum: null
 groups: null

@@ -59,6 +59,9 @@ class SweeperConfig:
     defaults: list[Any] = field(default_factory=lambda: ["_self_", {"sampler": "tpe"}])
     params: dict[str, str] | None = None
     direction: Any = "minimize"
+    metric: str | None = None
+    objectives: Any = None
+    outcome_constraints: Any = None
     n_trials: int = 20
     n_jobs: int = 2
     out: str | None = None  # the study's folder; None is the sweep's

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import fmin_l_bfgs_b, minimize
-from scipy.special import log_ndtr, ndtr
 
-from orchestrator.acquisition.functions import log_improvement
 from orchestrator.acquisition.moves import neighbours
+from orchestrator.acquisition.terms import Term
 from orchestrator.gp.covariance import Sums
-from orchestrator.gp.posterior import Posterior
+from orchestrator.gp.fitting import Layout
 from orchestrator.space.domain import Domain
 from orchestrator.space.feasible import project
 
@@ -21,72 +20,47 @@ _BESIDE = 0.01  # how far from the base the second polish starts: the base itsel
 _STRETCH = 10  # so that the polish starts with a step of 0.1
 
 
-@dataclass(frozen=True)
-class Improvement:
-    """The log expected improvement on `level`, with its derivatives by the mean and by σ."""
-
-    model: Posterior
-    level: float
-
-    def __call__(self, mean: np.ndarray, sigma: np.ndarray) -> tuple[Any, Any, Any]:
-        value, by_gain, by_sigma = log_improvement(self.level - mean, sigma)
-        return value, -by_gain, by_sigma
-
-
-@dataclass(frozen=True)
-class Chance:
-    """Likewise for the probability that a noisy result is below `level`, to the power `weight`."""
-
-    model: Posterior
-    level: float
-    noise: float
-    weight: float = 1
-
-    def __call__(self, mean: np.ndarray, sigma: np.ndarray) -> tuple[Any, Any, Any]:
-        spread = np.sqrt(sigma**2 + self.noise)
-        value = log_ndtr(z := (self.level - mean) / spread)
-        by_mean = -self.weight * np.exp(-(z**2) / 2 - value) / (np.sqrt(2 * np.pi) * spread)
-        return self.weight * value, by_mean, by_mean * z * sigma / spread
-
-    def at(self, X: np.ndarray) -> np.ndarray:
-        """The probability itself."""
-        mean, sigma = self.model.predict(X)
-        return ndtr((self.level - mean) / np.sqrt(sigma**2 + self.noise))
-
-
-Term = Improvement | Chance
+def total(terms: list[Term], X: np.ndarray) -> np.ndarray:
+    return np.sum([term([model.predict(X) for model in term.models]) for term in terms], 0)
 
 
 @dataclass(frozen=True)
 class Acquisition:
-    """The sum of its terms, whose models share one layout."""
+    """The sum of its terms. Each model may have groups of its own."""
 
     terms: list[Term]
-    bases: list[Sums]  # the base point under each term's model
+    bases: list[list[Sums]]  # the base point under each term's models
+    layout: Layout  # the groups that are searched
     moves: np.ndarray  # these two as `moves.group_moves` gives them
     counts: np.ndarray
 
     @classmethod
-    def around(cls, terms: list[Term], moves: np.ndarray, counts: np.ndarray) -> "Acquisition":
-        return cls(terms, [term.model.sums(moves[:1]) for term in terms], moves, counts)
-
-    def __call__(self, X: np.ndarray) -> np.ndarray:
-        return np.sum([term(*term.model.predict(X))[0] for term in self.terms], 0)
+    def around(
+        cls, terms: list[Term], layout: Layout, moves: np.ndarray, counts: np.ndarray
+    ) -> "Acquisition":
+        bases = [[model.sums(moves[:1]) for model in term.models] for term in terms]
+        return cls(terms, bases, layout, moves, counts)
 
     def with_gradient(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        values, gradients = zip(*(term.model.utility(x, term) for term in self.terms), strict=True)
-        return sum(values), sum(gradients[1:], gradients[0])
+        value, gradient = 0.0, np.zeros_like(x)
+        for term in self.terms:
+            at = [model.linearised(x) for model in term.models]
+            own, slopes = term.with_slopes([(mean, sigma) for mean, sigma, _ in at])
+            value += float(own)
+            for (_, _, chain), by in zip(at, slopes, strict=True):
+                gradient += chain(*by)
+        return value, gradient
 
 
 def maximise_group(acquisition: Acquisition, group: int) -> tuple[np.ndarray, float]:
     """The best move of one group's columns while the others stay at the base, and its score."""
-    columns = acquisition.terms[0].model.layout.columns(group)
-    moves = acquisition.moves[: acquisition.counts[group], columns]
-    if len(moves) == 1:
+    columns, X = acquisition.layout.columns(group), acquisition.moves[: acquisition.counts[group]]
+    if len(moves := X[:, columns]) == 1:
         return moves[0], -np.inf
     scores = np.where((moves == moves[0]).all(1), -np.inf, 0)
-    for term, base in zip(acquisition.terms, acquisition.bases, strict=True):
-        scores += term(*term.model.predict_moves(base, group, moves))[0]
+    for term, bases in zip(acquisition.terms, acquisition.bases, strict=True):
+        pairs = zip(term.models, bases, strict=True)
+        scores += term([model.predict_moves(base, columns, X) for model, base in pairs])
     return moves[best := scores.argmax()], float(scores[best])
 
 
@@ -101,7 +75,7 @@ def combine(
 
     Then a local search changes discrete values, and a polish by gradient the others.
     """
-    layout, base = acquisition.terms[0].model.layout, acquisition.moves[0]
+    layout, base = acquisition.layout, acquisition.moves[0]
     score = _on_new_points(acquisition, domain, tried, rng)
     moved, rank = np.empty_like(base), np.empty(len(base))
     moved[layout.order] = np.concatenate([move for move, _ in found])
@@ -128,7 +102,7 @@ def _on_new_points(
     def score(X: np.ndarray) -> np.ndarray:
         keys = X @ direction
         new = known.searchsorted(keys - rounding) == known.searchsorted(keys + rounding)
-        return np.where(new & domain.feasible(X), acquisition(X), -np.inf)
+        return np.where(new & domain.feasible(X), total(acquisition.terms, X), -np.inf)
 
     return score
 

@@ -1,33 +1,48 @@
 """What `auto`'s model says about a study, whichever optimiser ran it. Importing loads Numba."""
 
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from orchestrator.acquisition.terms import Chance
 from orchestrator.gp import sensitivity
 from orchestrator.gp.runtime import one_thread
-from orchestrator.optimizers.auto.optimizer import Auto, can_model
+from orchestrator.optimizers.auto.optimizer import Auto
 from orchestrator.optimizers.auto.surrogate import Surrogate
+from orchestrator.optimizers.protocol import Request
 from orchestrator.space.parameters import Choice
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Trial
 
 _GRID = 25  # points along an effect's curve: odd, so that one is the middle
+_PROBABLY = 0.9  # the chance that a rerun of a recommended trial meets the limits
 
 
 class Insight:
-    def __init__(self, ledger: Ledger) -> None:
+    """About one outcome."""
+
+    def __init__(self, ledger: Ledger, request: Request, column: int) -> None:
         self.ledger, own = ledger, ledger.identity.optimizer["name"] == Auto.name
+        self.outcome = list(ledger.goal.outcomes.values())[column]
         with one_thread():
-            self.surrogate = Surrogate.of(ledger.request(), own=own)
-            self.model = self.surrogate.posterior()
-        self.best: np.ndarray = self.surrogate.X[self.model.fitted.argmin()]
+            self.surrogate = Surrogate.of(request, column, own=own)
+        self.model, rows = self.surrogate.model, self.surrogate.rows
+        top = self.model.fitted.argmin()
+        if not ledger.goal.plain:  # the best trial, or the middle of the front
+            leaders = np.flatnonzero(request.losses[rows] == request.losses[rows].min())
+            top = leaders[np.argsort(request.scores.losses[rows[leaders], 0])[len(leaders) // 2]]
+        self.best: np.ndarray = self.surrogate.X[top]
 
     @classmethod
-    def of(cls, ledger: Ledger) -> "Insight | None":
-        """None until there are three results, not all the same."""
-        return cls(ledger) if can_model(ledger.request()) else None
+    def each(cls, ledger: Ledger) -> dict[str, "Insight"]:
+        """For each outcome that has three results, not all the same."""
+        request = ledger.request()
+        losses = request.scores.losses[request.done]
+        varying = (losses != losses[:1]).any(0) & (len(losses) >= 3)
+        names = enumerate(ledger.goal.outcomes)
+        return {name: cls(ledger, request, column) for column, name in names if varying[column]}
 
     def importance(self) -> dict[str, float]:
         with one_thread():
@@ -39,17 +54,18 @@ class Insight:
         with one_thread():
             return sensitivity.additive_share(self.model, self.best, self.ledger.space.domain)
 
-    def recommendation(self) -> tuple[Trial, float] | None:
-        """If the model finds noise: the trial that it rates best, and the value that it expects."""
-        if not self.surrogate.is_noisy():
-            return None
-        fitted = self.model.fitted
-        trial = self.ledger.trials()[self.surrogate.rows[fitted.argmin()]]
-        return trial, float(self._values(fitted).take(fitted.argmin()))
-
     def partition(self) -> list[list[str]]:
         names = self.ledger.space.names
         return [[names[axis] for axis in group] for group in self.surrogate.partition]
+
+    def chances(self) -> np.ndarray:
+        """For each modelled trial, the probability that a rerun meets this outcome's limits."""
+        surrogate, broken = self.surrogate, np.zeros(len(self.surrogate.X))
+        for side, level in surrogate.limits() if surrogate.is_noisy() else ():
+            with one_thread():
+                kept = Chance(self.model, level, surrogate.hyper.noise, side=side).at(surrogate.X)
+            broken += 1 - kept
+        return np.maximum(1 - broken, 0)
 
     def varies(self, name: str) -> bool:
         """Whether the parameter exists at the best point, and has more than one value."""
@@ -77,17 +93,57 @@ class Insight:
         points = self.best + np.array([sum(steps) for steps in product(*moves)])
         with one_thread():
             mean, sigma = self.model.predict(points.clip(0, 1))
-        band = mean + self.ledger.objective.loss(np.outer([-2, 0, 2], sigma))
-        return list(values), self._values(band).reshape(3, *map(len, values))
+        band = mean + self.outcome.loss(np.outer([-2, 0, 2], sigma))
+        return list(values), self.values(band).reshape(3, *map(len, values))
 
     def leave_one_out(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each result, its prediction from the others, and the error in standard deviations."""
         (errors, sigmas), y = self.model.factor.leave_one_out(), self.surrogate.y()
         return (
-            self._values(y),
-            self._values(y - errors),
-            self.ledger.objective.value(errors / sigmas),
+            self.values(y),
+            self.values(y - errors),
+            self.outcome.value(errors / sigmas),
         )
 
-    def _values(self, y: np.ndarray) -> np.ndarray:
-        return self.ledger.objective.value(self.surrogate.as_losses(y))
+    def values(self, y: np.ndarray) -> np.ndarray:
+        return self.outcome.value(self.surrogate.as_losses(y))
+
+
+@dataclass(frozen=True)
+class Pick:
+    """Under noise: the trial that the model rates best, of those that probably meet the limits."""
+
+    trial: Trial
+    expected: float
+    chance: float | None  # that a rerun meets the limits, if there are any
+
+    @classmethod
+    def of(cls, ledger: Ledger, insights: dict[str, Insight]) -> "Pick | None":
+        """None without noise, without a feasible trial, and with several objectives."""
+        lead, trials = insights.get(ledger.goal.objectives[0].name), ledger.trials()
+        if (
+            not lead
+            or not ledger.best()
+            or not any(i.surrogate.is_noisy() for i in insights.values())
+        ):
+            return None
+        rows, fitted = lead.surrogate.rows, lead.model.fitted
+        chances = np.prod([insight.chances() for insight in insights.values()], 0)
+        chances = np.where([bool(trials[row].feasible) for row in rows], chances, -1)
+        top = np.where(chances >= min(chances.max(), _PROBABLY), fitted, np.inf).argmin()
+        chance = float(chances[top]) if ledger.goal.limits else None
+        return cls(trials[rows[top]], float(lead.values(fitted)[top]), chance)
+
+    def __str__(self) -> str:
+        odds = self.chance and f", and gives a rerun a {self.chance:.0%} chance to meet the limits"
+        return (
+            f"trial {self.trial.id}, which gave {self.trial.value:.6g}. The results are noisy, so "
+            f"the best is partly luck; the model expects {self.expected:.6g} from this one"
+        ) + (odds or "")
+
+
+def mean_importance(ledger: Ledger, insights: dict[str, Insight]) -> dict[str, float]:
+    """Over the objectives, largest first."""
+    shares = [insights[o.name].importance() for o in ledger.goal.objectives if o.name in insights]
+    means = {name: sum(own[name] for own in shares) / len(shares) for own in shares for name in own}
+    return dict(sorted(means.items(), key=lambda pair: -pair[1]))

@@ -57,7 +57,9 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     command(running.resume).add_argument("overrides", **overrides, help="like budget.trials=400")
     command(inspect.status)
     forms = command(inspect.best).add_mutually_exclusive_group()
-    forms.add_argument("--json", dest="as_json", action="store_true", help="as one JSON object")
+    forms.add_argument(
+        "--json", dest="as_json", action="store_true", help="an object, or a list for a front"
+    )
     forms.add_argument("--as-overrides", action="store_true", help="for Hydra, one a line")
     command(inspect.export)
     command(inspect.report)

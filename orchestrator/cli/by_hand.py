@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+from orchestrator.analysis.answer import results
 from orchestrator.errors import UserError, whole
 from orchestrator.execution.command import read_result
 from orchestrator.execution.process import TrialFailure
@@ -31,7 +32,10 @@ def tell(folder: Path, trial_id: int, value: str) -> int:
             result = read_result(value)
         except TrialFailure as error:
             raise UserError(f"{error}. For a trial that failed, write: failed") from None
-        outcome = ledger.objective.judge(result, strict=True)
+        outcome = ledger.goal.judge(result, strict=True)
     ledger.tell(trial_id, outcome)
-    print(f"trial {trial_id}: {outcome.error or outcome.value}", file=sys.stderr)
+    trial, goal = ledger.trials()[trial_id], ledger.goal
+    told = outcome.error or (outcome.value if goal.plain else results(goal, trial))
+    broken = "".join(f"; it breaks {limit}" for limit in goal.broken(trial, ledger.baseline))
+    print(f"trial {trial_id}: {told}{broken}", file=sys.stderr)
     return 0

@@ -11,7 +11,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from orchestrator.analysis.answer import limits, results, why_none
 from orchestrator.analysis.progress import Progress, state_of, sweep_table
 from orchestrator.integrations.mlflow.follower import destination, without_password
 from orchestrator.launch.plan import Plan
@@ -19,7 +21,9 @@ from orchestrator.space.parameters import as_text
 from orchestrator.storage.ledger import MAX_TRIALS, Ledger
 from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import Sweep
-from orchestrator.trial import Trial
+
+if TYPE_CHECKING:
+    from orchestrator.analysis.insight import Pick
 
 _ADVICE = {
     "running": "",
@@ -49,6 +53,8 @@ def progress_bar(plans: Sequence[Plan]) -> Iterator[None]:
                 bar.set_postfix_str(f"{ended} of {len(plans)} studies", refresh=False)
             elif bar.n and "best_value" in (last := followed[0].rows[-1]):
                 bar.set_postfix_str(f"best {last['best_value']:.6g}", refresh=False)
+            elif bar.n and "front_size" in last:
+                bar.set_postfix_str(f"{last['front_size']} on the front", refresh=False)
             if live:
                 bar.refresh()
             elif bar.n > shown:  # a log gets whole lines
@@ -89,20 +95,43 @@ def _short(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) else as_text(value)
 
 
-def recommendation(ledger: Ledger) -> tuple[Trial, float] | None:
+def recommendation(ledger: Ledger) -> "Pick | None":
     """The model is slow to load, so it is asked only if `auto` has seen noise."""
-    if not ledger.state().noisy:
+    if not ledger.state().noisy or ledger.goal.several:
         return None
-    from orchestrator.analysis.insight import Insight
+    from orchestrator.analysis.insight import Insight, Pick
 
-    return Insight(ledger).recommendation()
+    return Pick.of(ledger, Insight.each(ledger))
 
 
-def describe_pick(trial: Trial, expected: float) -> str:
-    return (
-        f"trial {trial.id}, which gave {trial.value:.6g}. The results are noisy, so the best is "
-        f"partly luck; the model expects {expected:.6g} from this one"
-    )
+def _result(ledger: Ledger) -> None:
+    goal, front = ledger.goal, ledger.front()
+    if goal.limits:
+        feasible = sum(bool(trial.feasible) for trial in ledger.trials())
+        _line("Feasible", f"{feasible} trials have {' and '.join(limits(ledger))}")
+    if not front:
+        if goal.limits:
+            _line("Front" if goal.several else "Best", why_none(ledger))
+    elif goal.several:
+        grown = Progress(ledger).update().front
+        volume = f"hypervolume {grown.hypervolume:.6g} up to {grown.describe_reference()}"
+        _line("Front", f"{len(front)} trials, with {volume}")
+        spread = front[:: -(-len(front) // _SHOWN)]
+        for trial in spread:
+            _line("", f"trial {trial.id}: {results(goal, trial)}")
+        if len(spread) < len(front):
+            _line("", f"`addbo best` has the other {len(front) - len(spread)}")
+    else:
+        best, regret = front[0], Progress(ledger).update().rows[-1].get("simple_regret")
+        known = "" if regret is None else f", simple regret {regret:.4g}"
+        if regret is not None and regret < -1e-9 * max(abs(best.value or 0), 1):
+            known = ", which is better than task.optimum"
+        value = f"{best.value:.6g}" if goal.plain else results(goal, best)
+        _line("Best", f"{value} (trial {best.id}{known})")
+        flat = ledger.space.flatten(best.params)
+        _line("Params", _abridged([f"{k}={_short(v)}" for k, v in flat.items()], " "))
+        if pick := recommendation(ledger):
+            _line("Recommend", str(pick))
 
 
 def summary(ledger: Ledger, *, changes: bool = False) -> None:
@@ -112,16 +141,7 @@ def summary(ledger: Ledger, *, changes: bool = False) -> None:
     detail = _ADVICE.get(state, f": {ended.reason.splitlines()[0]}" if ended else "")
     _line("State", state + detail)
     _line("Trials", ", ".join(f"{counts[key]} {key}" for key in ("done", "failed", "pending")))
-    if best := ledger.best():
-        regret = Progress(ledger).update().rows[-1].get("simple_regret")
-        known = "" if regret is None else f", simple regret {regret:.4g}"
-        if regret is not None and regret < -1e-9 * max(abs(best.value or 0), 1):
-            known = ", which is better than task.optimum"
-        _line("Best", f"{best.value:.6g} (trial {best.id}{known})")
-        flat = ledger.space.flatten(best.params)
-        _line("Params", _abridged([f"{k}={_short(v)}" for k, v in flat.items()], " "))
-    if pick := recommendation(ledger):
-        _line("Recommend", describe_pick(*pick))
+    _result(ledger)
     groups = sorted(ledger.state().partition, key=len, reverse=True)
     _line("Partition", _abridged([f"({_abridged(group, ', ')})" for group in groups], " "))
     shares = (trial.notes.get("additive_share") for trial in reversed(ledger.trials()))

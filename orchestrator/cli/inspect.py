@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+from orchestrator.analysis.answer import answer, results, why_none
 from orchestrator.cli import display
 from orchestrator.errors import UserError
 from orchestrator.integrations.hydra.overrides import override
@@ -24,22 +25,26 @@ def status(folder: Path) -> int:
 
 
 def best(folder: Path, as_json: bool, as_overrides: bool) -> int:
-    """Print the best trial."""
+    """Print the best trial or, with several objectives, the front."""
     ledger = Ledger.open(folder)
-    if (trial := ledger.best()) is None:
-        raise UserError(f"no trial in {folder} has succeeded yet")
-    params = json.loads(trial.params_json)
+    if not (front := ledger.front()):
+        raise UserError(f"{folder}: {why_none(ledger)}")
+    goal = ledger.goal
     if as_json:
-        print(json.dumps({"id": trial.id, "value": trial.value, "params": params}))
+        print(json.dumps(answer(ledger)))
     elif as_overrides:
+        if goal.several:
+            raise UserError("with several objectives no one trial is best. --json has the front")
+        params = json.loads(front[0].params_json)
         print("\n".join(override(name, value) for name, value in params.items()))
     else:
-        print(f"trial {trial.id}: {trial.value!r}")
-        _print_params(ledger, trial)
+        for trial in front if goal.several else front[:1]:
+            print(f"trial {trial.id}: {repr(trial.value) if goal.plain else results(goal, trial)}")
+            _print_params(ledger, trial)
         if pick := display.recommendation(ledger):
-            print(f"recommended: {display.describe_pick(*pick)}")
-            if pick[0].id != trial.id:
-                _print_params(ledger, pick[0])
+            print(f"recommended: {pick}")
+            if pick.trial.id != front[0].id:
+                _print_params(ledger, pick.trial)
     return 0
 
 

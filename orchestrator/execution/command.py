@@ -75,6 +75,6 @@ class Command:
 
 def read_result(text: str) -> Any:
     try:
-        return json.loads(text) if text.lstrip().startswith("{") else float(text)
+        return json.loads(text) if text.lstrip().startswith(("{", "[")) else float(text)
     except ValueError:
         raise TrialFailure(f"expected a number or a JSON object, not {text!r:.200}") from None

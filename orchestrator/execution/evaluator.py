@@ -18,14 +18,14 @@ from tempfile import TemporaryDirectory
 from orchestrator.execution.command import Command
 from orchestrator.execution.function import Function
 from orchestrator.execution.process import STDERR, STDOUT, TrialFailure, supervise
-from orchestrator.problem import Objective
+from orchestrator.problem.goal import Goal
 from orchestrator.trial import Outcome, Trial
 
 
 @dataclass(frozen=True)
 class Evaluator:
     objective: Function | Command
-    goal: Objective = field(default_factory=Objective)
+    goal: Goal = field(default_factory=Goal)
     root: Path = Path()  # where the user's files are
     study: Path | None = None  # the trials' folders go under it; None makes them temporary
     timeout: float = math.inf

@@ -20,6 +20,7 @@ from orchestrator.trial import Outcome, Trial
 Evaluate = Callable[[Trial, threading.Event], Outcome]  # should return soon once the event is set
 _PATIENCE = 10  # failures, with no success, before giving up
 _STREAK = 50  # failures in a row, after a success, before giving up
+_BASELINE_TRIES = 3  # of the defaults, where a limit is relative to them
 _GRACE = 4  # seconds for stopped trials to end: a little more than the guard gives a command
 log = logging.getLogger("addbo")
 
@@ -97,6 +98,7 @@ class _Scheduler:
         self.began = time.monotonic() - ledger.store.metadata.elapsed
         self.reruns, self.succeeded = self._own("pending"), bool(self._own("done"))
         self.failures: list[int] = []  # of this run
+        self.baseline_failures: list[int] = []  # those of them at the defaults
         self.streak = 0  # of failures
         self.reason, self.exhausted = "", ""
         self.failure: str | None = None
@@ -121,6 +123,9 @@ class _Scheduler:
             first = self.ledger.trials()[min(self.failures, default=failed[0].id)]
             self.failure = f"all {len(failed)} trials failed. Trial {first.id}: {first.error}"
             self.ledger.forgive()
+        elif self._lacks_baseline():
+            last = self.ledger.trials()[self.baseline_failures[-1]]
+            self.failure = f"a limit needs the defaults' result, but they fail: {last.error}"
         elif self.streak >= _STREAK:
             last = self.ledger.trials()[self.failures[-1]]
             self.failure = f"the last {self.streak} trials failed. Trial {last.id}: {last.error}"
@@ -132,7 +137,7 @@ class _Scheduler:
             self.reason = "the budget of trials is spent"
         elif time.monotonic() - self.began >= self.budget.seconds:
             self.reason = "the budget of time is spent"
-        elif self.exhausted or self._hopeless():
+        elif self.exhausted or self._hopeless() or self._lacks_baseline():
             self.reason = self.exhausted
         else:
             try:
@@ -157,7 +162,11 @@ class _Scheduler:
             self.succeeded = True
         else:
             self.failures.append(trial.id)
+            self.baseline_failures += [trial.id] * self.ledger.problem.is_baseline(trial)
             log.warning("trial %d failed: %s", trial.id, (outcome.error or "").partition("\n")[0])
+
+    def _lacks_baseline(self) -> bool:
+        return len(self.baseline_failures) >= _BASELINE_TRIES and not self.ledger.baseline
 
     def _hopeless(self) -> bool:
         """Whether it has stopped working, or never has and no untried option could change that."""

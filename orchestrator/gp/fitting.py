@@ -72,6 +72,11 @@ class Layout:
     def columns(self, group: int) -> np.ndarray:
         return self.order[self.starts[group] : self.starts[group + 1]]
 
+    @cached_property
+    def group_of(self) -> np.ndarray:
+        """For each column, in the cube's order."""
+        return self.starts.searchsorted(np.argsort(self.order), side="right") - 1
+
 
 def _softmax(logs: np.ndarray) -> np.ndarray:
     weights = np.exp(np.maximum(logs - logs.max(), -60))

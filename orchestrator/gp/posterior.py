@@ -10,9 +10,6 @@ from orchestrator.gp.covariance import Covariance, Sums
 from orchestrator.gp.fitting import JITTER, Hyper, Layout
 from orchestrator.gp.linalg import Factor, factorise
 
-# Maps a mean and a standard deviation to a value, and its derivatives by the two.
-Utility = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
-
 
 @dataclass(frozen=True)
 class Posterior:
@@ -43,9 +40,16 @@ class Posterior:
         white = k @ self.factor.whitener.T
         return k @ self.factor.alpha, prior.total(prior.sums(U))[0] - white @ white.T
 
-    def predict_moves(self, base: Sums, group: int, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where one group of the base point, whose columns are X[0], moves to each row of X."""
-        return self._moments(self._moved(base, group, X))
+    def predict_moves(
+        self, base: Sums, columns: np.ndarray, X: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Where those columns of the base point, which is X[0], move to each row of X."""
+        moving = np.zeros(X.shape[1], dtype=bool)
+        moving[columns] = True
+        for group in set(self.layout.group_of[columns].tolist()):
+            own = self.layout.columns(group)
+            base = self._moved(base, group, np.where(moving[own], X[:, own], X[0, own]))
+        return self._moments(base)
 
     def mean_of_moves(self, base: Sums, group: int, X: np.ndarray) -> np.ndarray:
         return self.covariance.total(self._moved(base, group, X))[0] @ self.factor.alpha
@@ -63,20 +67,24 @@ class Posterior:
         sharpness = np.log(self.factor.whitener.diagonal()[-count:]).sum()
         return float(sharpness - count / 2 * np.log(np.mean(np.square(rows @ y)) + 1e-300))
 
-    def utility(self, x: np.ndarray, utility: Utility) -> tuple[float, np.ndarray]:
-        """At one point, with its gradient."""
+    def linearised(
+        self, x: np.ndarray
+    ) -> tuple[float, float, Callable[[float, float], np.ndarray]]:
+        """The mean and σ at one point, and what turns derivatives by those two into a gradient."""
         u = self.layout.centred(x)
         sums = self.covariance.sums(u[None])
         (k,), (own,) = self.covariance.total(sums)
         alpha, upper = self.factor.alpha, self.factor.whitener.T
         white = blas.dtrmv(upper, k, trans=True)
         sigma = max(own - white @ white, JITTER * own) ** 0.5
-        value, by_mean, by_sigma = utility(k @ alpha, sigma)
-        by_variance = float(by_sigma / (2 * sigma))
-        weight = by_mean * alpha - 2 * by_variance * blas.dtrmv(upper, white)
-        gradient = np.empty_like(x)
-        gradient[self.layout.order] = self.covariance.by_point(u, sums, weight, by_variance)
-        return float(value), gradient * self.layout.scale
+
+        def gradient(by_mean: float, by_sigma: float) -> np.ndarray:
+            by_variance, found = float(by_sigma / (2 * sigma)), np.empty_like(x)
+            weight = by_mean * alpha - 2 * by_variance * blas.dtrmv(upper, white)
+            found[self.layout.order] = self.covariance.by_point(u, sums, weight, by_variance)
+            return found * self.layout.scale
+
+        return k @ alpha, sigma, gradient
 
 
 def condition(

@@ -48,7 +48,7 @@ class Plan:
             yield ledger
 
     def _record(self, ledger: Ledger) -> None:
-        store, mlflow, had_results = ledger.store, self.config["mlflow"], bool(ledger.best())
+        store, mlflow, had_results = ledger.store, self.config["mlflow"], bool(ledger.finished())
         with store.transaction():
             before = store.metadata
             for change in differences(before.config or self.config, self.config):

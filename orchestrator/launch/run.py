@@ -47,7 +47,7 @@ def execute(
         if isinstance(run.evaluator, loop.Batches):
             failure = loop.run_batches(ledger, run.evaluator, run.budget, run.parallel)
         elif run.evaluator:
-            evaluator = replace(run.evaluator, goal=ledger.objective, study=ledger.store.folder)
+            evaluator = replace(run.evaluator, goal=ledger.goal, study=ledger.store.folder)
             evaluate, fan_out = _workers(ledger, run, evaluator, stack)
             failure = loop.run(ledger, evaluate, run.budget, run.parallel, fan_out)
     return Result(failure, links)

@@ -4,12 +4,19 @@ import json
 import threading
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from orchestrator.problem import Problem
+from orchestrator.problem.scores import Scores
 from orchestrator.space.space import Params
 from orchestrator.trial import Trial
+
+
+def _with_room(rows: np.ndarray, count: int) -> np.ndarray:
+    """It grows by a share, so that copying takes constant time for each trial."""
+    return rows if count <= len(rows) else np.resize(rows, (count + count // 4, rows.shape[1]))
 
 
 class History:
@@ -18,37 +25,54 @@ class History:
         self.trials: list[Trial] = []  # by id
         self.pending: set[int] = set()
         self.mutex = threading.RLock()  # other threads may read a study during a suggestion
+        self.baseline: Trial | None = None  # the first result at the defaults, if a limit needs it
         self._stale: set[int] = set()  # the arrays wait until they are asked for
         self._at: dict[int, list[int]] = defaultdict(list)  # the trials at each point's hash
-        self._points, self._values = np.empty((0, problem.space.domain.dim)), np.empty(0)
+        self._points = np.empty((0, problem.space.domain.dim))
+        self._losses = np.empty((0, len(problem.goal.outcomes)))
         self._encoded = 0
         self.update(trials)
 
     def update(self, changed: Iterable[Trial]) -> None:
-        """Takes new and changed trials, in order of id."""
+        """Takes new and changed trials, in order of id, and says of each whether it is feasible."""
+        changed = list(changed)
         for trial in changed:
             if trial.id > len(self.trials):
                 raise ValueError(f"trial {len(self.trials)} is missing: ids must count from 0")
             self.trials[trial.id : trial.id + 1] = [trial]
             self._stale.add(trial.id)
             (self.pending.add if trial.status == "pending" else self.pending.discard)(trial.id)
+        if not self.baseline:
+            found = [t for t in changed if t.status == "done" and self.problem.is_baseline(t)]
+            self.baseline = min(found, key=lambda trial: trial.iteration or 0, default=None)
+            changed = list(self.trials) if found else changed
+        for trial in (trial for trial in changed if trial.status == "done"):
+            feasible = self.problem.goal.meets(trial, self.baseline)
+            self.trials[trial.id] = replace(trial, feasible=feasible)
 
-    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The points in the unit cube, their losses or NaN, and which are pending."""
-        count = len(self.trials)
-        if count > len(self._values):
-            room = count + count // 4  # so that copying takes constant time for each trial
-            self._points = np.resize(self._points, (room, self._points.shape[1]))
-            self._values = np.resize(self._values, room)
+    def scores(self) -> Scores:
+        count, goal = len(self.trials), self.problem.goal
+        self._losses = _with_room(self._losses, count)
+        for row in self._stale:
+            self._losses[row] = goal.losses(self.trials[row])
+        self._stale = set()
+        return Scores(self._losses[:count].copy(), goal.bounds(self.baseline), goal.worst)
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """The points in the unit cube, and which are pending."""
+        self._points = _with_room(self._points, count := len(self.trials))
         for trial in self.trials[self._encoded :]:
             self._points[trial.id] = self.problem.space.encode(json.loads(trial.params_json))
             self._at[hash(self._points[trial.id].tobytes())].append(trial.id)
-        for trial in map(self.trials.__getitem__, self._stale):
-            self._values[trial.id] = trial.value if trial.status == "done" else np.nan
-        self._encoded, self._stale = count, set()
+        self._encoded = count
         points, pending = self._points[:count], np.zeros(count, dtype=bool)
         points.flags.writeable, pending[list(self.pending)] = False, True
-        return points, self.problem.objective.loss(self._values[:count].copy()), pending
+        return points, pending
+
+    def lacks_baseline(self) -> bool:
+        """Whether a limit needs the defaults' result, and no trial is about to give it."""
+        waiting = (self.problem.is_baseline(self.trials[row]) for row in self.pending)
+        return self.problem.goal.relative and not self.baseline and not any(waiting)
 
     def is_new(self, params: Params, forgiven: int) -> bool:
         """As of the last `arrays`. Failures before the trial `forgiven` count as untried."""

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
+from orchestrator.problem.scores import Scores
 from orchestrator.space.space import Space
 
 Partition = list[list[int]]  # groups of axes
@@ -23,13 +25,20 @@ class Request:
 
     space: Space
     points: np.ndarray  # (trials, columns), in the unit cube; read-only
-    losses: np.ndarray  # NaN where a trial is pending or failed
+    losses: np.ndarray  # NaN where a trial is pending or failed; ranks, unless the goal is plain
     pending: np.ndarray
     state: dict[str, Any]  # what the last suggestion left
     partition: Partition
     seed: int
     fan_out: FanOut = in_process
     forgiven: int = 0  # failures before this trial say nothing about their points
+    outcomes: Scores | None = None  # with several objectives, or outcome constraints
+
+    @cached_property
+    def scores(self) -> Scores:
+        """`outcomes`, or the same for a single loss."""
+        unlimited = np.array([[-np.inf], [np.inf]])
+        return self.outcomes or Scores(self.losses[:, None], unlimited, unlimited[1])
 
     @property
     def done(self) -> np.ndarray:

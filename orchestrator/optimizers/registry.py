@@ -12,6 +12,7 @@ from typing import Any
 from orchestrator.errors import UserError, one_of
 from orchestrator.optimizers import GPEI, GPUCB, AddGPUCB, Auto, Direct, Random
 from orchestrator.optimizers.protocol import Optimizer
+from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import as_json
 
 _BUILT_IN: dict[str, Any] = {k.name: k for k in (Auto, AddGPUCB, GPUCB, GPEI, Direct, Random)}
@@ -68,6 +69,12 @@ def build(given: Any, *folders: str | Path | None) -> Optimizer:
             f"suggest(request); not {given!r:.100}"
         )
     return given
+
+
+def check_goal(optimizer: Any, goal: Goal) -> None:
+    if not goal.plain and type(optimizer) in (AddGPUCB, GPUCB, GPEI, Direct):
+        asked = "several objectives" if goal.several else "outcome constraints"
+        raise UserError(f"the optimizer {optimizer.name} cannot take {asked}. Use auto")
 
 
 def describe(optimizer: Any) -> dict[str, Any]:

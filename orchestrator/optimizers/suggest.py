@@ -59,7 +59,11 @@ def request_for(
     axes = {name: axis for axis, name in enumerate(space.names)}
     partition = [[axes[name] for name in group] for group in state.partition]
     with history.mutex:
-        return Request(space, *history.arrays(), state.private, partition, seed, fan_out, forgiven)
+        (points, pending), scores = history.arrays(), history.scores()
+    plain = history.problem.goal.plain
+    losses, outcomes = (scores.losses[:, 0], None) if plain else (scores.ranks(), scores)
+    given = state.private, partition, seed, fan_out, forgiven
+    return Request(space, points, losses, pending, *given, outcomes)
 
 
 def suggest(
@@ -95,6 +99,8 @@ def suggest(
 def _untried(history: History, point: Any, request: Request) -> Params:
     """The defaults at first. After that, the nearest feasible point that is new."""
     space, forgiven, wanted = request.space, request.forgiven, []
+    if history.lacks_baseline():  # even if it has failed before
+        return history.problem.baseline
     if isinstance(point, Mapping):
         try:
             wanted.append(space.validate(point))
@@ -108,7 +114,7 @@ def _untried(history: History, point: Any, request: Request) -> Params:
         )
     point = np.asarray(point, dtype=float)
     latest = (history.trials[i] for i in reversed(range(forgiven, len(request.points))))
-    if space.defaults and all(trial.owner == "add" for trial in latest):
+    if space.defaults and not history.baseline and all(t.owner == "add" for t in latest):
         wanted.insert(0, space.with_defaults(point))
     near = map(space.decode, candidates(space.domain, point, request.rng().spawn(1)[0]))
     for params in chain(wanted, near):

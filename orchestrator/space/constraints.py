@@ -36,7 +36,9 @@ def parse(texts: Sequence[str], entries: Mapping[str, list[str]]) -> list[Constr
         try:
             found += _Reader(entries).read(text)
         except UserError as error:
-            raise UserError(f"constraint {text!r}: {error}") from None
+            stranger = str(error).startswith("unknown parameter") and "Did you" not in str(error)
+            advice = ". A limit on a result belongs in outcome_constraints" if stranger else ""
+            raise UserError(f"constraint {text!r}: {error}{advice}") from None
         except (SyntaxError, ValueError):
             raise UserError(f"constraint {text!r}: write it like 'a + 2 * b <= 10'") from None
         except (RecursionError, MemoryError):

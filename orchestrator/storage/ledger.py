@@ -28,7 +28,7 @@ class Ledger:
     def __init__(self, store: Store) -> None:
         self.store, self.identity = store, store.identity()
         self.problem = self.identity.problem
-        self.space, self.objective = self.problem.space, self.problem.objective
+        self.space, self.goal = self.problem.space, self.problem.goal
         self._history, self._revision = History(self.problem), -1
         self._mutex = self._history.mutex
 
@@ -87,9 +87,27 @@ class Ledger:
         with self._mutex:
             return len(self.trials()) - len(self._history.pending.difference(counting))
 
+    @property
+    def baseline(self) -> Trial | None:
+        """The trial that `default` in an outcome constraint refers to, as of the last `trials`."""
+        return self._history.baseline
+
+    def front(self) -> list[Trial]:
+        """The feasible trials that no other beats, in order of the first objective."""
+        with self._mutex:
+            trials = self.trials()
+            return [trials[row] for row in self._history.scores().front() if trials[row].feasible]
+
     def best(self) -> Trial | None:
-        done = [trial for trial in self.trials() if trial.status == "done"]
-        return min(done, key=lambda trial: self.objective.loss(trial.value or 0.0), default=None)
+        """None with several objectives."""
+        return None if self.goal.several else next(iter(self.front()), None)
+
+    def nearest_miss(self) -> Trial | None:
+        """Of the trials that break a limit, the one that breaks them least."""
+        with self._mutex:
+            misses = [trial for trial in self.trials() if trial.feasible is False]
+            excess = self._history.scores().excess()
+        return min(misses, key=lambda trial: excess[trial.id], default=None)
 
     def state(self) -> State:
         return self.store.state() or State.first(self.optimizer, self.space, self.identity.seed)

@@ -6,9 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 from orchestrator.errors import whole
 from orchestrator.optimizers.protocol import Optimizer
-from orchestrator.optimizers.registry import describe
+from orchestrator.optimizers.registry import check_goal, describe
 from orchestrator.optimizers.suggest import State
-from orchestrator.problem import Objective, Problem
+from orchestrator.problem import Problem
+from orchestrator.problem.goal import Goal
 from orchestrator.space.space import Space
 
 
@@ -26,13 +27,14 @@ class Identity:
         cls, problem: Problem, optimizer: Optimizer, seed: Any, task: Any = None
     ) -> "Identity":
         State.first(optimizer, problem.space, seed := whole("seed", seed, 0))
-        problem.space.check_feasible()
+        problem.check()
+        check_goal(optimizer, problem.goal)
         return cls(problem, describe(optimizer), seed, task)
 
     @classmethod
     def from_spec(cls, spec: dict[str, Any]) -> "Identity":
         space = Space(spec["space"], spec["constraints"])
-        problem = Problem(space, Objective(spec["metric"], spec["direction"]))
+        problem = Problem(space, Goal.from_spec(spec))
         return cls(problem, spec["optimizer"], spec["seed"], spec["task"])
 
     def spec(self) -> dict[str, Any]:
@@ -41,8 +43,7 @@ class Identity:
             "task": self.task,
             "space": self.problem.space.spec(),
             "constraints": self.problem.space.constraints,
-            "direction": self.problem.objective.direction,
-            "metric": self.problem.objective.metric,
+            **self.problem.goal.spec(),
             "optimizer": self.optimizer,
             "seed": self.seed,
         }

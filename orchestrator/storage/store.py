@@ -15,7 +15,8 @@ from orchestrator.storage.metadata import Ending, Identity, Metadata, Tracking
 from orchestrator.trial import Outcome, Trial
 
 _RECORDS: dict[str, Any] = {"mlflow": Tracking, "ended": Ending}  # within `Metadata`
-_TRIAL = ", ".join(field.name for field in fields(Trial) if field.name not in ("metrics", "dir"))
+_DERIVED = "metrics", "dir", "feasible"
+_TRIAL = ", ".join(field.name for field in fields(Trial) if field.name not in _DERIVED)
 
 
 def _next(column: str, table: str = "trials") -> str:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks import problems, speed, tables, throughput
+from benchmarks import problems, speed, tables, throughput, tradeoffs
 from benchmarks.ablations import ABLATED
 from benchmarks.mixed import MIXED
 from benchmarks.peers import MIXED_PEERS, PEERS
@@ -38,6 +38,7 @@ SUITES = {
     "groups": Suite(problems.GROUPED, ["auto"], 400, [tables.pairs]),
     "wide": Suite(problems.WIDE, ["auto", "cma_es", "optuna_tpe"], 500, [tables.values]),
     "programs": Suite([*PROGRAMS, *SETTINGS], ["auto", *MIXED_PEERS], 100, [tables.values]),
+    "tradeoffs": Suite(tradeoffs.TRADEOFFS, tradeoffs.METHODS, 100, [tables.values]),
     "hidden": Suite(HIDDEN, ["auto"], 30, [tables.found]),
     "ablation-real": Suite(_REAL_SAMPLE, [ABLATED], 100, [tables.effects]),
     "ablation-synthetic": Suite(_ONE_OF_EACH, [ABLATED], 150, [tables.effects]),
@@ -80,7 +81,7 @@ def main() -> None:
     given = parser.parse_args()
     if unknown := set(given.suites) - {*SUITES, "speed"}:
         parser.error(f"unknown suite: {', '.join(unknown)}")
-    known = [*_ALL, "climber", *(measurement.__name__ for measurement in _MEASUREMENTS)]
+    known = [*_ALL, "climber", "nsga", *(measurement.__name__ for measurement in _MEASUREMENTS)]
     if set(given.only or ()) - set(known):
         parser.error(f"--only takes: {', '.join(known)}")
     for name in given.suites or ["programs", "real", "held-back"]:

@@ -93,7 +93,7 @@ PEERS: dict[str, Method] = {
 }
 
 
-def _suggested(space: Kinds, trial: Any) -> Params:
+def suggested(space: Kinds, trial: Any) -> Params:
     """An Optuna trial's values."""
     params: Params = {}
     for name, kind in space.items():
@@ -107,13 +107,22 @@ def _suggested(space: Kinds, trial: Any) -> Params:
     return params
 
 
-def optuna_mixed(sampler: str, space: Kinds, objective: Any, trials: int, seed: int) -> None:
+def optuna_study(
+    sampler: str, space: Kinds, seed: int, options: Any = (), objectives: int = 1, **more: Any
+) -> Any:
+    """It starts where we do."""
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(sampler=getattr(optuna.samplers, sampler)(seed=seed))
+    made = getattr(optuna.samplers, sampler)(seed=seed, **dict(options))
+    study = optuna.create_study(sampler=made, directions=["minimize"] * objectives, **more)
     study.enqueue_trial(Study(space).ask().params)
-    study.optimize(lambda trial: objective(_suggested(space, trial)), trials)
+    return study
+
+
+def optuna_mixed(sampler: str, space: Kinds, objective: Any, trials: int, seed: int) -> None:
+    study = optuna_study(sampler, space, seed)
+    study.optimize(lambda trial: objective(suggested(space, trial)), trials)
 
 
 def random_mixed(space: Kinds, objective: Any, trials: int, seed: int) -> None:

@@ -5,12 +5,14 @@ import lzma
 import re
 import subprocess
 import sysconfig
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from benchmarks.mixed import Mixed, Params
+from benchmarks.peers import Kinds
 from orchestrator import Choice, Float, Int
 
 
@@ -49,8 +51,8 @@ def compression(seed: int) -> Mixed:
     )
 
 
-def quantisation(seed: int) -> Mixed:
-    """A JPEG's 64 quantisation steps: its squared error, plus 60 times its bits per pixel."""
+def jpeg() -> tuple[Kinds, Callable[[Params], tuple[float, float]]]:
+    """A JPEG's 64 quantisation steps: its squared error, and its bits per pixel."""
     from PIL import Image
     from sklearn.datasets import load_sample_image
 
@@ -58,12 +60,17 @@ def quantisation(seed: int) -> Mixed:
     photo.save(standard := io.BytesIO(), "JPEG", quality=50)
     steps = Image.open(standard).quantization[0]  # type: ignore[attr-defined]
 
-    def function(p: Params) -> float:
+    def function(p: Params) -> tuple[float, float]:
         photo.save(file := io.BytesIO(), "JPEG", qtables=[[p[f"q{i}"] for i in range(64)]])
         bits = 8 * file.tell() / 256**2
-        return float(np.mean((np.asarray(Image.open(file), float) - photo) ** 2)) + 60 * bits
+        return float(np.mean((np.asarray(Image.open(file), float) - photo) ** 2)), bits
 
-    return Mixed({f"q{i}": Int(2, 255, log=True, default=steps[i]) for i in range(64)}, function)
+    return {f"q{i}": Int(2, 255, log=True, default=steps[i]) for i in range(64)}, function
+
+
+def quantisation(seed: int) -> Mixed:
+    space, error_and_bits = jpeg()
+    return Mixed(space, lambda p: float(np.dot(error_and_bits(p), [1, 60])))
 
 
 def neighbours(seed: int) -> Mixed:

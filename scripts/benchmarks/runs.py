@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks import problems
+from benchmarks import problems, tradeoffs
 from benchmarks.ablations import ABLATED, dropped, without
 from benchmarks.mixed import MIXED, Mixed
 from benchmarks.peers import MIXED_PEERS, PEERS
 from benchmarks.problems import Problem
 from benchmarks.programs import PROGRAMS
 from benchmarks.settings import HIDDEN, SETTINGS
+from benchmarks.timing import timed
 from orchestrator import Float, Study
 from orchestrator.space.space import Space
 
@@ -67,8 +68,23 @@ def _ours(space: Any, function: Callable[[Any], float], run: Run) -> Study:
     return study
 
 
+def _tradeoff(run: Run) -> dict[str, Any]:
+    task, results, inside = tradeoffs.TRADEOFFS[run.problem](run.seed), [], 0.0
+
+    def function(params: Any) -> Any:
+        nonlocal inside
+        inside += timed(lambda: results.append(task.function(params)))
+        return results[-1]
+
+    seconds = timed(lambda: tradeoffs.search(run.method, task, function, run.trials, run.seed))
+    values = [task.score(np.array(results[: n + 1], dtype=float)) for n in range(len(results))]
+    return run._asdict() | {"cpu": seconds - inside, "values": values}
+
+
 def measure(run: Run) -> dict[str, Any]:
     """Every noise-free value, the CPU seconds outside the objective and, for us, the pairs' F1."""
+    if run.problem in tradeoffs.TRADEOFFS:
+        return _tradeoff(run)
     problem = PROBLEMS[run.problem](run.seed)
     rng, values, inside, extra = np.random.default_rng([run.seed, 2]), [], 0.0, {}
 

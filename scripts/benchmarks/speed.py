@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import problems
+from benchmarks import problems, tradeoffs
 from benchmarks.peers import PEERS
 from benchmarks.timing import ADDBO, Figures, in_turn_and_at_once, timed, wall
 from orchestrator import Float, Study
@@ -53,6 +53,24 @@ def optuna() -> Figures:
         PEERS["optuna_gp"](function, dim, 12, 0)  # imports are left out, on both sides
         theirs = timed(lambda f=function, d=dim: PEERS["optuna_gp"](f, d, 200, 0))  # type: ignore[misc]
         yield f"CPU time over Optuna GP's, {dim} parameters", _suggestions(dim, 0, 200)[0] / theirs
+
+
+def outcomes() -> Figures:
+    """100 trials of 25 parameters."""
+    for mode in ("front", "limit"):
+        task = tradeoffs.TRADEOFFS[f"basins-25, {mode}"](0)
+
+        def seconds(method: str, trials: int, seed: int, task: Any = task) -> float:
+            if method == "single":
+                study = Study(task.space, seed=seed)
+                return timed(lambda: study.optimize(lambda p: task.function(p)[0], trials))
+            return timed(lambda: tradeoffs.search(method, task, task.function, trials, seed))
+
+        for method in ("auto", "optuna_gp"):  # imports are left out, on both sides
+            seconds(method, 14, 0)
+        one, two = (median(seconds(m, 100, seed) for seed in range(3)) for m in ("single", "auto"))
+        yield f"CPU time of two outcomes over one, as a {mode}", two / one
+        yield "  over Optuna GP's with the two", two / seconds("optuna_gp", 100, 0)
 
 
 def parameters() -> Figures:
@@ -154,4 +172,4 @@ def together() -> Figures:
             )
 
 
-MEASUREMENTS = (optuna, parameters, trials, direct, storage, page, start, together)
+MEASUREMENTS = (optuna, outcomes, parameters, trials, direct, storage, page, start, together)

@@ -55,6 +55,30 @@ def test_the_page_gives_the_answer_and_keeps_text_as_text():
         assert page.evaluate(drawn) == [name for name in FIGURES if name != "partition"]
 
 
+@needs_browser
+def test_the_front_shows_its_settings_on_hover():
+    def results(params):
+        return {"cost": params[NASTY], NASTY: params[NASTY] ** 0.5 - params["y"], "z": params["y"]}
+
+    goal = {"objectives": {"cost": "minimize", NASTY: "maximize"}, "outcome_constraints": ["z>=.2"]}
+    study = Study({NASTY: Float(0, 1), "y": Float(0, 1)}, optimizer="random", path="s", **goal)
+    study.optimize(results, trials=30)
+    with browser(Path(addbo("report", "s").stdout.strip()).absolute().as_uri()) as page:
+        assert f"{len(study.pareto)} feasible trials form the front" in page.inner_text(".answer")
+        spots, trial = page.locator(".spot"), study.pareto[-1]
+        assert (
+            spots.count() == 2 * len(study.pareto) and not page.locator(".spot div:visible").all()
+        )
+        spots.nth(len(study.pareto) - 1).hover()
+        shown = page.locator(".spot div:visible").inner_text()
+        assert f"Trial {trial.id}:" in shown and f"{NASTY} = {trial.params[NASTY]:.6g}" in shown
+    marked = {
+        line.get_label(): len(line.get_xdata()) for line in study.figure("front").axes[0].lines
+    }
+    assert marked.get("infeasible", 0) == sum(not trial.feasible for trial in study.trials)
+    assert len(study.figure("importance").axes) == 3
+
+
 @pytest.mark.parametrize(
     ("results", "answer", "figures"),
     [
@@ -89,7 +113,7 @@ def test_figures_and_the_frame_from_python():
 def test_effects_and_leave_one_out_are_right():
     study = Study(cube(2), direction="maximize", optimizer="random")
     study.optimize(lambda params: np.sin(5 * params["x"][0]) + params["x"][1], trials=40)
-    insight = Insight.of(study._ledger)
+    insight = Insight.each(study._ledger)["value"]
     (values,), (low, mean, high) = insight.effect(["x[0]"])
     truth = np.sin(5 * np.array(values)) + insight.best[1]
     np.testing.assert_allclose(mean, truth, atol=0.05)
@@ -102,7 +126,7 @@ def test_an_effect_goes_past_the_best_result():
     study = Study(cube(1), optimizer="random")
     for x in np.r_[0:0.35:8j, 0.65:1:8j]:
         study.add({"x": [x]}, (x - 0.5) ** 2)
-    _, (_, mean, _) = Insight.of(study._ledger).effect(["x[0]"])
+    _, (_, mean, _) = Insight.each(study._ledger)["value"].effect(["x[0]"])
     assert mean.argmin() == 12 and mean.min() < study.best.value / 2
 
 

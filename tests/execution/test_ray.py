@@ -56,6 +56,19 @@ def test_ray_changes_nothing(optimizer):
     assert studies[0].partition == studies[1].partition
 
 
+def test_ray_changes_nothing_with_several_outcomes():
+    def results(params):
+        x = params["x"]
+        return {"a": x[0] + x[2] * x[3], "b": float(((x - 0.8) ** 2).sum()), "c": x[1] - x[0]}
+
+    goal = {"objectives": {"a": "minimize", "b": "minimize"}, "outcome_constraints": ["c >= 0"]}
+    before, studies = executed(), [Study(cube(5), **goal) for _ in range(2)]
+    studies[0].optimize(results, trials=25)
+    studies[1].optimize(results, trials=25, ray=True)
+    assert studies[0].trials == studies[1].trials
+    until(lambda: sum(name == "maximise_group" for name, _, _ in executed() - before) >= 40)
+
+
 def test_a_suggestion_does_not_wait_for_a_cpu():
     study = Study(cube(4), optimizer="add_gp_ucb")
     study.optimize(sphere, trials=10)

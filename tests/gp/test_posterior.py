@@ -4,7 +4,9 @@ from scipy.optimize import approx_fprime
 from scipy.stats import boxcox, multivariate_normal, zscore
 from sklearn.gaussian_process.kernels import Matern, RationalQuadratic
 
-from orchestrator.acquisition.search import Chance, Improvement
+from orchestrator.acquisition.hypervolume import HypervolumeImprovement
+from orchestrator.acquisition.search import Acquisition, total
+from orchestrator.acquisition.terms import Chance, Improvement
 from orchestrator.gp.covariance import Covariance
 from orchestrator.gp.fitting import Data, Hyper, Layout, log_posterior
 from orchestrator.gp.posterior import condition
@@ -57,11 +59,11 @@ def test_the_posterior_follows_the_dense_formulas():
     assert model.factor.log_likelihood == pytest.approx(multivariate_normal(cov=K).logpdf(y))
 
 
-@pytest.mark.parametrize("group", range(3))
-def test_moving_one_group_equals_predicting_afresh(group):
+@pytest.mark.parametrize("columns", [*GROUPS, [0, 1, 2], [5]])
+def test_moving_some_columns_equals_predicting_afresh(columns):
     model = condition(X, y, HYPER, LAYOUT)
-    moved = np.where(np.isin(range(6), GROUPS[group]), Z, Z[0])
-    quick = model.predict_moves(model.sums(Z[:1]), group, Z[:, GROUPS[group]])
+    moved = np.where(np.isin(range(6), columns), Z, Z[0])
+    quick = model.predict_moves(model.sums(Z[:1]), np.array(columns), Z)
     np.testing.assert_allclose(quick, model.predict(moved))
 
 
@@ -75,13 +77,23 @@ def test_the_posteriors_gradient_matches_finite_differences(sparse, axis_of):
     np.testing.assert_allclose(exact, numeric, rtol=1e-3, atol=1e-4)
 
 
-@pytest.mark.parametrize("noise", [None, 0.1])
-def test_the_acquisitions_gradient_matches_finite_differences(noise):
+@pytest.mark.parametrize("kind", ["improvement", "below", "above", "hypervolume"])
+def test_the_acquisitions_gradient_matches_finite_differences(kind):
     layout = Layout.of(GROUPS, np.array([0, 1, 2, 3, 2, 2]))
-    model = condition(X, y, HYPER, layout)
-    term = Chance(model, -0.5, noise, 2) if noise else Improvement(model, -0.5)
-    numeric = approx_fprime(Z[1], lambda x: term(*model.predict(x[None]))[0][0], 1e-7)
-    np.testing.assert_allclose(model.utility(Z[1], term)[1], numeric, rtol=1e-4, atol=1e-5)
+    model, other = (condition(X, values, HYPER, layout) for values in (y, y[::-1]))
+    front = np.array([[-1, 0.5], [0, 0], [0.7, -1]])
+    term = {
+        "improvement": Improvement(model, -0.5),
+        "below": Chance(model, -0.5, 0.1, 2),
+        "above": Chance(model, -0.5, 0.1, side=-1),
+        "hypervolume": HypervolumeImprovement.over(
+            [model, other], front, np.array([-np.inf, -1.5]), np.ones(2)
+        ),
+    }[kind]
+    numeric = approx_fprime(Z[1], lambda x: total([term], x[None])[0], 1e-7)
+    value, gradient = Acquisition.around([term], layout, Z, []).with_gradient(Z[1])
+    assert value == pytest.approx(total([term], Z[1:2])[0])
+    np.testing.assert_allclose(gradient, numeric, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("power", [-0.5, 0, 1, 2])

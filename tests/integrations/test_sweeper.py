@@ -7,7 +7,7 @@ import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from helpers import addbo, runs_in, trials_in
-from orchestrator import Choice, Float, Int
+from orchestrator import Choice, Float, Int, Study
 from orchestrator.integrations.hydra.sweeper import Search
 
 APP = """
@@ -46,9 +46,9 @@ hydra:
 """
 
 
-def app(*arguments, config="defaults: [_self_, {db: good}]\n"):
+def app(*arguments, config="defaults: [_self_, {db: good}]\n", code=APP):
     Path("conf/db").mkdir(parents=True, exist_ok=True)
-    Path("app.py").write_text(APP)
+    Path("app.py").write_text(code)
     Path("conf/config.yaml").write_text(config + "x: 0\nextra: 0\ntwice: ${double:${x}}\n")
     for name in ("good", "broken"):
         Path(f"conf/db/{name}.yaml").write_text(f"name: {name}")
@@ -83,8 +83,18 @@ def test_it_writes_an_ordinary_study_that_continues(mlflow_db):
     assert len(addbo("export", "s").stdout.splitlines()) == 4
     (run,) = runs_in(mlflow_db)
     assert run.data.params["seed"] == "5"
-    refused = app(*arguments, "hydra.sweeper.direction=[minimize,maximize]")
-    assert refused.returncode and "one objective" in refused.stderr
+
+
+def test_a_list_of_directions_takes_a_tuple_and_gives_the_front():
+    settings = "direction=[minimize,maximize]", "mlflow=false", "n_trials=6"
+    pair = APP.replace("config.twice + config.extra if", "(config.x, config.x - config.extra) if")
+    swept = "x=interval(0,1)", "extra=interval(0,1)"
+    done = app("hydra/sweeper=addbo", *swept, *(f"hydra.sweeper.{s}" for s in settings), code=pair)
+    assert done.returncode == 0, done.stderr
+    solutions = yaml.safe_load(Path("out/optimization_results.yaml").read_text())["solutions"]
+    assert [own["params"] for own in solutions] == [t.params for t in Study.open("out").pareto]
+    for own in solutions:
+        assert own["values"] == [own["params"]["x"], own["params"]["x"] - own["params"]["extra"]]
 
 
 @pytest.mark.parametrize(

@@ -24,23 +24,36 @@ def _regret_scale(axes: Any, regret: np.ndarray) -> None:
         plain_log(axes.yaxis)
 
 
+def _hypervolume_figure(progress: Progress) -> Figure:
+    figure, (axes,) = canvas()
+    axes.plot(_series(progress, "hypervolume"), color=BLUE, drawstyle="steps-post")
+    axes.set(xlabel="trials finished", ylabel="hypervolume")
+    return figure
+
+
 def progress_figure(progress: Progress) -> Figure:
+    if progress.goal.several:
+        return _hypervolume_figure(progress)
     regret, values = _series(progress, "simple_regret"), _series(progress, "value")
-    known = not np.isnan(regret).all()
+    known, (objective,) = not np.isnan(regret).all(), progress.goal.objectives
     figure, (left, *right) = canvas(1, 1 + known)
-    left.plot(values, ".", color=GREY, markersize=4, label="each trial", rasterized=True)
+    broken = _series(progress, "feasible") == 0
+    kept = np.where(broken, np.nan, values)
+    left.plot(kept, ".", color=GREY, markersize=4, label="each trial", rasterized=True)
+    if broken.any():
+        left.plot(np.where(broken, values, np.nan), "x", color=RED, ms=4, label="infeasible")
     left.plot(_series(progress, "best_value"), color=BLUE, drawstyle="steps-post", label="best")
-    left.set(xlabel="trials finished", ylabel=label(progress.ledger.objective.metric or "value"))
+    left.set(xlabel="trials finished", ylabel=label(objective.name))
     if (~np.isnan(values)).any():  # a few dreadful values should not flatten the others
-        losses = progress.ledger.objective.loss(values)
+        losses = objective.loss(values)
         least, usual = np.nanquantile(losses, [0, 0.9], method="higher")
         if np.nanmax(losses) - least > 3 * (usual - least) > 0:
             ends = least + (usual - least) * np.array([-0.1, 2])
-            left.set_ylim(sorted(progress.ledger.objective.value(ends)))
+            left.set_ylim(sorted(objective.value(ends)))
             left.set_title("The worst values are off the scale", loc="left", fontsize=8)
     left.legend()
     for axes in right:
-        mean = _series(progress, "cumulative_regret") / np.cumsum(~np.isnan(values)).clip(1)
+        mean = _series(progress, "cumulative_regret") / np.cumsum(~np.isnan(kept)).clip(1)
         axes.plot(mean, color=ORANGE, label="mean regret")
         axes.plot(regret, color=BLUE, drawstyle="steps-post", label="simple regret")
         axes.set(xlabel="trials finished")

@@ -14,6 +14,7 @@ from orchestrator.storage.sweep import is_sweep
 def render(folder: Path) -> str:
     environment = Environment(loader=PackageLoader(__package__), autoescape=True)
     environment.filters["short"] = lambda v: f"{v:.6g}" if isinstance(v, float) else as_text(v)
+    environment.filters["entry"] = dict.get
     environment.filters["percent"] = "{:.0%}".format
     if is_sweep(folder):
         template, contents = "sweep.html", sweep_page.contents(folder)

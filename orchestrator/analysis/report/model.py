@@ -13,18 +13,29 @@ from orchestrator.space.parameters import Choice, as_text
 _BARS, _PANELS = 20, 12
 
 
-def importance_figure(importance: Mapping[str, float]) -> Figure:
+def importance_figure(importances: Mapping[str, Mapping[str, float]]) -> Figure:
+    """A panel for each outcome."""
+    columns = min(len(importances), 2)
+    rows, bars = -(-len(importances) // columns), max(map(len, importances.values()))
+    figure, grid = canvas(rows, columns, rows * (0.8 + 0.2 * min(bars, _BARS + 1)))
+    for axes, (outcome, importance) in zip(grid, importances.items(), strict=False):
+        _bars(axes, importance)
+        axes.set_title(label(outcome) if columns > 1 else "", loc="left")
+    for axes in grid[len(importances) :]:
+        axes.remove()
+    return figure
+
+
+def _bars(axes: Any, importance: Mapping[str, float]) -> None:
     names, shares = list(map(label, importance))[:_BARS], list(importance.values())
     colours = [BLUE] * len(names)
     if len(shares) > _BARS:
         names.append(f"the other {len(shares) - _BARS}")
         shares, colours = [*shares[:_BARS], sum(shares[_BARS:])], [*colours, GREY]
-    figure, (axes,) = canvas(height=0.8 + 0.2 * len(names))
     axes.bar_label(axes.barh(range(len(names)), shares, color=colours), fmt="{:.1%}", padding=3)
     axes.set_yticks(range(len(names)), names)
     axes.set(xticks=[], ylim=(len(names) - 0.4, -0.6))
     axes.spines["bottom"].set_visible(False)
-    return figure
 
 
 def _scale(axes: Any, side: str, name: str, values: list[Any], insight: Insight) -> list[Any]:
@@ -53,7 +64,7 @@ def _curve(axes: Any, name: str, insight: Insight) -> None:
 def _surface(axes: Any, pair: list[str], insight: Insight) -> None:
     values, (_, mean, _) = insight.effect(pair)
     x, y = (_scale(axes, *side, insight) for side in zip("xy", pair, values, strict=True))
-    colours = "viridis_r" if insight.ledger.objective.loss(1.0) > 0 else "viridis"
+    colours = "viridis_r" if insight.outcome.loss(1.0) > 0 else "viridis"
     axes.figure.colorbar(axes.pcolormesh(x, y, mean.T, cmap=colours, rasterized=True), ax=axes)
 
 

@@ -9,14 +9,17 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from orchestrator.analysis.insight import Insight
+from orchestrator.analysis.answer import limits, why_none
+from orchestrator.analysis.insight import Insight, Pick
 from orchestrator.analysis.progress import Progress, state_of
-from orchestrator.analysis.report import history, model
+from orchestrator.analysis.report import front, history, model
 from orchestrator.analysis.report.drawing import as_image, styled
 from orchestrator.errors import UserError, one_of
 from orchestrator.storage.ledger import Ledger
+from orchestrator.trial import Trial
 
 _OF_HISTORY, _OF_MODEL = ("progress", "partition", "timeline"), ("importance", "effects", "trust")
+_HOVERED = 200  # points of a front that show their settings, at most
 
 
 class StudyPage:
@@ -24,32 +27,61 @@ class StudyPage:
         self.ledger, self.progress = ledger, Progress(ledger).update()
 
     @cached_property
+    def insights(self) -> dict[str, Insight]:
+        return Insight.each(self.ledger)
+
+    @property
     def insight(self) -> Insight | None:
-        return Insight.of(self.ledger)
+        """Of the first outcome that varies, whose effects are drawn."""
+        return next(iter(self.insights.values()), None)
 
     @cached_property
+    def importances(self) -> dict[str, dict[str, float]]:
+        return {name: insight.importance() for name, insight in self.insights.items()}
+
+    @property
     def importance(self) -> dict[str, float]:
-        return self.insight.importance() if self.insight else {}
+        return next(iter(self.importances.values()), {})
 
     def figure(self, name: str) -> Figure:
         with styled():
-            if one_of("figure", name, _OF_HISTORY + _OF_MODEL) in _OF_HISTORY:
+            if one_of("figure", name, (*_OF_HISTORY, *_OF_MODEL, "front")) in _OF_HISTORY:
                 return getattr(history, f"{name}_figure")(self.progress)
+            if name == "front":
+                if self.ledger.goal.plain:
+                    raise UserError("the figure 'front' needs several objectives, or a limit")
+                return front.front_figure(self.ledger)
             if self.insight is None:
                 raise UserError(f"the figure {name!r} needs three results, not all the same")
             if name == "importance":
-                return model.importance_figure(self.importance)
+                return model.importance_figure(self.importances)
             if name == "effects":
                 return model.effects_figure(self.insight, self.importance)
             return model.trust_figure(self.insight)
+
+    def _settings(self, trial: Trial) -> dict[str, Any]:
+        """The most important first."""
+        flat = self.ledger.space.flatten(json.loads(trial.params_json))
+        return {name: flat[name] for name in self.importance or flat if name in flat}
+
+    def _front(self, figure: Figure | None) -> dict[str, Any]:
+        ledger, trials = self.ledger, self.ledger.front()
+        shown = trials[:: -(-len(trials) // _HOVERED) or 1]
+        return {
+            "front": trials,
+            "spots": front.spots(ledger, figure, shown) if figure else [],
+            "settings": {trial.id: self._settings(trial) for trial in shown},
+            "limits": limits(ledger),
+            "why_none": not trials and why_none(ledger),
+            "grown": self.progress.front,
+        }
 
     def _answer(self) -> dict[str, Any]:
         space, best = self.ledger.space, self.ledger.best()
         if best is None:
             return {"best": None}
-        flat = space.flatten(json.loads(best.params_json))
-        names = [name for name in self.importance or flat if name in flat]
-        rows = [(n, flat[n], space.defaults.get(n, ""), self.importance.get(n)) for n in names]
+        flat = self._settings(best)
+        rows = [(n, flat[n], space.defaults.get(n, ""), self.importance.get(n)) for n in flat]
         start = next((t for t in self.ledger.trials() if t.owner != "add"), None)
         for trial in self.ledger.trials() if space.defaults else ():
             values = space.flatten(json.loads(trial.params_json))
@@ -80,6 +112,7 @@ class StudyPage:
         divided = any(len(partition) > 1 for partition in partitions)  # or it has no use for groups
         shown = {
             "progress": bool(trials),
+            "front": not self.ledger.goal.plain and any(t.status == "done" for t in trials),
             "partition": grouped and divided,
             "timeline": any(trial.owner != "add" for trial in trials),
         }
@@ -89,21 +122,28 @@ class StudyPage:
         """The variables of study.html."""
         ledger, insight = self.ledger, self.insight
         with styled():
-            images = {name: as_image(self.figure(name)) for name in self._worth_showing()}
+            figures = {name: self.figure(name) for name in self._worth_showing()}
+            images = {name: as_image(figure) for name, figure in figures.items()}
         groups = [
             (group, sum(self.importance.get(name, 0) for name in group))
             for group in (insight.partition() if insight else [])
         ]
-        return self._answer() | {
-            "state": state_of(ledger),
-            "trials": ledger.trials(),
-            "identity": ledger.identity.spec(),
-            "has_defaults": bool(ledger.space.defaults),
-            "regret": self.progress.rows and self.progress.rows[-1].get("simple_regret"),
-            "pick": insight and insight.recommendation(),
-            "images": images,
-            "groups": sorted(groups, key=lambda pair: -pair[1]),
-            "share": insight.additive_share() if insight else None,
-            "trust": self._trust(insight) if insight else None,
-            "failures": self._failures(),
-        }
+        return (
+            self._answer()
+            | self._front(figures.get("front"))
+            | {
+                "goal": ledger.goal,
+                "modelled": insight and insight.outcome.name,
+                "state": state_of(ledger),
+                "trials": ledger.trials(),
+                "identity": ledger.identity.spec(),
+                "has_defaults": bool(ledger.space.defaults),
+                "regret": self.progress.rows and self.progress.rows[-1].get("simple_regret"),
+                "pick": Pick.of(ledger, self.insights),
+                "images": images,
+                "groups": sorted(groups, key=lambda pair: -pair[1]),
+                "share": insight.additive_share() if insight else None,
+                "trust": self._trust(insight) if insight else None,
+                "failures": self._failures(),
+            }
+        )

@@ -196,6 +196,7 @@ def with_hydra(arguments: Sequence[str]) -> list[Config]:
 def overridden(stored: Config, overrides: Sequence[str]) -> Config:
     """A study's stored config with overrides applied, and with any keys added since it was made."""
     defaults = {k: v for k, v in packaged("config").items() if k not in ("defaults", "hydra")}
+    defaults |= {} if "_target_" in stored["task"] else {"task": packaged("task/own")}
     config = {
         key: defaults[key] | value if isinstance(defaults.get(key), dict) else value
         for key, value in (defaults | stored).items()

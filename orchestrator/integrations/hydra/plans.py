@@ -26,7 +26,8 @@ from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run
 from orchestrator.optimizers import registry
 from orchestrator.optimizers.protocol import Optimizer
-from orchestrator.problem import Objective, Problem
+from orchestrator.problem import Problem
+from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import as_text
 from orchestrator.space.space import Space
 from orchestrator.storage.ledger import MAX_TRIALS
@@ -35,7 +36,6 @@ from orchestrator.task import Task
 
 DEFAULT_TRIALS = 100  # when neither budget is set
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_OWN_KEYS = "function command root space constraints direction metric optimum groups"
 
 
 def _section(config: Config, name: str, known: Iterable[str] | None = None) -> Config:
@@ -100,6 +100,8 @@ def _own_task(section: Config) -> Task:
         direction=section["direction"],
         metric=section["metric"],
         constraints=section["constraints"] or [],
+        objectives=section["objectives"],
+        outcome_constraints=section["outcome_constraints"],
         optimum=None if optimum is None else number("task.optimum", optimum),
         groups=section["groups"],
     )
@@ -136,8 +138,11 @@ def make_plan(config: Config) -> Plan:
     if built_in:
         task = _built_in_task(config["task"])
     else:
-        task = _own_task(_section(config, "task", _OWN_KEYS.split()))
-    problem = Problem(Space(task.space, task.constraints), Objective(task.metric, task.direction))
+        task = _own_task(_section(config, "task", packaged("task/own")))
+    goal = Goal.of(task.metric, task.direction, task.objectives, task.outcome_constraints)
+    if goal.several and task.optimum is not None:
+        raise UserError("task.optimum needs a single objective")
+    problem = Problem(Space(task.space, task.constraints), goal)
     optimizer, settings = _optimizer(config, task), config["task"] if built_in else None
     identity = Identity.checked(problem, optimizer, config["seed"], settings)
     run, out = _run(config, task), Path(config["out"] or new_folder())

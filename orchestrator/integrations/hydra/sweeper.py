@@ -12,13 +12,15 @@ from hydra.core.utils import JobReturn, JobStatus
 from hydra.plugins.launcher import Launcher
 from omegaconf import OmegaConf
 
+from orchestrator.analysis.answer import results, why_none
 from orchestrator.errors import UserError, whole
 from orchestrator.execution.loop import Batches
 from orchestrator.execution.settings import MAX_PARALLEL, Budget
 from orchestrator.integrations.mlflow.follower import destination
 from orchestrator.launch.run import Run, execute
 from orchestrator.optimizers import registry
-from orchestrator.problem import Objective, Problem
+from orchestrator.problem import Problem
+from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import Choice, Float, Int, Parameter
 from orchestrator.space.space import Space
 from orchestrator.storage.ledger import MAX_TRIALS, Ledger
@@ -26,6 +28,7 @@ from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Identity
 from orchestrator.trial import Outcome, Trial
 
+_RESULTS = "optimization_results.yaml"
 log = logging.getLogger("addbo")
 
 
@@ -67,17 +70,21 @@ class Search:
         ]
 
 
-def _direction(given: Any) -> str:
-    if isinstance(given, list):
-        if len(given) != 1:
-            raise UserError(f"addbo has one objective, but direction is {given}")
-        (given,) = given
-    return str(given).lower()
+def _goal(settings: Mapping[str, Any]) -> Goal:
+    """A list of directions, as in Optuna's, names the entries of a tuple by their places."""
+    given, metric, objectives = settings["direction"], settings["metric"], settings["objectives"]
+    directions = [str(own).lower() for own in (given if isinstance(given, list) else [given])]
+    if len(directions) != 1:
+        if objectives is not None or metric is not None:
+            raise UserError("give `objectives`, or a list in `direction`, but not both")
+        objectives = {f"value_{place}": own for place, own in enumerate(directions)}
+        directions = ["minimize"]
+    return Goal.of(metric, directions[0], objectives, settings["outcome_constraints"])
 
 
-def _outcome(job: JobReturn, objective: Objective) -> Outcome:
+def _outcome(job: JobReturn, goal: Goal) -> Outcome:
     if job.status == JobStatus.COMPLETED:
-        return objective.judge(job.return_value)
+        return goal.judge(job.return_value)
     return Outcome(error=f"{type(job._return_value).__name__}: {job._return_value}"[:2000])
 
 
@@ -90,16 +97,16 @@ def tune(
     ignored = [key for key in ("storage", "max_failure_rate") if settings[key] is not None]
     if ignored := ignored + [f"sampler.{key}" for key in sampler]:
         log.warning("the addbo sweeper ignores %s", ", ".join(ignored))
-    search, direction = Search(overrides), _direction(settings["direction"])
+    search = Search(overrides)
     if not search.space:
         raise UserError("there is nothing to tune. Give a range, like 'x=interval(0,1)'")
-    problem = Problem(Space(search.space), Objective(None, direction))
+    problem = Problem(Space(search.space), _goal(settings))
     optimizer = registry.build(settings["optimizer"])
     identity = Identity.checked(problem, optimizer, seed)
 
     def evaluate(trials: list[Trial]) -> list[Outcome]:
         jobs = launcher.launch(list(map(search.overrides, trials)), trials[0].id)
-        return [_outcome(job, problem.objective) for job in jobs]
+        return [_outcome(job, problem.goal) for job in jobs]
 
     run = Run(
         evaluator=Batches(evaluate),
@@ -116,8 +123,23 @@ def tune(
         destination(ledger.store)
         if failure := execute(ledger, run).failure:
             raise UserError(f"{failure}\nFix the cause, then repeat this, with a larger n_trials")
-    if best := ledger.best():
-        results = {"name": "addbo", "best_params": best.params, "best_value": best.value}
-        sweep_dir.mkdir(parents=True, exist_ok=True)
-        OmegaConf.save(OmegaConf.create(results), sweep_dir / "optimization_results.yaml")
-        print(f"Best value: {best.value}\nBest parameters: {best.params}\nStudy: {out}")
+    _conclude(ledger, sweep_dir)
+
+
+def _conclude(ledger: Ledger, sweep_dir: Path) -> None:
+    """Writes optimization_results.yaml in the form of Optuna's sweeper."""
+    goal, front = ledger.goal, ledger.front()
+    if not front:
+        log.warning("%s", why_none(ledger))
+        return
+    if goal.several:
+        values = ([trial.metrics[o.name] for o in goal.objectives] for trial in front)
+        pairs = zip(front, values, strict=True)
+        found: Any = {"solutions": [{"params": t.params, "values": own} for t, own in pairs]}
+        print(*(f"{results(goal, trial)}  Parameters: {trial.params}" for trial in front), sep="\n")
+    else:
+        found = {"best_params": front[0].params, "best_value": front[0].value}
+        print(f"Best value: {front[0].value}\nBest parameters: {front[0].params}")
+    sweep_dir.mkdir(parents=True, exist_ok=True)
+    OmegaConf.save(OmegaConf.create({"name": "addbo", **found}), sweep_dir / _RESULTS)
+    print(f"Study: {ledger.store.folder}")

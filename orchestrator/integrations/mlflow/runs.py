@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock
 from mlflow.entities import Metric, Param, RunTag
 
+from orchestrator.analysis.answer import answer, results, why_none
 from orchestrator.analysis.progress import Progress
 from orchestrator.integrations.mlflow.backend import connect, find_or_create, put_table
 from orchestrator.integrations.mlflow.follower import ML_VIEW, destination, without_password
@@ -142,15 +143,21 @@ class StudyRun:
 
     def _log_answer(self) -> None:
         """The run's description. It is Markdown, so the user's text goes in indented code."""
-        lines = []
-        if best := self.ledger.best():
-            params = json.loads(best.params_json)
-            answer = {"id": best.id, "value": best.value, "params": params}
-            self.client.log_dict(self.id, answer, "best.json")
-            shown = list(self.ledger.space.flatten(params).items())[:20]
-            lines += [f"**Best parameters**: trial {best.id} gave {best.value:.6g}", ""]
+        ledger, lines = self.ledger, []
+        goal, front = ledger.goal, ledger.front()
+        if front:
+            self.client.log_text(self.id, json.dumps(answer(ledger), indent=2), "best.json")
+        if front and goal.several:
+            lines += [f"**Front**: {len(front)} trials", ""]
+            lines += [f"    trial {t.id}: {results(goal, t)!r:.200}" for t in front[:20]]
+            lines += ["", f"    hypervolume up to {self.progress.front.describe_reference()!r}"]
+        elif front:
+            lines += [f"**Best parameters**: trial {front[0].id} gave {front[0].value:.6g}", ""]
+            shown = list(ledger.space.flatten(json.loads(front[0].params_json)).items())[:20]
             lines += [f"    {name!r:.60} = {value!r:.60}" for name, value in shown]
-            lines += ["", "The artifact best.json has them all.", ""]
+        elif goal.limits:
+            lines += ["**No best trial**", "", f"    {why_none(ledger)!r}", ""]
+        lines += ["", "The artifact best.json has them all.", ""] if front else []
         groups = [group for group in self.ledger.state().partition if group[1:]]
         lines += [
             f"**Partition**: {len(groups)} groups of several parameters; the rest stand alone"

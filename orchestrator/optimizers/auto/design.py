@@ -36,7 +36,7 @@ def design_point(request: Request, *, modelled: bool) -> np.ndarray | None:
     if not len(alive) or not (modelled or initial):  # nothing to stay near: a Latin hypercube
         return _least_visited(domain, visits, strata, rng)
 
-    base = request.points[np.nanargmin(request.losses) if request.done.any() else alive[0]]
+    base = request.points[_leader(request) if request.done.any() else alive[0]]
     turns = max(_INITIAL - spent, 0) + math.ceil((_DEADLINE - max(spent, _INITIAL)) / 2)
     unvisited = np.minimum((visits < _VISITED).sum(1), turns)
     if not initial and not unvisited.any():
@@ -53,6 +53,12 @@ def design_point(request: Request, *, modelled: bool) -> np.ndarray | None:
         base = np.where(domain.smooth, centre + rng.uniform(-_RADIUS, _RADIUS, domain.dim), base)
     point = np.where(moving[domain.axis_of], _least_visited(domain, visits, strata, rng), base)
     return domain.activated(point, needed, rng)
+
+
+def _leader(request: Request) -> int:
+    """The best trial. The points of a front take turns."""
+    best = np.flatnonzero(request.losses == np.nanmin(request.losses))
+    return int(best[len(request.points) % len(best) if request.scores.worst[1:].size else 0])
 
 
 def _least_visited(

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from orchestrator.gp.fitting import Hyper
+from orchestrator.optimizers.protocol import Partition, Request
 from orchestrator.space.space import Space
 
 
 @dataclass
 class Memory:
-    hyper: Hyper | None = None  # of the objective's model
+    hyper: Hyper | None = None  # of the outcome's model
     fitted: int = 0  # how many results its last fit saw
     revised: int = 0  # and the last choice of a partition
     revisions: int = 0
@@ -44,3 +45,23 @@ class Memory:
             return list(map(write, value)) if isinstance(value, list) else value
 
         return {"axes": space.names} | {k: write(v) for k, v in vars(self).items()}
+
+
+def load(request: Request, column: int) -> tuple[Memory, Partition]:
+    """Of one outcome. A single outcome's groups are the study's; several each have their own."""
+    if not (stored := request.state.get("outcomes")):
+        return Memory.load(request.state if column == 0 else {}, request.space), request.partition
+    axes = {name: axis for axis, name in enumerate(request.space.names)}
+    groups = [[axes[name] for name in group] for group in stored[column]["groups"]]
+    return Memory.load(stored[column], request.space), groups
+
+
+def dump(outcomes: list[tuple[Memory, Partition]], space: Space) -> dict[str, Any]:
+    if len(outcomes) == 1:
+        return outcomes[0][0].dump(space)
+    return {
+        "outcomes": [
+            memory.dump(space) | {"groups": [[space.names[a] for a in group] for group in groups]}
+            for memory, groups in outcomes
+        ]
+    }

@@ -14,7 +14,10 @@ from orchestrator.space.space import Space
 
 
 def can_model(request: Request) -> bool:
-    return request.done.sum() >= 3 and np.nanmin(request.losses) < np.nanmax(request.losses)
+    losses = request.scores.losses[request.done]
+    within = request.scores.feasible[request.done].all()  # then only objectives tell them apart
+    varying = (losses != losses[:1]).any(0)[: len(request.scores.worst) if within else None]
+    return len(losses) >= 3 and bool(varying.any())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -90,6 +90,13 @@ def _joined(partition: Partition, links: list[set[int]], grouping: Grouping) -> 
     return list(map(sorted, groups))
 
 
+def merged(partitions: list[Partition], grouping: Grouping) -> Partition:
+    """The first outcome's groups, joined with the others' as far as their size allows."""
+    groups = (group for partition in partitions[1:] for group in partition)
+    links = [set(group) for group in groups if group[1:] and group[0] in grouping.free]
+    return grouping.completed(_joined(partitions[0], links, grouping)) if links else partitions[0]
+
+
 def _screened(
     surrogate: Surrogate, hyper: Hyper, grouping: Grouping, rng: np.random.Generator
 ) -> list[tuple[Partition, Hyper]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orchestrator.acquisition.search import Chance
+from orchestrator.acquisition.terms import Chance
 from orchestrator.gp.fitting import Data
 from orchestrator.gp.posterior import condition
 from orchestrator.optimizers.auto.surrogate import Surrogate, subset
@@ -29,8 +29,7 @@ class Safety:
     def of(cls, surrogate: Surrogate) -> "Safety | None":
         """None unless some trials have failed, and not at random."""
         request, memory = surrogate.request, surrogate.memory
-        leader = request.points[np.nanargmin(request.losses)]
-        rows = subset(request.points, request.done | request.failed, leader)
+        rows = subset(request, request.done | request.failed)
         X, failed = request.points[rows], request.failed[rows]
         if failed.all() or not failed.any():
             return None

@@ -1,6 +1,7 @@
 """Keeps `auto`'s model in step with a study's trials. Importing this loads Numba."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,50 +9,69 @@ import numpy as np
 from orchestrator.gp.fitting import Attempt, Data, Hyper, Layout, score_partition
 from orchestrator.gp.posterior import Posterior, condition
 from orchestrator.gp.warp import relative_gaps
-from orchestrator.optimizers.auto.memory import Memory
+from orchestrator.optimizers.auto import memory
 from orchestrator.optimizers.protocol import Partition, Request
 
 MOST_POINTS = 1_000  # in a model; its cost grows with their cube
 _SHORT_FIT, LONG_FIT = 6, 25  # evaluations of the posterior
 _SAMPLE = 400  # results that set the hyperparameters, where `auto` has left none
 _SOME_NOISE, _MUCH_NOISE = 1e-4, 0.05  # as shares of the results' variance
+_FAR = 100  # standard deviations: a limit further out than that is as good as there
 _ROUGH = 2.5  # log of the Matérn kernel's `ard`: a length scale of a seventh of the ranges
 
 
-def subset(points: np.ndarray, usable: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """All usable trials or, if too many, the latest, the nearest and an even draw of the rest."""
+def subset(request: Request, usable: np.ndarray) -> np.ndarray:
+    """All usable trials or, if too many, the latest, the nearest and an even draw of the rest.
+
+    Near means to the best trial or, with several objectives, to the front.
+    """
     rows = np.flatnonzero(usable)
     if len(rows) <= MOST_POINTS:
         return rows
     earlier, latest = np.split(rows, [-MOST_POINTS // 10])
-    distances = np.square(points[earlier] - centre).sum(1)
+    distances = request.losses[earlier]
+    if len(request.scores.worst) == 1:
+        leader = request.points[np.nanargmin(request.losses)]
+        distances = np.square(request.points[earlier] - leader).sum(1)
     near, far = np.split(earlier[np.argsort(distances, kind="stable")], [MOST_POINTS * 6 // 10])
     drawn = np.linspace(0, len(far) - 1, MOST_POINTS - len(near) - len(latest), dtype=int)
     return np.sort(np.r_[near, far[drawn], latest])
 
 
-class Surrogate:
-    """The model of a request's finished trials. Its methods update `memory` and `partition`."""
+def _extended(x: np.ndarray, xs: np.ndarray, ys: np.ndarray, inner: np.ndarray) -> np.ndarray:
+    """Interpolates, and goes on past each end along its line to the point `inner`."""
+    beyond = np.minimum(x - xs[0], 0), np.maximum(x - xs[-1], 0)
+    with np.errstate(all="ignore"):
+        slopes = (ys[[0, -1]] - ys[inner]) / (xs[[0, -1]] - xs[inner])
+        return np.interp(x, xs, ys) + np.nan_to_num(np.tensordot(slopes, beyond, 1))
 
-    def __init__(self, request: Request) -> None:
-        self.request, self.domain, self.partition = request, request.space.domain, request.partition
-        self.memory = Memory.load(request.state, request.space)
-        leader = request.points[np.nanargmin(request.losses)]
-        self.rows = subset(request.points, request.done, leader)
-        self.X = request.points[self.rows]
-        self.data = Data(self.X, relative_gaps(request.losses[self.rows]))
+
+class Surrogate:
+    """The model of one outcome. Its methods update `memory` and `partition`."""
+
+    def __init__(self, request: Request, column: int = 0) -> None:
+        self.request, self.domain, self.column = request, request.space.domain, column
+        self.memory, self.partition = memory.load(request, column)
+        self.rows = subset(request, request.done)
+        self.X, self.losses = request.points[self.rows], request.scores.losses[self.rows, column]
+        self.data = Data(self.X, relative_gaps(self.losses))
+        self.model: Posterior  # once it is up to date
 
     @classmethod
-    def of(cls, request: Request, *, own: bool) -> "Surrogate":
+    def of(cls, request: Request, column: int, *, own: bool) -> "Surrogate":
         """A fitted one, for analysis. `own` says that the request's state is `auto`'s."""
-        if own and (surrogate := cls(request)).memory.hyper:
-            return surrogate
-        alone = [[axis] for axis in range(request.space.domain.axes)]
-        surrogate = cls(replace(request, state={}, partition=alone))
-        rows = np.random.default_rng(0).permutation(len(surrogate.X))[:_SAMPLE]
-        sample = Data(surrogate.X[rows], surrogate.data.gaps[rows])
-        surrogate.memory.hyper = surrogate.fit(None, sample)
+        if not (own and (surrogate := cls(request, column)).memory.hyper):
+            alone = [[axis] for axis in range(request.space.domain.axes)]
+            surrogate = cls(replace(request, state={}, partition=alone), column)
+            rows = np.random.default_rng(0).permutation(len(surrogate.X))[:_SAMPLE]
+            sample = Data(surrogate.X[rows], surrogate.data.gaps[rows])
+            surrogate.memory.hyper = surrogate.fit(None, sample)
+        surrogate.model = surrogate.posterior()
         return surrogate
+
+    @property
+    def is_objective(self) -> bool:
+        return self.column < len(self.request.scores.worst)
 
     @property
     def hyper(self) -> Hyper:
@@ -67,14 +87,34 @@ class Surrogate:
     def posterior(self) -> Posterior:
         return condition(self.X, self.y(), self.hyper, self.layout())
 
+    def _warp(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The observed y and losses in order, and a place a little in from each end."""
+        y = np.sort(self.y())
+        return y, np.sort(self.losses), np.searchsorted(y, y[[0, -1]] + [0.05, -0.05]) - [0, 1]
+
     def as_losses(self, y: np.ndarray) -> np.ndarray:
         """Undoes the warp, and goes on in a straight line past the observed losses."""
-        known, losses = np.sort(self.y()), np.sort(self.request.losses[self.rows])
-        ends, inner = [0, -1], np.searchsorted(known, known[[0, -1]] + [0.05, -0.05]) - [0, 1]
-        beyond = np.minimum(y - known[0], 0), np.maximum(y - known[-1], 0)
-        with np.errstate(over="ignore", invalid="ignore"):
-            slopes = (losses[ends] - losses[inner]) / (known[ends] - known[inner])
-            return np.interp(y, known, losses) + np.nan_to_num(np.tensordot(slopes, beyond, 1))
+        return _extended(y, *self._warp())
+
+    def as_y(self, loss: float) -> float:
+        y, losses, inner = self._warp()
+        return float(_extended(np.array(loss), losses, y, inner).clip(-_FAR, _FAR))
+
+    def limits(self) -> Iterator[tuple[int, float]]:
+        """The side of each, 1 for an upper one, and its level in y.
+
+        Where results lie exactly on a limit, as with `errors <= 0`, the level is halfway to the
+        first that breaks it. Otherwise the model would give them an even chance.
+        """
+        for side, bound in zip((-1, 1), self.request.scores.bounds[:, self.column], strict=True):
+            beyond = side * (self.losses - bound)
+            if (np.abs(beyond) <= np.spacing(abs(bound))).sum() > 1 and np.isfinite(bound):
+                kept, broken = side * self.y()[beyond <= 0], side * self.y()[beyond > 0]
+                if len(kept) and len(broken):
+                    yield side, side * (kept.max() + broken.min()) / 2
+                    continue
+            if np.isfinite(bound):
+                yield side, self.as_y(bound)
 
     def fit(self, last: Hyper | None, data: Data, *, sparse: bool = False) -> Hyper:
         """A few steps from the last fit, or more from the prior."""

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError, is_finite
+from orchestrator.problem import Problem
+from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import Choice, Parameter, count, level
-from orchestrator.space.space import Params, Space
+from orchestrator.space.space import Params
 from orchestrator.storage.exchange.numbers import NumberReader
 from orchestrator.storage.exchange.sheet import loosely, read_sheet
-from orchestrator.storage.exchange.table import METRIC, column_of, option_text
+from orchestrator.storage.exchange.table import METRIC, column_of, columns_of, option_text
 from orchestrator.trial import Outcome
 
 Row = tuple[str, Params, Outcome | str]  # where it is; its values by axis; or why it is left out
@@ -51,22 +53,31 @@ def _entry(parameter: Parameter, cell: str, number: NumberReader) -> Any:
     return cell if (value := number(cell)) is None else value
 
 
-def _outcome(cells: dict[str, str], metrics: dict[str, str], number: NumberReader) -> Outcome | str:
-    status, value = loosely(cells["status"]), number(cells["value"])
+def _outcome(
+    cells: dict[str, str], metrics: dict[str, str], number: NumberReader, goal: Goal
+) -> Outcome | str:
+    status, lead = loosely(cells["status"]), goal.objectives[0].name
     if status not in _STATUS["done"] + _STATUS["failed"]:
         return f"its status is {cells['status']!r}"
-    if value is None and cells["value"].strip().lower() not in _NO_VALUE:
-        raise UserError(f"the value {cells['value']!r} is not a plain number")
-    named = {name: float(v or 0) for name in metrics if is_finite(v := number(metrics[name]))}
-    if status in _STATUS["failed"] or value is None or not is_finite(value):
-        return Outcome(error=cells["error"] or "it has no value", metrics=named)
-    return Outcome(float(value), metrics=named)
+    needed = {name: metrics.get(name, "") for name in goal.outcomes} | {lead: cells["value"]}
+    for cell in needed.values():
+        if number(cell) is None and cell.strip().lower() not in _NO_VALUE:
+            raise UserError(f"the value {cell!r} is not a plain number")
+    every = metrics if goal.plain else metrics | needed
+    named = {name: float(v or 0) for name in every if is_finite(v := number(every[name]))}
+    lacking = [name for name, cell in needed.items() if not is_finite(number(cell))]
+    if status in _STATUS["failed"] or lacking:
+        what = lacking[0] if lacking and not goal.plain else "value"
+        return Outcome(error=cells["error"] or f"it has no {what}", metrics=named)
+    return Outcome(None if goal.several else float(number(cells["value"]) or 0), metrics=named)
 
 
-def read_rows(file: Path, space: Space, metric: str | None) -> Iterator[Row]:
-    columns = {axis: column_of(axis) for axis in space.names}
-    values = [column_of(metric), METRIC + metric, "value"] if metric else ["value"]
-    wanted = {loosely(name) for name in (*columns.values(), *values)}
+def read_rows(file: Path, problem: Problem) -> Iterator[Row]:
+    space, goal, columns = problem.space, problem.goal, columns_of(problem)
+    metric, others = goal.objectives[0].metric, list(goal.outcomes)[1:]
+    values = [column_of(metric), METRIC + metric] if metric else []
+    values += [] if goal.several else ["value"]
+    wanted = {loosely(name) for name in (*columns.values(), *values, *others)}
     sheet = read_sheet(file, lambda cell: loosely(cell) in wanted)
     header, taken = sheet.header, set(columns.values())
 
@@ -75,11 +86,13 @@ def read_rows(file: Path, space: Space, metric: str | None) -> Iterator[Row]:
     missing = [columns[a] for a, p in space.axes.items() if a not in places | fixed and not p.when]
     own = {name: _find(name, header, taken) for name in ("status", "error")}
     own["value"] = next((i for v in values if (i := _find(v, header, taken)) is not None), None)
-    if missing := missing + ["value"] * (own["value"] is None):
-        raise UserError(f"it has no column named {', '.join(map(repr, missing[:8]))}")
     metrics = {c[len(METRIC) :]: i for i, c in enumerate(header) if c.lower().startswith(METRIC)}
+    metrics |= {name: i for name in others if (i := _find(name, header, taken)) is not None}
+    missing += [metric if goal.several and metric else "value"] * (own["value"] is None)
+    if missing := missing + [name for name in others if name not in metrics]:
+        raise UserError(f"it has no column named {', '.join(map(repr, missing[:8]))}")
 
-    plain = _find("value", header, taken)
+    plain = _find("value", header, taken) if goal.plain else None
     numeric = [own["value"], *metrics.values()]
     numeric += [i for axis, i in places.items() if not isinstance(space.axes[axis], Choice)]
     cells = (row[i] for row in sheet.rows.values() for i in numeric if i is not None and row[i:])
@@ -95,7 +108,7 @@ def read_rows(file: Path, space: Space, metric: str | None) -> Iterator[Row]:
             if not told["value"].strip() and plain is not None:  # it was told as a bare number
                 told["value"] = row[plain] if not any(row[i] for i in metrics.values()) else ""
             named = {name: row[i] for name, i in metrics.items()}
-            outcome = _outcome(told, named, number) if flat else "it has no parameters"
+            outcome = _outcome(told, named, number, goal) if flat else "it has no parameters"
         except UserError as error:
             raise UserError(f"line {line}: {error}") from None
         yield f"line {line}", fixed | flat, outcome

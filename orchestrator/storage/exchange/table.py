@@ -2,10 +2,12 @@
 
 import csv
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
+from orchestrator.problem import Problem
+from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import Choice, as_text
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.sweep import Sweep
@@ -15,14 +17,19 @@ OWN_COLUMNS = ("id", "status", "value", "error", "partition_id", "started", "sec
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
 
-def column_of(axis: str) -> str:
+def column_of(axis: str, taken: Collection[str] = ()) -> str:
     """A parameter's column has its name, unless that could be taken for another column."""
     folded = axis.strip().casefold()
-    return (
-        PARAM + axis
-        if folded in OWN_COLUMNS or folded.startswith((METRIC, PARAM, SETTING))
-        else axis
-    )
+    clash = folded in (*OWN_COLUMNS, *taken) or folded.startswith((METRIC, PARAM, SETTING))
+    return PARAM + axis if clash else axis
+
+
+def _verdicts(goal: Goal) -> list[str]:
+    return ["feasible"] * bool(goal.limits) + ["pareto"] * goal.several
+
+
+def columns_of(problem: Problem) -> dict[str, str]:
+    return {axis: column_of(axis, _verdicts(problem.goal)) for axis in problem.space.names}
 
 
 def option_text(choice: Choice, option: Any) -> str:
@@ -36,7 +43,7 @@ def rows(ledger: Ledger, *, as_cells: bool = False) -> list[dict[str, Any]]:
     """One mapping for each trial, all with the same keys."""
     space, trials = ledger.space, ledger.trials()
     metrics = list(dict.fromkeys(name for trial in trials for name in trial.metrics))
-    columns = {axis: column_of(axis) for axis in space.names}
+    columns, front = columns_of(ledger.problem), {trial.id for trial in ledger.front()}
     table = []
     for trial in trials:
         flat = space.flatten(json.loads(trial.params_json))
@@ -45,10 +52,12 @@ def rows(ledger: Ledger, *, as_cells: bool = False) -> list[dict[str, Any]]:
                 text = option_text(parameter, value)
                 flat[axis] = value if type(value) in (int, float) else text
         started = datetime.fromtimestamp(trial.started or 0, UTC)
+        verdicts = {"feasible": trial.feasible, "pareto": trial.id in front}
         table.append(
             {"id": trial.id, "status": trial.status, "value": trial.value}
             | {column: flat.get(axis) for axis, column in columns.items()}
             | {METRIC + name: trial.metrics.get(name) for name in metrics}
+            | {name: verdicts[name] for name in _verdicts(ledger.goal)}
             | {"error": trial.error, "partition_id": trial.partition_id}
             | {"started": started.isoformat(timespec="milliseconds")}
             | {"seconds": trial.finished and round(trial.finished - started.timestamp(), 3)}
@@ -71,7 +80,7 @@ def write_csv(ledgers: Sequence[Ledger], stream: TextIO, sweep: Sweep | None = N
     header, table = ["id", "status", "value"], []
     labels = sweep.labels() if sweep else {}
     for ledger in ledgers:
-        header += map(column_of, ledger.space.names)
+        header += columns_of(ledger.problem).values()
         label = {}
         if sweep and ledger.store.folder:
             name = ledger.store.folder.name

@@ -10,7 +10,7 @@ from orchestrator.errors import UserError
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.exchange.csv_results import Row, read_rows
 from orchestrator.storage.ledger import Ledger
-from orchestrator.trial import Outcome
+from orchestrator.trial import Outcome, Trial
 
 _LISTED = 20  # reasons for leaving a row out
 log = logging.getLogger("addbo")
@@ -19,16 +19,18 @@ log = logging.getLogger("addbo")
 def _study_rows(source: Ledger, target: Ledger) -> Iterator[Row]:
     if extra := [axis for axis in source.space.names if axis not in target.space.axes]:
         log.warning("warm_start: ignoring its parameters %s", ", ".join(extra[:_LISTED]))
-    if source.objective.direction != target.objective.direction:
-        log.warning("warm_start: that study's direction is %s", source.objective.direction)
-    ours, theirs = target.objective.metric, source.objective.metric
+    ours, theirs = target.goal.objectives[0], source.goal.objectives[0]
+    if theirs.direction != ours.direction and not source.goal.several:
+        log.warning("warm_start: that study's direction is %s", theirs.direction)
     for trial in source.trials():
         flat = source.space.flatten(json.loads(trial.params_json))
         outcome: Outcome | str = Outcome(trial.value, trial.error, trial.metrics)
+        renamed = ours.metric not in (None, theirs.metric) and (trial.metrics or theirs.metric)
         if trial.status == "pending":
             outcome = "it is pending"
-        elif ours not in (None, theirs) and (trial.metrics or theirs):
-            outcome = target.objective.judge(trial.metrics)
+        elif renamed or (trial.error is None and (source.goal.several or not target.goal.plain)):
+            value = {} if trial.value is None else {theirs.name: trial.value}
+            outcome = target.goal.judge(trial.metrics | value)
             outcome = outcome if outcome.error is None else outcome.error
         yield f"trial {trial.id}", {k: flat[k] for k in flat if k in target.space.axes}, outcome
 
@@ -47,7 +49,7 @@ def warm_start(ledger: Ledger, source: Path) -> None:
         if source.is_dir():
             rows = _study_rows(Ledger.open(source), ledger)
         else:
-            rows = read_rows(source, ledger.space, ledger.objective.metric)
+            rows = read_rows(source, ledger.problem)
         for where, flat, outcome in rows:
             try:
                 if isinstance(outcome, str):
@@ -63,14 +65,17 @@ def warm_start(ledger: Ledger, source: Path) -> None:
     if left_out:
         log.warning("warm_start: took %d and left out %d:%s", len(results), len(left_out), reasons)
 
-    held, new = Counter((trial.params_json, trial.value) for trial in ledger.trials()), []
+    def result(of: Trial | Outcome) -> tuple[float | None, ...]:
+        return of.value, *(() if ledger.goal.plain else map(of.metrics.get, ledger.goal.outcomes))
+
+    held, new = Counter((trial.params_json, result(trial)) for trial in ledger.trials()), []
     for params, outcome in results:
-        held[key := (json.dumps(params), outcome.value)] -= 1
+        held[key := (json.dumps(params), result(outcome))] -= 1
         if held[key] < 0:
             new.append((params, outcome))
     changed = {json.dumps(params) for params, _ in new} if str(source) in read else set()
     for trial in (t for t in ledger.trials() if t.owner == "add" and t.params_json in changed):
-        if held[trial.params_json, trial.value] > 0:
+        if held[trial.params_json, result(trial)] > 0:
             raise UserError(
                 f"warm_start {source} now has another value for trial {trial.id}, and stored "
                 "results never change. Export this study, correct that file, and start a new one"
