@@ -38,6 +38,7 @@ class HypervolumeImprovement:
     models: Sequence[Posterior]
     levels: list[np.ndarray]  # for each objective, the values at which a box ends
     corners: np.ndarray  # (objectives, 2, boxes): places in those
+    daring: float = 1  # a factor on each σ
 
     @classmethod
     def over(
@@ -55,7 +56,7 @@ class HypervolumeImprovement:
     def _edges(self, j: int, mean: Any, sigma: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(points, boxes): each edge's log length and EI(l) / EI(u); and EI's slopes by level."""
         gains = np.maximum(self.levels[j], _BOTTOM) - np.reshape(mean, (-1, 1))
-        logs, *slopes = log_improvement(gains, np.reshape(sigma, (-1, 1)))
+        logs, *slopes = log_improvement(gains, self.daring * np.reshape(sigma, (-1, 1)))
         logs[:, self.levels[j] == -np.inf] = -np.inf
         lower, upper = (logs[:, places] for places in self.corners[j])
         share = np.minimum(np.exp(lower - upper), 1 - 1e-9)
@@ -73,5 +74,5 @@ class HypervolumeImprovement:
         for (lower, upper), (_, (share,), by) in zip(self.corners, edges, strict=True):
             own = (by[:, 0, upper] - share * by[:, 0, lower]) / (1 - share)
             by_gain, by_sigma = own @ weights / weights.sum()
-            slopes.append((-by_gain, by_sigma))
+            slopes.append((-by_gain, self.daring * by_sigma))
         return volumes.max() + np.log(weights.sum()), slopes

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
@@ -90,6 +92,7 @@ def test_the_acquisitions_gradient_matches_finite_differences(kind):
             [model, other], front, np.array([-np.inf, -1.5]), np.ones(2)
         ),
     }[kind]
+    term = replace(term, daring=0.5) if kind == "hypervolume" else term
     numeric = approx_fprime(Z[1], lambda x: total([term], x[None])[0], 1e-7)
     value, gradient = Acquisition.around([term], layout, Z, []).with_gradient(Z[1])
     assert value == pytest.approx(total([term], Z[1:2])[0])

@@ -1,6 +1,6 @@
 """What a trial should gain: the terms of its acquisition, and the point that it starts from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ _BELIEVER_SIGMAS = 0.7  # above the mean; at 0, parallel trials crowd together
 _BELIEVED = 200  # pending or failed points in the model, at most
 _FRONT = {2: 500, 3: 150, 4: 60}  # points that bound the boxes, at most, by number of objectives
 _BEYOND = 0.3  # the reference point past the front: a share of its range, or at least of a σ
+_DARING = 0.5  # on each σ: filling in a front explores enough, and full σ draws it to the corners
 _SCOUTS, _SCOUT_STEP = 128, 0.15  # neighbours of the front, which show where to start
 
 
@@ -125,7 +126,7 @@ def _hypervolume(objectives: list[_Belief], reached: np.ndarray, rng: np.random.
     floor, ceiling = np.array(ends).T
     front = rng.permutation(front[(front < ceiling).all(1)])[: _FRONT[len(objectives)]]
     models = [belief.model for belief in objectives]
-    return HypervolumeImprovement.over(models, front, floor, ceiling)
+    return replace(HypervolumeImprovement.over(models, front, floor, ceiling), daring=_DARING)
 
 
 def _most_open(
