@@ -13,9 +13,14 @@ out: null # the study's folder; null makes a new dated one under runs/
 warm_start: null # another study's folder, or a CSV file
 parallel: 1
 
-budget: # totals for the study; with neither set, 100 trials
+budget: # totals for the study; with none set, 100 trials
   trials: null
   time: null
+  steps: null
+
+early_stopping:
+  max_step: null # the step at which a whole trial ends; setting it turns this on
+  min_step: null
 
 trial:
   timeout: null
@@ -26,7 +31,9 @@ trial:
 mlflow:
   enabled: true
   uri: null # MLFLOW_TRACKING_URI, else sqlite:///mlflow.db
-  experiment: addbo
+  experiment: null # the one that you have set in MLflow, else addbo
+  trials: auto # or all: which trials get a run of their own
+  files: [] # patterns of a trial's files that its run gets
 
 hydra: # the study's folder is the only output
   output_subdir: null

@@ -1,26 +1,30 @@
 """The Python interface."""
 
 import logging
-import math
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.analysis.answer import why_none
+from orchestrator.analysis.answer import headline, why_none
 from orchestrator.analysis.progress import Progress
-from orchestrator.errors import UserError, number, one_of, whole
+from orchestrator.errors import UserError, one_of, seconds, whole
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
 from orchestrator.execution.settings import MAX_PARALLEL, Budget, RaySettings
+from orchestrator.integrations.mlflow.settings import MlflowSettings
 from orchestrator.launch.run import Run, execute
 from orchestrator.optimizers import registry
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
+from orchestrator.problem.results import judge
 from orchestrator.space.parameters import Parameter
 from orchestrator.space.space import Space
+from orchestrator.stopping.rule import EarlyStopping, stopping_for
 from orchestrator.storage.exchange.table import columns_of, rows
-from orchestrator.storage.ledger import MAX_TRIALS, Ledger
+from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Identity
 from orchestrator.trial import Trial
@@ -53,13 +57,15 @@ class Study:
         metric: str | None = None,
         objectives: Mapping[str, Any] | None = None,
         outcome_constraints: Sequence[str] = (),
+        early_stopping: EarlyStopping | None = None,
         path: str | Path | None = None,
     ) -> None:
         goal = Goal.of(metric, direction, objectives, outcome_constraints)
         problem = Problem(Space(space, constraints), goal)
-        method = registry.build(optimizer)
+        method, stopping = registry.build(optimizer), stopping_for(goal, early_stopping)
         folder = None if path is None else Path(path).expanduser().absolute()
         self._ledger = Ledger.begin(Identity.checked(problem, method, seed), method, folder)
+        self._ledger.set_stopping(stopping)
 
     @classmethod
     def open(cls, path: str | Path) -> "Study":
@@ -67,31 +73,45 @@ class Study:
         study._ledger = Ledger.open(path)
         return study
 
+    def __repr__(self) -> str:
+        return f"Study({headline(self._ledger)})"
+
+    def _repr_html_(self) -> str:
+        from orchestrator.analysis.report.html import notebook_view
+
+        return notebook_view(self._ledger)
+
     def ask(self) -> Trial:
         """A new trial, chosen with the pending ones in mind. May raise `SpaceExhausted`."""
-        return self._ledger.ask()
+        trial = self._ledger.ask()
+        return trial.reporting(partial(self.report, trial.id))
+
+    def report(self, trial_id: int, value: Any, step: float | None = None) -> bool:
+        """Stores a result on the way. True means: stop that trial now, then `tell` as usual."""
+        return self._ledger.report(trial_id, value, step)
 
     def tell(self, trial_id: int, value: Any) -> None:
         """Records a number, named numbers, or one for each objective. All else fails the trial.
 
         A result that lacks a metric is refused, so that a typing error costs no result.
         """
-        self._ledger.tell(trial_id, self._ledger.goal.judge(value, strict=True))
+        self._ledger.tell(trial_id, judge(self._ledger.goal, value, strict=True))
 
     def add(self, params: Mapping[str, Any], value: Any) -> None:
         """Records a result that was obtained elsewhere."""
         ledger = self._ledger
-        ledger.add([(ledger.space.validate(params), ledger.goal.judge(value, strict=True))])
+        ledger.add([(ledger.space.validate(params), judge(ledger.goal, value, strict=True))])
 
     def optimize(
         self,
         function: Callable[..., Any],
-        trials: int,
+        trials: int | None = None,
         *,
+        steps: float | None = None,
         parallel: int = 1,
         timeout: float | None = None,
         ray: bool = False,
-        mlflow: bool = False,
+        mlflow: bool | Mapping[str, Any] = False,
     ) -> None:
         """Calls `function(params[, trial])` until the study holds that many finished trials.
 
@@ -100,21 +120,32 @@ class Study:
         """
         if not callable(function):
             raise UserError(f"the objective must be a function, not {function!r}")
-        limit = math.inf if timeout is None else number("timeout", timeout, 1e-3)
+        if trials is None and steps is None:
+            raise UserError("give a budget: trials or steps")
+        ledger, tracking = self._ledger, MlflowSettings.of(mlflow)
         run = Run(
-            evaluator=Evaluator(Function(function), timeout=limit),
-            budget=Budget(whole("trials", trials, 0, MAX_TRIALS)),
+            evaluator=Evaluator(Function(function), timeout=seconds("timeout", timeout)),
+            budget=Budget.of(trials, None, steps),
             parallel=whole("parallel", parallel, 1, MAX_PARALLEL),
             ray=RaySettings(mode="local" if ray else "none"),
-            mlflow=mlflow,
+            mlflow=tracking.enabled,
         )
-        with claim(self._ledger.store.folder):
-            if failure := execute(self._ledger, run).failure:
+        with claim(ledger.store.folder):
+            if spent := run.budget.spent(ledger, ledger.store.metadata.elapsed):
+                held = f"the study has {ledger.finished()} finished trials, and a budget is a total"
+                log.warning("nothing was run, since %s: %s", spent, held)
+            if tracking.enabled:
+                tracking.apply(ledger.store)
+            if failure := execute(ledger, run).failure:
                 raise UserError(failure)
 
     @property
+    def space(self) -> dict[str, Parameter]:
+        return deepcopy(self._ledger.space.parameters)
+
+    @property
     def trials(self) -> list[Trial]:
-        return [trial.copy() for trial in self._ledger.trials()]
+        return list(map(self._ledger.complete, self._ledger.trials()))
 
     @property
     def best(self) -> Trial | None:
@@ -123,12 +154,12 @@ class Study:
             raise UserError("with several objectives no one trial is best: use study.pareto")
         if (best := self._ledger.best()) is None and self._ledger.nearest_miss():
             log.warning("%s", why_none(self._ledger))
-        return best and best.copy()
+        return best and self._ledger.complete(best)
 
     @property
     def pareto(self) -> list[Trial]:
         """The feasible trials that no other beats, in order of the first objective."""
-        return [trial.copy() for trial in self._ledger.front()]
+        return list(map(self._ledger.complete, self._ledger.front()))
 
     @property
     def hypervolume(self) -> float:
@@ -153,7 +184,7 @@ class Study:
         from orchestrator.analysis.insight import Pick
 
         pick = (best := self.best) and Pick.of(self._ledger, self._insights())
-        return pick.trial.copy() if pick else best
+        return self._ledger.complete(pick.trial) if pick else best
 
     @property
     def importance(self) -> dict[str, float]:
@@ -176,7 +207,7 @@ class Study:
         return min((own.additive_share() for own in self._insights().values()), default=None)
 
     def figure(self, name: str) -> "Figure":
-        """One of the report's: progress, front, partition, importance, effects, trust, timeline."""
+        """One of the report's, such as "progress". It shows in a notebook, and has `savefig`."""
         from orchestrator.analysis.report.study_page import StudyPage
 
         return StudyPage(self._ledger).figure(name)

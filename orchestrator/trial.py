@@ -1,6 +1,9 @@
 """A trial, and what came of it."""
 
 import json
+from collections.abc import Callable
+from contextvars import ContextVar
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,12 +11,17 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.errors import UserError
+
+Report = Callable[[Any, Any], bool]  # takes a value and its step, and says whether to stop
+running: ContextVar["Trial | None"] = ContextVar("trial", default=None)
+
 
 @dataclass(frozen=True, repr=False)
 class Trial:
     id: int
     params_json: str
-    status: str = "pending"  # then "done" or "failed"
+    status: str = "pending"  # then "done", "failed" or "stopped"
     value: float | None = None  # with several objectives it is None, and `metrics` has them
     metrics: dict[str, float] = field(default_factory=dict)
     error: str | None = None  # why it failed
@@ -24,8 +32,24 @@ class Trial:
     worker: str | None = field(default=None, compare=False)
     started: float | None = field(default=None, compare=False)  # seconds since 1970
     finished: float | None = field(default=None, compare=False)
-    dir: Path | None = field(default=None, compare=False)  # for its files, while it runs
+    dir: Path | None = field(default=None, compare=False)  # for its files
     feasible: bool | None = field(default=None, compare=False)  # by the outcome constraints
+    attributes: dict[str, Any] = field(default_factory=dict)  # what it returned beside numbers
+    curve: dict[float, float] = field(default_factory=dict, compare=False)  # reports, by step
+
+    def report(self, value: Any, step: float | None = None) -> bool:
+        """Stores a result on the way, at the next step if none is given. True means: stop now."""
+        if "_report" not in vars(self):
+            raise UserError(f"this copy cannot report: use study.report({self.id}, value, step)")
+        return vars(self)["_report"](value, step)
+
+    def reporting(self, report: Report) -> "Trial":
+        """A copy whose reports go there."""
+        vars(own := self.copy())["_report"] = report
+        return own
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_report"}
 
     @cached_property
     def params(self) -> dict[str, Any]:
@@ -37,13 +61,19 @@ class Trial:
 
     def copy(self) -> "Trial":
         """One that shares nothing that could be changed."""
-        return replace(self, metrics=dict(self.metrics), notes=dict(self.notes))
+        own: Any = {name: dict(getattr(self, name)) for name in ("metrics", "notes", "curve")}
+        return replace(self, **own, attributes=deepcopy(self.attributes))
 
     def __repr__(self) -> str:
         status = self.status + (", infeasible" if self.feasible is False else "")
         several = self.status == "done" and self.value is None
         result = f"metrics={self.metrics}" if several else f"value={self.value}"
         return f"Trial(id={self.id}, {status}, {result}, params={self.params})"
+
+
+def current_trial() -> Trial | None:
+    """The trial that this code runs for, in a function or a job of the sweeper. Else None."""
+    return running.get()
 
 
 def _array(entries: list[Any]) -> np.ndarray:
@@ -60,6 +90,7 @@ class Outcome:
     worker: str | None = None
     started: float | None = None
     finished: float | None = None
+    attributes: dict[str, Any] = field(default_factory=dict)
 
     @property
     def status(self) -> str:

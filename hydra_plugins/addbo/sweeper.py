@@ -1,7 +1,8 @@
 """`hydra/sweeper=addbo`, which takes the settings of Hydra's Optuna sweeper."""
 
-from dataclasses import dataclass, field
-from functools import wraps
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, fields
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
 from hydra.core.utils import configure_log
+from hydra.experimental.callback import Callback
 from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, read_write
 
 
 class AddboSweeper(Sweeper):
@@ -21,52 +23,81 @@ class AddboSweeper(Sweeper):
     def setup(
         self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
     ) -> None:
+        around: list[Callable[..., Any]] = []  # a launcher sends `job` anew with each batch
 
-        @wraps(task_function)
-        def job(job_config: DictConfig) -> Any:
+        def main(job_config: DictConfig) -> Any:
             try:
                 return task_function(job_config)
             except SystemExit as error:  # it would end the sweep
                 raise RuntimeError(f"the job called sys.exit({error.code!r})") from None
 
-        self.loader, self.master, self.hydra = hydra_context.config_loader, config, config.hydra
+        @wraps(task_function)
+        def job(job_config: DictConfig) -> Any:
+            return around[0](partial(main, job_config))
+
+        self.loader, self.master, self.around = hydra_context.config_loader, config, around
         self.jobs = Plugins.instance().instantiate_launcher(hydra_context, job, config)
+        self.parse = OverridesParser.create(self.loader).parse_overrides
+        self.folder = Path(config.hydra.sweep.dir)
+
+    def compose(self, overrides: list[str]) -> DictConfig:
+        return self.loader.load_sweep_config(self.master, overrides)
+
+    def launch(self, overrides: list[list[str]], first: int, around: Callable[..., Any]) -> Any:
+        self.around[:] = [around]
+        return self.jobs.launch(overrides, first)
 
     def sweep(self, arguments: list[str]) -> None:
-        from orchestrator.errors import UserError
+        from orchestrator.errors import UserError, one_of
         from orchestrator.integrations.hydra.sweeper import tune
 
-        configure_log(self.hydra.hydra_logging, self.hydra.verbose)
-        settings: Any = OmegaConf.to_container(self.hydra.sweeper, resolve=True)
-        listed = [f"{key}={value}" for key, value in (settings["params"] or {}).items()]
-        overrides = OverridesParser.create(self.loader).parse_overrides(listed + arguments)
-        fixed = [o.input_line or "" for o in overrides if not o.is_sweep_override()]
-        for override in (o for o in overrides if o.is_choice_sweep()):  # find a mistyped option now
-            for option in override.sweep_string_iterator():
-                self.loader.load_sweep_config(
-                    self.master, [*fixed, f"{override.get_key_element()}={option}"]
-                )
+        configure_log(self.master.hydra.hydra_logging, self.master.hydra.verbose)
+        settings: Any = OmegaConf.to_container(self.master.hydra.sweeper, resolve=True)
         try:
-            tune(settings, overrides, self.jobs, Path(self.hydra.sweep.dir))
+            for key in settings:
+                one_of("key of hydra.sweeper", key, (own.name for own in fields(SweeperConfig)))
+            tune(settings, arguments, self)
         except UserError as error:
             raise SystemExit(f"error: {error}") from None
+
+
+class KeepTarget(Callback):
+    """A config that was written for Optuna's sweeper may still name its class."""
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        if config.hydra.sweeper._target_.endswith(".OptunaSweeper"):
+            with read_write(config.hydra.sweeper):
+                config.hydra.sweeper._target_ = SweeperConfig._target_
 
 
 @dataclass
 class SweeperConfig:
     _target_: str = f"{__name__}.AddboSweeper"
     _recursive_: bool = False  # or a sampler's `_target_` would import Optuna
-    defaults: list[Any] = field(default_factory=lambda: ["_self_", {"sampler": "tpe"}])
+    defaults: list[Any] = field(
+        default_factory=lambda: [
+            "_self_",
+            {"sampler": "tpe"},
+            "/addbo_target@_global_.hydra.callbacks.addbo",
+        ]
+    )
     params: dict[str, str] | None = None
+    search_space: Any = None
+    custom_search_space: Any = None
+    when: Any = None
+    constraints: Any = None
     direction: Any = "minimize"
     metric: str | None = None
     objectives: Any = None
     outcome_constraints: Any = None
-    n_trials: int = 20
+    early_stopping: Any = field(default_factory=lambda: {"max_step": None, "min_step": None})
+    n_trials: int | None = 20
+    n_steps: float | None = None
     n_jobs: int = 2
     out: str | None = None  # the study's folder; None is the sweep's
     optimizer: Any = "auto"
-    mlflow: bool = True
+    warm_start: str | None = None
+    mlflow: Any = True
     study_name: str | None = None
     sampler: Any = None
     storage: Any = None
@@ -78,7 +109,8 @@ _SAMPLER_KEYS = """
     consider_magic_clip consider_endpoints warn_independent_sampling x0 sigma0 population_size
 """
 _store = ConfigStore.instance().store
-_store("addbo", SweeperConfig, "hydra/sweeper")
+_store("addbo", asdict(SweeperConfig()), "hydra/sweeper")  # open, so that we name a mistyped key
+_store("addbo_target", {"_target_": f"{__name__}.KeepTarget"})
 # Optuna's plugin, which loads later, replaces these where it is installed.
 for _name in ("tpe", "random", "cmaes", "nsgaii", "motpe", "grid"):
     _store(_name, dict.fromkeys(_SAMPLER_KEYS.split()), "hydra/sweeper/sampler")

@@ -1,6 +1,7 @@
 """A study's result in words and as JSON, for every way out."""
 
 import json
+from collections import Counter
 from typing import Any
 
 from orchestrator.problem.goal import Goal
@@ -31,13 +32,57 @@ def why_none(ledger: Ledger) -> str:
     return f"no trial is feasible yet. The nearest miss is trial {miss.id}, which breaks {broken}"
 
 
-def record(goal: Goal, trial: Trial) -> dict[str, Any]:
+def tally(ledger: Ledger) -> str:
+    """Like `12 done, 3 stopped, 0 failed, 0 pending`."""
+    counts = Counter(trial.status for trial in ledger.trials())
+    kinds = ["done", *["stopped"] * bool(counts["stopped"]), "failed", "pending"]
+    return ", ".join(f"{counts[kind]} {kind}" for kind in kinds)
+
+
+def headline(ledger: Ledger) -> str:
+    goal, front = ledger.goal, ledger.front()
+    parts = [f"{len(ledger.space.names)} parameters", str(goal), tally(ledger)]
+    if front and goal.several:
+        parts.append(f"{len(front)} on the front")
+    elif front:
+        parts.append(f"best {front[0].value:.6g} in trial {front[0].id}")
+    return "; ".join(parts)
+
+
+def savings(ledger: Ledger) -> str | None:
+    """What early stopping has saved, if it is on and any steps were reported."""
+    curves = ledger.curves()
+    if not (rule := ledger.stopping) or not (spent := curves.spent()):
+        return None
+    stopped = [trial for trial in ledger.trials() if trial.status == "stopped"]
+    saved = sum(max(rule.max_step - curves.of(trial.id).last_step, 0) for trial in stopped)
+    return (
+        f"{spent:,.10g} steps were run. Stopping {len(stopped)} trials saved {saved:,.10g}, "
+        f"or {saved / (spent + saved):.0%} of the work"
+    )
+
+
+def as_written(ledger: Ledger, trial: Trial) -> dict[str, Any]:
+    """Its parameters, with a sweeper's lists and mappings as such and not as their text."""
+    written = ledger.store.metadata.written
+    return {
+        name: written[name][key][1]
+        if (key := json.dumps(value)) in written.get(name, ())
+        else value
+        for name, value in json.loads(trial.params_json).items()
+    }
+
+
+def record(ledger: Ledger, trial: Trial) -> dict[str, Any]:
+    goal = ledger.goal
     value = {} if goal.several else {"value": trial.value}
     metrics = {} if goal.plain else {"metrics": trial.metrics}
-    return {"id": trial.id, **value, **metrics, "params": json.loads(trial.params_json)}
+    attributes = {"attributes": trial.attributes} if trial.attributes else {}
+    params = as_written(ledger, trial)
+    return {"id": trial.id, **value, **metrics, **attributes, "params": params}
 
 
 def answer(ledger: Ledger) -> Any:
     """The best trial's record or, with several objectives, a list of the front's."""
-    records = [record(ledger.goal, trial) for trial in ledger.front()]
+    records = [record(ledger, trial) for trial in ledger.front()]
     return records if ledger.goal.several else records[0]

@@ -39,9 +39,7 @@ class Insight:
     def each(cls, ledger: Ledger) -> dict[str, "Insight"]:
         """For each outcome that has three results, not all the same."""
         request = ledger.request()
-        losses = request.scores.losses[request.done]
-        varying = (losses != losses[:1]).any(0) & (len(losses) >= 3)
-        names = enumerate(ledger.goal.outcomes)
+        varying, names = request.scores.varying, enumerate(ledger.goal.outcomes)
         return {name: cls(ledger, request, column) for column, name in names if varying[column]}
 
     def importance(self) -> dict[str, float]:
@@ -58,12 +56,12 @@ class Insight:
         names = self.ledger.space.names
         return [[names[axis] for axis in group] for group in self.surrogate.partition]
 
-    def chances(self) -> np.ndarray:
-        """For each modelled trial, the probability that a rerun meets this outcome's limits."""
-        surrogate, broken = self.surrogate, np.zeros(len(self.surrogate.X))
+    def chances(self, X: np.ndarray) -> np.ndarray:
+        """For each point, the probability that a rerun meets this outcome's limits."""
+        surrogate, broken = self.surrogate, np.zeros(len(X))
         for side, level in surrogate.limits() if surrogate.is_noisy() else ():
             with one_thread():
-                kept = Chance(self.model, level, surrogate.hyper.noise, side=side).at(surrogate.X)
+                kept = Chance(self.model, level, surrogate.hyper.noise, side=side).at(X)
             broken += 1 - kept
         return np.maximum(1 - broken, 0)
 
@@ -128,7 +126,7 @@ class Pick:
         ):
             return None
         rows, fitted = lead.surrogate.rows, lead.model.fitted
-        chances = np.prod([insight.chances() for insight in insights.values()], 0)
+        chances = np.prod([insight.chances(lead.surrogate.X) for insight in insights.values()], 0)
         chances = np.where([bool(trials[row].feasible) for row in rows], chances, -1)
         top = np.where(chances >= min(chances.max(), _PROBABLY), fitted, np.inf).argmin()
         chance = float(chances[top]) if ledger.goal.limits else None

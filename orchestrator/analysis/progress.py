@@ -32,18 +32,26 @@ class Progress:
         self._baseline: Trial | None = None
         self._unjudged: list[Trial] = []  # they ended before the defaults did
         self._feasible = 0
+        self._steps = {"steps": 0.0, "steps_saved": 0.0}
 
     def update(self) -> "Progress":
         changed, self._revision = self.ledger.store.since(self._revision)
-        optimum = self.ledger.store.metadata.optimum
+        optimum, rule = self.ledger.store.metadata.optimum, self.ledger.stopping
         finished = {trial.iteration: trial for trial in changed if trial.iteration is not None}
         for _, trial in sorted(finished.items()):
             self.trials.append(trial)
             row = {key: value for key, value in trial.notes.items() if not isinstance(value, str)}
             row |= self._partition(trial.partition_id or 0)
             row |= self._result(trial, optimum) if trial.status == "done" else {}
+            row |= self._work(trial, rule.max_step) if rule else {}
             self.rows.append(row | self._so_far(optimum))
         return self
+
+    def _work(self, trial: Trial, max_step: float) -> dict[str, float]:
+        last = self.ledger.curves().of(trial.id).last_step
+        self._steps["steps"] += last
+        self._steps["steps_saved"] += max(max_step - last, 0) * (trial.status == "stopped")
+        return self._steps
 
     def _partition(self, partition_id: int) -> dict[str, float]:
         if partition_id not in self.partitions:

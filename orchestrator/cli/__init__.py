@@ -64,6 +64,10 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     command(inspect.export)
     command(inspect.report)
     command(by_hand.ask).add_argument("-n", dest="count", type=int, default=1, help="how many")
+    step = command(by_hand.step)
+    step.add_argument("trial_id", type=int, metavar="ID")
+    step.add_argument("number", type=float, metavar="STEP")
+    step.add_argument("value", metavar="VALUE", help="a number, or a JSON object")
     tell = command(by_hand.tell)
     tell.add_argument("trial_id", type=int, metavar="ID")
     tell.add_argument("value", metavar="VALUE", help="a number, a JSON object, or: failed")
@@ -82,7 +86,7 @@ def _dispatch(arguments: list[str]) -> int:
         one_of("command", arguments[0], names)
     if arguments[:1] == ["run"] and not {"-h", "--help"} & set(arguments):
         return running.run(arguments[1:])
-    if arguments[:1] == ["tell"] and len(arguments) == 4 and "--" not in arguments:
+    if (*arguments[:1], len(arguments)) in (("tell", 4), ("step", 5)) and "--" not in arguments:
         arguments.insert(1, "--")  # or argparse takes -1e-3 for a flag
     given = vars(parser.parse_args(arguments or ["--help"]))
     return int(given.pop("action")(**given))

@@ -7,15 +7,15 @@ import shlex
 import sys
 import threading
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestrator.analysis.answer import limits, results, why_none
+from orchestrator.analysis.answer import limits, results, savings, tally, why_none
 from orchestrator.analysis.progress import Progress, state_of, sweep_table
-from orchestrator.integrations.mlflow.follower import destination, without_password
+from orchestrator.integrations.mlflow.follower import without_password
+from orchestrator.integrations.mlflow.settings import destination
 from orchestrator.launch.plan import Plan
 from orchestrator.space.parameters import as_text
 from orchestrator.storage.ledger import MAX_TRIALS, Ledger
@@ -108,7 +108,7 @@ def _result(ledger: Ledger) -> None:
     goal, front = ledger.goal, ledger.front()
     if goal.limits:
         feasible = sum(bool(trial.feasible) for trial in ledger.trials())
-        _line("Feasible", f"{feasible} trials have {' and '.join(limits(ledger))}")
+        _line("Feasible", f"{feasible} with {' and '.join(limits(ledger))}")
     if not front:
         if goal.limits:
             _line("Front" if goal.several else "Best", why_none(ledger))
@@ -135,12 +135,17 @@ def _result(ledger: Ledger) -> None:
 
 
 def summary(ledger: Ledger, *, changes: bool = False) -> None:
-    counts = Counter(trial.status for trial in ledger.trials())
     _line("Study", str(ledger.store.folder))
     state, ended = state_of(ledger), ledger.store.metadata.ended
     detail = _ADVICE.get(state, f": {ended.reason.splitlines()[0]}" if ended else "")
+    if ledger.store.metadata.fixed is not None and state in ("interrupted", "open"):
+        state, detail = "interrupted", ": repeat the app's command, with the same hydra.sweeper.out"
+    elif not ledger.store.metadata.config and state == "interrupted":
+        detail = ": `Study.optimize` continues it"
     _line("State", state + detail)
-    _line("Trials", ", ".join(f"{counts[key]} {key}" for key in ("done", "failed", "pending")))
+    _line("Trials", tally(ledger))
+    if saved := savings(ledger):
+        _line("Steps", saved)
     _result(ledger)
     groups = sorted(ledger.state().partition, key=len, reverse=True)
     _line("Partition", _abridged([f"({_abridged(group, ', ')})" for group in groups], " "))

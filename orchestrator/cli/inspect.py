@@ -7,7 +7,7 @@ from pathlib import Path
 from orchestrator.analysis.answer import answer, results, why_none
 from orchestrator.cli import display
 from orchestrator.errors import UserError
-from orchestrator.integrations.hydra.overrides import override
+from orchestrator.integrations.hydra.overrides import overrides
 from orchestrator.space.parameters import as_text
 from orchestrator.storage.exchange.table import write_csv
 from orchestrator.storage.ledger import Ledger
@@ -35,8 +35,8 @@ def best(folder: Path, as_json: bool, as_overrides: bool) -> int:
     elif as_overrides:
         if goal.several:
             raise UserError("with several objectives no one trial is best. --json has the front")
-        params = json.loads(front[0].params_json)
-        print("\n".join(override(name, value) for name, value in params.items()))
+        metadata, params = ledger.store.metadata, json.loads(front[0].params_json)
+        print("\n".join([*(metadata.fixed or ()), *overrides(params, metadata.written)]))
     else:
         for trial in front if goal.several else front[:1]:
             print(f"trial {trial.id}: {repr(trial.value) if goal.plain else results(goal, trial)}")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator.cli import display
 from orchestrator.errors import UserError, one_of
-from orchestrator.integrations.mlflow import follower
+from orchestrator.integrations.mlflow import follower, settings
 from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import is_sweep, study_folders
 
@@ -16,16 +16,16 @@ def sync(folder: Path, overrides: list[str]) -> int:
     changes = {}
     for key, _, value in (override.partition("=") for override in overrides):
         key = one_of("key", key, ["mlflow.uri", "mlflow.experiment"]).removeprefix("mlflow.")
-        changes[key] = follower.resolve_uri(value) if key == "uri" else value
+        changes[key] = settings.resolve_uri(value) if key == "uri" else value
     folders = study_folders(folder.absolute())
-    before = {store: follower.destination(store) for store in map(Store, folders)}
+    before = {store: settings.destination(store) for store in map(Store, folders)}
     for store, old in before.items():
-        follower.redirect(store, old._replace(**changes))
+        settings.redirect(store, old._replace(**changes))
     with follower.follow(folders) as logged:
         pass
     if not logged:
         for store, old in before.items():
-            follower.redirect(store, old)
+            settings.redirect(store, old)
         raise UserError(f"could not log {folder} to MLflow")
     display.where_in_mlflow(folder, folders[-1], logged["runs" if is_sweep(folder) else "run"])
     return 0
@@ -34,11 +34,11 @@ def sync(folder: Path, overrides: list[str]) -> int:
 def ui(folder: Path | None, port: int) -> int:
     """Serve the MLflow UI on this machine."""
     stored = [Store(study).metadata.mlflow for study in study_folders(folder)[:1]] if folder else []
-    uri = stored[0].uri if stored and stored[0] else follower.resolve_uri(None)
+    uri = stored[0].uri if stored and stored[0] else settings.resolve_uri(None)
     if uri.startswith("http"):
         print(f"The runs are on a server with its own UI: {follower.without_password(uri)}")
         return 0
-    if uri.startswith(follower.SQLITE) and not Path(uri.removeprefix(follower.SQLITE)).exists():
+    if uri.startswith(settings.SQLITE) and not Path(uri.removeprefix(settings.SQLITE)).exists():
         raise UserError(f"there is no MLflow database at {uri}. Name a study: addbo ui DIR")
     try:
         socket.create_server(("127.0.0.1", port)).close()

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import threading
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError, unknown
-from orchestrator.execution.process import STDOUT, TrialFailure, last_lines, supervise
+from orchestrator.execution.process import STDOUT, TrialFailure, last_lines
 from orchestrator.space.parameters import as_text
 from orchestrator.trial import Trial
 
@@ -49,9 +48,7 @@ class Command:
                 raise UserError(f"task.command: cannot run {program}: {advice}")
             raise UserError(f"task.command: there is no program {program} (looked from {root})")
 
-    def run(
-        self, trial: Trial, root: Path, folder: Path, timeout: float, stop: threading.Event
-    ) -> Any:
+    def filled(self, trial: Trial, folder: Path) -> list[str]:
         params_file = folder / "params.json"
         params_file.write_text(trial.params_json)
         values: dict[str, Any] = {"trial_id": trial.id, "trial_dir": os.fspath(folder)}
@@ -61,12 +58,13 @@ class Command:
             if isinstance(value, list):
                 values.update((f"{name}[{i}]", entry) for i, entry in enumerate(value))
         pattern = self._pattern()
-        arguments = [
+        return [
             pattern.sub(lambda match: match[1] or as_text(values[match[2]]), argument)
             for argument in self.arguments  # one that names an absent parameter is left out
             if all(match[1] or match[2] in values for match in pattern.finditer(argument))
         ]
-        supervise(arguments, root, folder, timeout, stop)
+
+    def result(self, folder: Path) -> Any:
         lines = last_lines(folder / STDOUT, 2**20)
         if not lines:
             raise TrialFailure("it printed nothing: its last line must be a number or JSON")

@@ -10,16 +10,49 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import (
+    AbstractContextManager,
+    contextmanager,
+    nullcontext,
+    redirect_stderr,
+    redirect_stdout,
+    suppress,
+)
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, Protocol
 
 from orchestrator.execution.command import Command
 from orchestrator.execution.function import Function
 from orchestrator.execution.process import STDERR, STDOUT, TrialFailure, supervise
+from orchestrator.execution.reports import PrintedSteps, Reports, served, through, unheard
 from orchestrator.problem.goal import Goal
-from orchestrator.trial import Outcome, Trial
+from orchestrator.problem.results import judge
+from orchestrator.trial import Outcome, Trial, running
+
+
+class Tracker(Protocol):
+    """Leads what a trial logs for itself to that trial's place."""
+
+    def environment(self, trial: Trial) -> dict[str, str]:
+        """All of a command's."""
+
+    def around(self, trial: Trial) -> AbstractContextManager[None]:
+        """For the call of a function."""
+
+
+@contextmanager
+def as_running(trial: Trial, reports: Reports, tracker: Tracker | None) -> Iterator[Trial]:
+    """The trial as a function gets it, which is also `current_trial()` inside this block."""
+    trial = trial.reporting(partial(reports, trial.id))
+    token = running.set(trial)
+    try:
+        with tracker.around(trial) if tracker else nullcontext():
+            yield trial
+    finally:
+        running.reset(token)
 
 
 @dataclass(frozen=True)
@@ -31,6 +64,9 @@ class Evaluator:
     timeout: float = math.inf
     capture: bool = False  # keep what a function prints; never with threads
     isolate: bool = False  # call a function in a process of its own, as a timeout also does
+    reports: Reports = unheard
+    max_step: float | None = None  # with early stopping
+    tracker: Tracker | None = None
 
     @property
     def stays_in_process(self) -> bool:
@@ -51,15 +87,16 @@ class Evaluator:
     def _attempt(self, trial: Trial, folder: Path, stop: threading.Event) -> Outcome:
         try:
             if isinstance(self.objective, Command):
-                result = self.objective.run(trial, self.root, folder, self.timeout, stop)
+                result = self._command(self.objective, trial, folder, stop)
             elif not self.stays_in_process:
                 return self._in_child(trial, folder, stop)
-            elif self.capture:
-                with _captured(folder):
-                    result = self.objective.call(trial, self.root)
             else:
-                result = self.objective.call(trial, self.root)
-            return self.goal.judge(result)
+                with (
+                    _captured(folder) if self.capture else nullcontext(),
+                    as_running(trial, self.reports, self.tracker) as own,
+                ):
+                    result = self.objective.call(own, self.root)
+            return judge(self.goal, result)
         except TrialFailure as failure:
             return Outcome(error=str(failure))
         except (Exception, SystemExit) as error:
@@ -67,15 +104,33 @@ class Evaluator:
             where = [f"  at {f.filename}:{f.lineno}, in {f.name}" for f in frames[2:][-5:]]
             return Outcome(error="\n".join([f"{type(error).__name__}: {error}"[:2000], *where]))
 
+    def _command(self, command: Command, trial: Trial, folder: Path, stop: threading.Event) -> Any:
+        environment = self.tracker.environment(trial) if self.tracker else dict(os.environ)
+        run = partial(supervise, command.filled(trial, folder), folder, self.timeout, cwd=self.root)
+        if not self.max_step:
+            run(stop.is_set, env=environment)
+            return command.result(folder)
+        steps = PrintedSteps(folder / STDOUT, partial(self.reports, trial.id), self.max_step)
+        try:
+            run(
+                lambda: stop.is_set() or steps.should_stop(),
+                env=environment | {"PYTHONUNBUFFERED": "1"},
+            )
+        finally:
+            steps.should_stop(running=False)
+        if isinstance(result := command.result(folder), dict):
+            result.pop("step", None)
+        return result
+
     def _in_child(self, trial: Trial, folder: Path, stop: threading.Event) -> Outcome:
         import cloudpickle
 
-        inner = replace(self, timeout=math.inf, isolate=False, capture=False)
-        with TemporaryDirectory() as scratch:
+        inner = replace(self, timeout=math.inf, isolate=False, capture=False, reports=unheard)
+        with TemporaryDirectory() as scratch, served(partial(self.reports, trial.id)) as pipe:
             call, answer = Path(scratch, "call"), Path(scratch, "answer")
             call.write_bytes(pickle.dumps(sys.path) + cloudpickle.dumps((inner, trial, folder)))
             child = [sys.executable, "-Puc", f"import {__name__} as m; m._child_main()", scratch]
-            supervise(child, Path.cwd(), folder, self.timeout, stop)
+            supervise([*child, str(pipe)], folder, self.timeout, stop.is_set, pass_fds=[pipe])
             if not answer.exists():
                 raise TrialFailure("the function ended its process without a result")
             return pickle.loads(answer.read_bytes())
@@ -122,5 +177,6 @@ def _child_main() -> None:
     with Path(sys.argv[1], "call").open("rb") as stream:
         sys.path[:] = pickle.load(stream)
         evaluator, *arguments = pickle.load(stream)
+    evaluator = replace(evaluator, reports=through(int(sys.argv[2])))
     result = evaluator._attempt(*arguments, threading.Event())
     Path(sys.argv[1], "answer").write_bytes(pickle.dumps(result))

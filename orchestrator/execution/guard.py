@@ -23,7 +23,9 @@ def main(arguments: list[str]) -> int:
     if sys.platform == "linux":  # adopt the processes that detach themselves
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
-        child = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, process_group=0)
+        child = subprocess.Popen(
+            arguments, stdin=subprocess.DEVNULL, process_group=0, close_fds=False
+        )
     except OSError as error:
         print(f"cannot run {arguments[0]}: {error.strerror}", file=sys.stderr)
         return 127

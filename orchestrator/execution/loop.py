@@ -1,6 +1,7 @@
 """Keeps trials in flight until the budget is spent."""
 
 import logging
+import math
 import queue
 import threading
 import time
@@ -15,6 +16,7 @@ from orchestrator.optimizers.protocol import FanOut, in_process
 from orchestrator.space.parameters import Choice
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.metadata import Ending
+from orchestrator.storage.store import STOPPED_AT
 from orchestrator.trial import Outcome, Trial
 
 Evaluate = Callable[[Trial, threading.Event], Outcome]  # should return soon once the event is set
@@ -29,7 +31,7 @@ log = logging.getLogger("addbo")
 class Batches:
     """An evaluator that takes several trials, and returns only with all their outcomes."""
 
-    evaluate: Callable[[list[Trial]], list[Outcome]]
+    evaluate: Callable[..., list[Outcome]]  # takes the trials, and a `tracker`
 
 
 def run(
@@ -75,7 +77,9 @@ def run(
     return scheduler.failure
 
 
-def run_batches(ledger: Ledger, batches: Batches, budget: Budget, size: int) -> str | None:
+def run_batches(
+    ledger: Ledger, evaluate: Callable[[list[Trial]], list[Outcome]], budget: Budget, size: int
+) -> str | None:
     """As `run`."""
     with _Scheduler(ledger, budget, in_process).recorded() as scheduler:
         while True:
@@ -85,8 +89,12 @@ def run_batches(ledger: Ledger, batches: Batches, budget: Budget, size: int) -> 
             if not batch:
                 break
             trials = list(batch.values())
-            for trial, outcome in zip(trials, batches.evaluate(trials), strict=True):
-                scheduler.record(trial, outcome)
+            for trial, outcome in zip(trials, evaluate(trials), strict=True):
+                if (told := ledger.trials()[trial.id]).status == "pending":
+                    scheduler.record(trial, outcome)
+                else:  # the job has stored its own result
+                    scheduler.note(told)
+            ledger.store.update(elapsed=time.monotonic() - scheduler.began)
     return scheduler.failure
 
 
@@ -96,6 +104,8 @@ class _Scheduler:
     def __init__(self, ledger: Ledger, budget: Budget, fan_out: FanOut) -> None:
         self.ledger, self.budget, self.fan_out = ledger, budget, fan_out
         self.began = time.monotonic() - ledger.store.metadata.elapsed
+        for trial in (trial for trial in self._own("pending") if STOPPED_AT in trial.notes):
+            ledger.tell(trial.id, Outcome())
         self.reruns, self.succeeded = self._own("pending"), bool(self._own("done"))
         self.failures: list[int] = []  # of this run
         self.baseline_failures: list[int] = []  # those of them at the defaults
@@ -133,10 +143,10 @@ class _Scheduler:
         store.update(ended=ended)
 
     def next(self, in_flight: Collection[int]) -> Trial | None:
-        if self.ledger.finished(counting=in_flight) >= self.budget.trials:
-            self.reason = "the budget of trials is spent"
-        elif time.monotonic() - self.began >= self.budget.seconds:
-            self.reason = "the budget of time is spent"
+        if spent := self.budget.spent(self.ledger, time.monotonic() - self.began, in_flight):
+            self.reason = spent
+        elif self.budget.steps < math.inf and self.succeeded and not self.ledger.curves().spent():
+            self.reason = self.failure = "the budget is in steps, but the trials report none"
         elif self.exhausted or self._hopeless() or self._lacks_baseline():
             self.reason = self.exhausted
         else:
@@ -157,13 +167,16 @@ class _Scheduler:
             if self.ledger.trials()[trial.id].status == "pending":
                 raise
             log.warning("trial %d was told by hand while it ran; that result stands", trial.id)
-        self.streak = self.streak + 1 if outcome.status == "failed" else 0
-        if outcome.status != "failed":
-            self.succeeded = True
-        else:
+        self.note(self.ledger.trials()[trial.id])
+
+    def note(self, trial: Trial) -> None:
+        """Of one that has ended."""
+        self.streak = self.streak + 1 if trial.status == "failed" else 0
+        self.succeeded |= trial.status == "done"
+        if trial.status == "failed":
             self.failures.append(trial.id)
             self.baseline_failures += [trial.id] * self.ledger.problem.is_baseline(trial)
-            log.warning("trial %d failed: %s", trial.id, (outcome.error or "").partition("\n")[0])
+            log.warning("trial %d failed: %s", trial.id, (trial.error or "").partition("\n")[0])
 
     def _lacks_baseline(self) -> bool:
         return len(self.baseline_failures) >= _BASELINE_TRIES and not self.ledger.baseline

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -44,13 +43,19 @@ def kill_when_we_die(targets: Sequence[int]) -> Callable[[], object]:
 
 
 def supervise(
-    arguments: Sequence[str], cwd: Path, folder: Path, timeout: float, stop: threading.Event
+    arguments: Sequence[str],
+    folder: Path,
+    timeout: float,
+    stop: Callable[[], bool],
+    **options: Any,
 ) -> None:
+    """`stop` is asked as it runs, and the options are `Popen`'s."""
     deadline, problem = time.monotonic() + timeout, None
     with (folder / STDOUT).open("wb") as out, (folder / STDERR).open("wb") as err:
-        with guarded(arguments, cwd=cwd, stdout=out, stderr=err) as process:
+        with guarded(arguments, stdout=out, stderr=err, **options) as process:
             while not problem and process.poll() is None:
-                if stop.wait(0.02):
+                time.sleep(0.02)
+                if stop():
                     problem = "stopped"
                 elif time.monotonic() > deadline:
                     problem = f"timed out after {timeout:g} seconds"

@@ -1,11 +1,14 @@
 """How long a run lasts, where its work goes, and what a trial needs."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from orchestrator.errors import number, seconds, whole
 from orchestrator.storage.database import FILE_NAME
+from orchestrator.storage.ledger import MAX_TRIALS, Ledger
 from orchestrator.storage.sweep import LIST_NAME
 
 MAX_PARALLEL = 1_000
@@ -17,6 +20,26 @@ class Budget:
 
     trials: float = math.inf
     seconds: float = math.inf
+    steps: float = math.inf  # the last that each trial reported, summed
+
+    @classmethod
+    def of(cls, trials: Any, time: Any, steps: Any, prefix: str = "") -> "Budget":
+        """None sets no limit."""
+        return cls(
+            MAX_TRIALS if trials is None else whole(f"{prefix}trials", trials, 0, MAX_TRIALS),
+            seconds(f"{prefix}time" if prefix else "time_budget", time),
+            math.inf if steps is None else number(f"{prefix}steps", steps, 0),
+        )
+
+    def spent(self, ledger: Ledger, elapsed: float, in_flight: Collection[int] = ()) -> str | None:
+        """Which part is, if any."""
+        if ledger.finished(counting=in_flight) >= self.trials:
+            return "the budget of trials is spent"
+        if elapsed >= self.seconds:
+            return "the budget of time is spent"
+        if self.steps < math.inf and ledger.curves().spent() >= self.steps:
+            return "the budget of steps is spent"
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,13 +10,14 @@ from typing import Any
 
 from orchestrator.errors import UserError
 from orchestrator.execution.evaluator import Evaluator
-from orchestrator.integrations.mlflow.follower import resolve_uri
+from orchestrator.integrations.mlflow.settings import MlflowSettings
 from orchestrator.launch.run import Run
 from orchestrator.optimizers.protocol import Optimizer
+from orchestrator.stopping.rule import EarlyStopping
 from orchestrator.storage.exchange.warm_start import warm_start
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
-from orchestrator.storage.metadata import Identity, Tracking, differences
+from orchestrator.storage.metadata import Identity, differences
 from orchestrator.storage.sweep import is_sweep
 
 log = logging.getLogger("addbo")
@@ -31,6 +32,8 @@ class Plan:
     run: Run
     optimum: float | None
     warm_start: Path | None
+    mlflow: MlflowSettings
+    stopping: EarlyStopping | None
 
     @contextmanager
     def opened(self) -> Iterator[Ledger]:
@@ -48,7 +51,7 @@ class Plan:
             yield ledger
 
     def _record(self, ledger: Ledger) -> None:
-        store, mlflow, had_results = ledger.store, self.config["mlflow"], bool(ledger.finished())
+        store, had_results = ledger.store, bool(ledger.finished())
         with store.transaction():
             before = store.metadata
             for change in differences(before.config or self.config, self.config):
@@ -56,9 +59,9 @@ class Plan:
                     store.record_change(*change)
                 if change[0] in ("task.function", "task.command") and had_results:
                     log.warning("%s has changed, but earlier results still count", change[0])
-            uri = resolve_uri(mlflow["uri"] or (before.mlflow.uri if before.mlflow else None))
-            tracking = Tracking(uri, mlflow["experiment"])
-            store.update(config=self.config, optimum=self.optimum, mlflow=tracking)
+            store.update(config=self.config, optimum=self.optimum)
+            ledger.set_stopping(self.stopping)
+        self.mlflow.apply(store)
 
     def _warn(self) -> None:
         evaluator, budget = self.run.evaluator, self.run.budget

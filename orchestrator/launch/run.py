@@ -2,13 +2,17 @@
 
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from orchestrator.execution import loop
 from orchestrator.execution.evaluator import Evaluator
+from orchestrator.execution.reports import Address
 from orchestrator.execution.settings import Budget, Needs, RaySettings
 from orchestrator.gp.runtime import left_alone
-from orchestrator.integrations.mlflow.follower import destination, follow
+from orchestrator.integrations.mlflow.follower import follow
+from orchestrator.integrations.mlflow.settings import destination
+from orchestrator.integrations.mlflow.tracker import TrialTracker
 from orchestrator.optimizers.protocol import FanOut, in_process
 from orchestrator.storage.ledger import Ledger
 
@@ -23,10 +27,11 @@ class Run:
     needs: Needs = field(default_factory=Needs)
     upload: Path | None = None  # the user's files, which a cluster's workers need
     sharers: int = 1  # studies that use the cluster at once
+    followed: bool = False  # by the mirror of its sweep
+    users: bool = True  # whether the trials are the user's code, which may log to MLflow
 
     def has_work(self, ledger: Ledger) -> bool:
-        in_time = ledger.store.metadata.elapsed < self.budget.seconds
-        return self.evaluator is not None and ledger.finished() < self.budget.trials and in_time
+        return bool(self.evaluator) and not self.budget.spent(ledger, ledger.store.metadata.elapsed)
 
 
 @dataclass(frozen=True)
@@ -39,18 +44,29 @@ def execute(
     ledger: Ledger, run: Run, display: AbstractContextManager[None] | None = None
 ) -> Result:
     """Runs a study whose folder the caller has claimed. `display` is entered around the trials."""
-    tracked = [ledger.store.on_disk()] if run.mlflow else []
+    tracked = [ledger.store.on_disk()] if run.mlflow and not run.followed else []
     if tracked:
         destination(ledger.store)
     with follow(tracked) as links, display or nullcontext(), ExitStack() as stack:
         failure = None
         if isinstance(run.evaluator, loop.Batches):
-            failure = loop.run_batches(ledger, run.evaluator, run.budget, run.parallel)
+            evaluate_all = partial(run.evaluator.evaluate, tracker=_tracker(ledger, run, stack))
+            failure = loop.run_batches(ledger, evaluate_all, run.budget, run.parallel)
         elif run.evaluator:
             evaluator = replace(run.evaluator, goal=ledger.goal, study=ledger.store.folder)
+            last = ledger.stopping.max_step if ledger.stopping else None
+            evaluator = replace(evaluator, reports=ledger.report, max_step=last)
             evaluate, fan_out = _workers(ledger, run, evaluator, stack)
             failure = loop.run(ledger, evaluate, run.budget, run.parallel, fan_out)
     return Result(failure, links)
+
+
+def _tracker(ledger: Ledger, run: Run, stack: ExitStack) -> TrialTracker | None:
+    if not (run.mlflow and run.users and run.has_work(ledger)):
+        return None
+    if tracker := TrialTracker.awaited(ledger.store.on_disk()):
+        stack.enter_context(tracker.session())
+    return tracker
 
 
 def _workers(
@@ -62,9 +78,13 @@ def _workers(
 
         stack.enter_context(session.connected(run.ray, run.upload))
         calls.check_fit(run.needs, run.parallel)
+        home = replace(Address.of(ledger), relay=calls.relay_here())
+        evaluator = replace(evaluator, reports=home.report, tracker=_tracker(ledger, run, stack))
         return trials.RayTrials(evaluator, run.needs), fan_out.RayFanOut(run.ray.pack, run.sharers)
+    tracker = _tracker(ledger, run, stack)
     if run.parallel > 1:  # threads would share the output that is to be captured
         evaluator = replace(evaluator, isolate=evaluator.capture)
         if evaluator.stays_in_process:
             stack.enter_context(left_alone())
-    return evaluator, in_process
+            tracker = tracker and replace(tracker, threads=True)
+    return replace(evaluator, tracker=tracker), in_process

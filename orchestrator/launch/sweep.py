@@ -21,7 +21,7 @@ def _member(study: tuple[Path, Run], sharers: int = 1) -> str | None:
         with claim(folder):
             ledger = Ledger.open(folder)
             try:  # one process follows the whole sweep into MLflow
-                return execute(ledger, replace(run, mlflow=False, sharers=sharers)).failure
+                return execute(ledger, replace(run, followed=True, sharers=sharers)).failure
             except UserError as error:
                 ledger.store.update(ended=Ending("failed", str(error)))
                 raise

@@ -11,6 +11,9 @@ import numpy as np
 from orchestrator.problem import Problem
 from orchestrator.problem.scores import Scores
 from orchestrator.space.space import Params
+from orchestrator.stopping.curve import Curve
+from orchestrator.stopping.curves import Curves
+from orchestrator.stopping.rule import EarlyStopping
 from orchestrator.trial import Trial
 
 
@@ -31,6 +34,7 @@ class History:
         self._points = np.empty((0, problem.space.domain.dim))
         self._losses = np.empty((0, len(problem.goal.outcomes)))
         self._encoded = 0
+        self.curves = Curves(problem.goal.objectives[0])
         self.update(trials)
 
     def update(self, changed: Iterable[Trial]) -> None:
@@ -41,6 +45,10 @@ class History:
                 raise ValueError(f"trial {len(self.trials)} is missing: ids must count from 0")
             self.trials[trial.id : trial.id + 1] = [trial]
             self._stale.add(trial.id)
+            if trial.curve:
+                self.curves.by_trial[trial.id] = Curve(
+                    list(trial.curve), list(trial.curve.values())
+                )
             (self.pending.add if trial.status == "pending" else self.pending.discard)(trial.id)
         if not self.baseline:
             found = [t for t in changed if t.status == "done" and self.problem.is_baseline(t)]
@@ -57,6 +65,25 @@ class History:
             self._losses[row] = goal.losses(self.trials[row])
         self._stale = set()
         return Scores(self._losses[:count].copy(), goal.bounds(self.baseline), goal.worst)
+
+    def forecast_scores(self) -> Scores:
+        """The same, with a forecast for the objective of each stopped trial."""
+        scores = self.scores()
+        for row, loss in self.curves.final_losses(self.trials, scores).items():
+            scores.losses[row, 0] = loss
+        return replace(scores)  # which forgets what was feasible
+
+    def should_stop(self, trial: Trial, rule: EarlyStopping) -> bool:
+        curves, curve = self.curves, self.curves.of(trial.id)
+        if rule.has_diverged(curve):
+            return True
+        if not rule.is_due(curve) or self.problem.is_baseline(trial):
+            return False
+        forecast = curves.forecast(self.trials, self.scores())
+        if not (forecast and rule.is_hopeless(curves.levels(trial), curves.steps, forecast)):
+            return False
+        steps, values = curve.finite()
+        return not rule.is_starting_slowly(steps, curves.objective.loss(values), forecast.lead[-1])
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """The points in the unit cube, and which are pending."""

@@ -25,7 +25,7 @@ class Request:
 
     space: Space
     points: np.ndarray  # (trials, columns), in the unit cube; read-only
-    losses: np.ndarray  # NaN where a trial is pending or failed; ranks, unless the goal is plain
+    losses: np.ndarray  # NaN if pending or failed, a forecast if stopped; ranks unless it is plain
     pending: np.ndarray
     state: dict[str, Any]  # what the last suggestion left
     partition: Partition

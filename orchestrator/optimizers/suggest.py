@@ -59,7 +59,7 @@ def request_for(
     axes = {name: axis for axis, name in enumerate(space.names)}
     partition = [[axes[name] for name in group] for group in state.partition]
     with history.mutex:
-        (points, pending), scores = history.arrays(), history.scores()
+        (points, pending), scores = history.arrays(), history.forecast_scores()
     plain = history.problem.goal.plain
     losses, outcomes = (scores.losses[:, 0], None) if plain else (scores.ranks(), scores)
     given = state.private, partition, seed, fan_out, forgiven

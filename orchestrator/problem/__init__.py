@@ -19,6 +19,9 @@ class Problem:
 
     def check(self) -> None:
         self.space.check_feasible()
+        low, high = self.goal.bounds(None)
+        for name in np.array(list(self.goal.outcomes))[low > high]:
+            raise UserError(f"no value of {name} meets all its outcome constraints")
         if self.goal.relative and not self.space.defaults:
             raise UserError("an outcome constraint uses `default`, but no parameter has a default")
 

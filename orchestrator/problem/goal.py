@@ -3,17 +3,15 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
-from orchestrator.errors import UserError, is_finite, number, one_of
+from orchestrator.errors import UserError, number, one_of
 from orchestrator.problem.limits import Limit, parse
-from orchestrator.trial import Outcome, Trial
+from orchestrator.trial import Trial
 
-MAX_METRICS = 1_000
 MAX_OBJECTIVES = 4  # the cost of the expected gain in hypervolume grows exponentially
 NOISE_FREE = "noise_free"  # the metric that regret uses, where a task returns it
 Numbers = TypeVar("Numbers", float, np.ndarray)
@@ -172,51 +170,3 @@ class Goal:
             if value > bound if limit.upper else value < bound:
                 found.append(f"{limit.describe(defaults[limit.metric])} with {value:.6g}")
         return found
-
-    def judge(self, result: Any, *, strict: bool = False) -> Outcome:
-        """Reads what a trial returned: a number, named numbers, or one number for each objective.
-
-        A result that lacks a metric fails the trial. With `strict` it is an error instead, for a
-        caller who can correct the name and tell again.
-        """
-        names = list(self.outcomes)
-        if self.several and isinstance(result, list | tuple | np.ndarray) and np.iterable(result):
-            if len(result) != len(self.objectives):
-                wanted = ", ".join(names[: len(self.objectives)])
-                return _lacking(f"the result has {len(result)} entries, for {wanted}", {}, strict)
-            result = dict(zip(names, result, strict=False))
-        if not isinstance(result, Mapping):
-            if (value := _finite(result)) is None:
-                return Outcome(error=f"the result is not a finite number: {result!r:.200}")
-            if names[1:]:
-                wanted = ", ".join(map(repr, names))
-                return _lacking(f"the result is one number, but needs {wanted} by name", {}, strict)
-            return Outcome(value)
-        if len(result) > MAX_METRICS:
-            return Outcome(error=f"the result has over {MAX_METRICS:,} entries, which is the limit")
-        metrics = {str(k): v for k in result if (v := _finite(result[k])) is not None}
-        returned = f"the result {list(result)!r:.500}"
-        if not self.objectives[0].metric and len(result) == 1:
-            names[0] = next(iter(result))
-        elif not self.objectives[0].metric and names[0] not in result:
-            return _lacking(f"{returned} has several entries: set `metric`", metrics, strict)
-        for name in (name for name in names if name not in result):
-            near = get_close_matches(name, [str(key) for key in result if key not in names], 1)
-            hint = f". Did you mean {near[0]!r}?" if near else ""
-            return _lacking(f"{returned} has no entry {name!r}{hint}", metrics, strict)
-        for name in (name for name in names if str(name) not in metrics):
-            reason = f"in {returned}, {name!r} is not a finite number: {result[name]!r:.200}"
-            return Outcome(error=reason, metrics=metrics)
-        return Outcome(None if self.several else metrics[str(names[0])], metrics=metrics)
-
-
-def _lacking(reason: str, metrics: dict[str, float], strict: bool) -> Outcome:
-    if strict:
-        raise UserError(reason)
-    return Outcome(error=reason, metrics=metrics)
-
-
-def _finite(value: Any) -> float | None:
-    if getattr(value, "ndim", None) == 0:  # a scalar of NumPy or of a tensor library
-        value = value.item()
-    return float(value) if is_finite(value) else None

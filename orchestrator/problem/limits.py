@@ -30,16 +30,16 @@ class Limit:
 
     def bound(self, default: float) -> float:
         """The last value that meets it."""
-        bound = self.factor * default + self.offset if self.factor else self.offset
+        relative = float(f"{self.factor * default + self.offset:.15g}")  # 1.15 * 100 is 115
+        bound = relative if self.factor else self.offset
         inward = -math.inf if self.upper else math.inf
         return math.nextafter(bound, inward) if self.strict else bound
 
     def describe(self, default: float) -> str:
         relation = ("<" if self.upper else ">") + ("" if self.strict else "=")
+        formula = f"{self.factor:g} * default" + (f" {self.offset:+g}" if self.offset else "")
         bound = self.bound(default)
-        return f"{self.metric} {relation} " + (
-            f"{bound:.6g}" if not math.isnan(bound) else "a share of the defaults' result"
-        )
+        return f"{self.metric} {relation} " + (formula if math.isnan(bound) else f"{bound:.6g}")
 
 
 def parse(texts: Any) -> tuple[Limit, ...]:

@@ -23,7 +23,7 @@ def hypervolume(losses: np.ndarray, reference: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Scores:
-    losses: np.ndarray  # (trials, outcomes), the objectives first; NaN unless a trial is done
+    losses: np.ndarray  # (trials, outcomes), the objectives first; NaN where it is not known
     bounds: np.ndarray  # (2, outcomes): the least and the greatest losses that are feasible
     worst: np.ndarray  # for each objective, the greatest loss of interest, or ∞
 
@@ -35,6 +35,15 @@ class Scores:
     def feasible(self) -> np.ndarray:
         return ((self.losses >= self.bounds[0]) & (self.losses <= self.bounds[1])).all(1)
 
+    @property
+    def varying(self) -> np.ndarray:
+        """Which outcomes have three results, not all the same."""
+        least, most = (
+            np.fmin.reduce(self.losses, initial=np.inf),
+            np.fmax.reduce(self.losses, initial=-np.inf),
+        )
+        return (least < most) & ((~np.isnan(self.losses)).sum(0) >= 3)
+
     def front(self) -> np.ndarray:
         """The feasible trials that no other beats, in order of the first objective."""
         rows = np.flatnonzero(self.feasible)
@@ -44,10 +53,11 @@ class Scores:
     def excess(self) -> np.ndarray:
         """By how much each trial misses the limits, in units of each outcome's spread."""
         halves, (low, high) = self.losses / 2, self.bounds / 2  # halves cannot overflow
-        done = halves[~np.isnan(halves[:, 0])]
+        done = halves[~np.isnan(halves).any(1)]
         spread = np.ptp(done, axis=0) if len(done) else 0.0
         beyond = np.maximum(np.maximum(low - halves, halves - high), 0)
-        return (beyond / np.where(spread > 0, spread, 1)).sum(1)
+        shares = beyond / np.where(spread > 0, spread, 1)  # a stopped trial has only its objective
+        return np.where(np.isnan(halves[:, 0]), np.nan, np.nan_to_num(shares, nan=1).sum(1))
 
     def ranks(self) -> np.ndarray:
         """One loss for each trial: feasible ones by their fronts, then the rest by their excess."""

@@ -1,6 +1,7 @@
-"""A stored study, and the three steps that add to it: ask, tell and add."""
+"""A stored study, and the steps that add to it: ask, report, tell and add."""
 
 import logging
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -8,19 +9,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from orchestrator.errors import UserError, whole
+from orchestrator.errors import UserError, number, whole
 from orchestrator.optimizers import registry
 from orchestrator.optimizers.history import History
 from orchestrator.optimizers.protocol import FanOut, Optimizer, Request, in_process
 from orchestrator.optimizers.suggest import State, request_for, suggest
+from orchestrator.problem.results import reported, scalar
 from orchestrator.space.space import Params
+from orchestrator.stopping.curves import Curves
+from orchestrator.stopping.rule import EarlyStopping
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.locks import lock
 from orchestrator.storage.metadata import Identity, differences
-from orchestrator.storage.store import Store
+from orchestrator.storage.store import STOPPED_AT, Store
 from orchestrator.trial import Outcome, Trial
 
 MAX_TRIALS = 100_000
+MAX_REPORTS = 100_000  # of one trial
 log = logging.getLogger("addbo")
 
 
@@ -30,7 +35,7 @@ class Ledger:
         self.problem = self.identity.problem
         self.space, self.goal = self.problem.space, self.problem.goal
         self._history, self._revision = History(self.problem), -1
-        self._mutex = self._history.mutex
+        self._mutex, self._last_report = self._history.mutex, 0
 
     @classmethod
     def open(cls, folder: str | Path) -> "Ledger":
@@ -82,8 +87,26 @@ class Ledger:
             self._history.update(changed)
             return self._history.trials
 
+    def curves(self) -> Curves:
+        """With what other processes have reported. Not a copy."""
+        with self._mutex:
+            for row, trial_id, step, value in self.store.reports(self._last_report):
+                self._last_report = row
+                self._history.curves.by_trial[trial_id].add(
+                    step, math.nan if value is None else value
+                )
+            return self._history.curves
+
+    def complete(self, trial: Trial) -> Trial:
+        """A copy for the user, with its curve and its folder."""
+        folder = self.store.folder and self.store.folder / "trials" / str(trial.id)
+        curve = self.curves().of(trial.id).as_dict()
+        return replace(
+            trial.copy(), curve=curve, dir=folder if folder and folder.exists() else None
+        )
+
     def finished(self, counting: Iterable[int] = ()) -> int:
-        """How many trials are done or failed, or are among those ids."""
+        """How many trials have ended, or are among those ids."""
         with self._mutex:
             return len(self.trials()) - len(self._history.pending.difference(counting))
 
@@ -115,6 +138,7 @@ class Ledger:
     def request(self) -> Request:
         """What the optimiser would be given now."""
         self.trials()
+        self.curves()
         forgiven = self.store.metadata.forgiven
         return request_for(self._history, self.state(), self.identity.seed, forgiven)
 
@@ -129,6 +153,7 @@ class Ledger:
     def ask(self, owner: str = "ask", fan_out: FanOut = in_process) -> Trial:
         with self._turn():
             self._check_room(1)  # which also reads what is new
+            self.curves()
             params, state, notes = suggest(
                 self.problem,
                 self._history,
@@ -145,8 +170,39 @@ class Ledger:
             log.warning("trial %d: %s", trial_id, notes["fallback"])
         return self.trials()[trial_id].copy()
 
+    @property
+    def stopping(self) -> EarlyStopping | None:
+        return EarlyStopping.of(self.store.metadata.early_stopping)
+
+    def set_stopping(self, stopping: EarlyStopping | None) -> None:
+        if stopping != self.stopping:
+            self.store.update(early_stopping=stopping and vars(stopping))
+
+    def report(self, trial_id: int, value: Any, step: Any = None, *, decide: bool = True) -> bool:
+        """Stores a point of a trial's curve, and says whether the trial should stop."""
+        trial_id, value = whole("a trial's id", trial_id, 0, MAX_TRIALS), reported(self.goal, value)
+        with self._mutex:
+            curve = self.curves().of(trial_id)
+            step = curve.last_step + 1 if step is None else number("step", scalar(step), 0)
+            if len(curve.steps) >= MAX_REPORTS:
+                raise UserError(f"a trial may report {MAX_REPORTS:,} times, which is the limit")
+            self.store.report(trial_id, step, self.goal.objectives[0].name, value)
+            if STOPPED_AT in (trial := self.trials()[trial_id]).notes:
+                return True
+            self.curves()
+            if stop := bool(
+                decide and (rule := self.stopping) and self._history.should_stop(trial, rule)
+            ):
+                self.store.mark_stopped(trial_id, step)
+            return stop
+
     def tell(self, trial_id: int, outcome: Outcome) -> None:
         self.store.finish(whole("a trial's id", trial_id, 0, MAX_TRIALS), outcome)
+
+    def told(self, trial_id: int, outcome: Outcome) -> Trial:
+        """Tells, and returns the trial as it was stored."""
+        self.tell(trial_id, outcome)
+        return self.trials()[trial_id]
 
     def add(self, results: Sequence[tuple[Params, Outcome]]) -> None:
         """Stores results from elsewhere, all or none. Their parameters must be validated."""

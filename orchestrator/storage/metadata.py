@@ -69,10 +69,16 @@ class Metadata:
     optimizer_folder: str | None = None  # where a user's own optimiser was imported from
     optimum: float | None = None
     mlflow: Tracking | None = None
+    mlflow_parent: str | None = None  # the user's own run, under which the study's is nested
+    mlflow_trials: str = "auto"  # which trials get a run of their own
+    mlflow_files: list[str] = field(default_factory=list)  # patterns of the files that those get
+    early_stopping: dict[str, float] | None = None
     ended: Ending | None = None  # how the last run ended
     elapsed: float = 0  # seconds of running, over all runs
     forgiven: int = 0  # failures before this trial are blamed on the objective
     fixed: list[str] | None = None  # the sweeper's overrides that are not swept
+    # For each of its choices and options, the text in an override and the value that it stands for.
+    written: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
     warm_starts: dict[str, int | None] = field(default_factory=dict)  # paths read, and their mtime
 
 

@@ -15,7 +15,9 @@ from orchestrator.storage.metadata import Ending, Identity, Metadata, Tracking
 from orchestrator.trial import Outcome, Trial
 
 _RECORDS: dict[str, Any] = {"mlflow": Tracking, "ended": Ending}  # within `Metadata`
-_DERIVED = "metrics", "dir", "feasible"
+STOPPED_AT = "stopped_at"  # the note of a trial that was told to stop
+_STOP_PATH = f"$.{STOPPED_AT}"
+_DERIVED = "metrics", "dir", "feasible", "curve"
 _TRIAL = ", ".join(field.name for field in fields(Trial) if field.name not in _DERIVED)
 
 
@@ -117,17 +119,39 @@ class Store(Database):
             raise UserError(f"trial {trial_id} already has its result: it is {found[0][0]}")
 
     def _write(self, trial_id: int, outcome: Outcome) -> None:
-        finished = outcome.finished or time.time()
+        finished, status = outcome.finished or time.time(), outcome.status
+        if self.query(
+            "SELECT 1 FROM trials WHERE id = ? AND json_type(notes, ?) NOT NULL",
+            trial_id,
+            _STOP_PATH,
+        ):
+            outcome, status = replace(outcome, value=None, error=None), "stopped"
         self.query(
             f"UPDATE trials SET revision = {_next('revision')}, iteration = {_next('iteration')}, "
-            "status = ?, value = ?, error = ?, worker = ?, "
+            "status = ?, value = ?, error = ?, attributes = ?, worker = ?, "
             "started = coalesce(?, started), finished = ? WHERE id = ?",
-            *(outcome.status, outcome.value, outcome.error and _storable(outcome.error)),
-            *(outcome.worker, outcome.started, finished, trial_id),
+            *(status, outcome.value, outcome.error and _storable(outcome.error)),
+            *(json.dumps(outcome.attributes), outcome.worker, outcome.started, finished, trial_id),
         )
         for name, value in outcome.metrics.items():
             row = trial_id, _storable(name), value, finished
             self.query("INSERT INTO measurements (trial, name, value, at) VALUES (?,?,?,?)", *row)
+
+    def report(self, trial_id: int, step: float, name: str, value: float) -> None:
+        """SQLite stores NaN as NULL."""
+        self._check_pending(trial_id)
+        row = trial_id, step, _storable(name), value, time.time()
+        self.query("INSERT INTO measurements VALUES (?, ?, 0, ?, ?, ?)", *row)
+
+    def mark_stopped(self, trial_id: int, step: float) -> None:
+        """It stays pending until its result is told."""
+        changes = f"revision = {_next('revision')}, notes = json_set(notes, ?, ?)"
+        self.query(f"UPDATE trials SET {changes} WHERE id = ?", _STOP_PATH, step, trial_id)
+
+    def reports(self, after: int) -> list[Any]:
+        """(row, trial, step, value) of those stored after that row."""
+        columns = "rowid, trial, step, value FROM measurements"
+        return self.query(f"SELECT {columns} WHERE rowid > ? AND step NOT NULL", after)
 
     def since(self, revision: int) -> tuple[list[Trial], int]:
         """The trials written after that revision, by id, and the latest revision."""
@@ -143,6 +167,7 @@ class Store(Database):
             statement = f"SELECT revision, {_TRIAL} FROM trials WHERE revision > ?"
             for row in self.query(statement, revision):
                 own: Any = dict(row, notes=json.loads(row["notes"]), metrics=metrics[row["id"]])
+                own["attributes"] = json.loads(own["attributes"])
                 latest = max(latest, own.pop("revision"))
                 trials.append(Trial(**own))
         return sorted(trials, key=lambda trial: trial.id), latest

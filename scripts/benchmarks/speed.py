@@ -17,7 +17,7 @@ import numpy as np
 from benchmarks import problems, tradeoffs
 from benchmarks.peers import PEERS
 from benchmarks.timing import ADDBO, Figures, in_turn_and_at_once, timed, wall
-from orchestrator import Float, Study
+from orchestrator import EarlyStopping, Float, Study
 
 
 def _study(dim: int, results: int = 0, **options: Any) -> tuple[Study, Callable[[Any], float]]:
@@ -71,6 +71,24 @@ def outcomes() -> Figures:
         one, two = (median(seconds(m, 100, seed) for seed in range(3)) for m in ("single", "auto"))
         yield f"CPU time of two outcomes over one, as a {mode}", two / one
         yield "  over Optuna GP's with the two", two / seconds("optuna_gp", 100, 0)
+
+
+def reports() -> Figures:
+    """300 trials of up to 50 steps, on disk."""
+    spent, count, rule = 0.0, 0, EarlyStopping(max_step=50)
+    with TemporaryDirectory() as scratch:
+        study = Study(
+            {"x": Float(0, 1, size=5)}, optimizer="random", early_stopping=rule, path=scratch
+        )
+        for trial in (study.ask() for _ in range(300)):
+            for step in range(1, 51):
+                value, began = trial.params["x"].sum() + 1 / step, time.perf_counter()
+                stop = trial.report(value, step)
+                spent, count = spent + time.perf_counter() - began, count + 1
+                if stop:
+                    break
+            study.tell(trial.id, value)
+    yield "Milliseconds for a report, on average", 1000 * spent / count
 
 
 def parameters() -> Figures:
@@ -172,4 +190,15 @@ def together() -> Figures:
             )
 
 
-MEASUREMENTS = (optuna, outcomes, parameters, trials, direct, storage, page, start, together)
+MEASUREMENTS = (
+    optuna,
+    outcomes,
+    reports,
+    parameters,
+    trials,
+    direct,
+    storage,
+    page,
+    start,
+    together,
+)

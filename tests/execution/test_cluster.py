@@ -13,6 +13,7 @@ import os, time
 from helper import SHIFT
 def loss(params, trial):
     print("in", os.getcwd())
+    trial.report(trial.id, 2)
     (trial.dir / "made.txt").write_text(open("data.txt").read())
     while os.path.exists(os.environ.get("GATE", "") + str(trial.id)):
         open(os.environ["GATE"] + "reached", "a").write("x")
@@ -55,6 +56,7 @@ def test_losing_a_worker_and_then_the_head_loses_nothing():
     trials = trials_in("s")
     assert trials == trials_in("steady")
     assert len({trial.worker.partition("@")[2] for trial in trials}) == 3
+    assert all(trial.curve == {2: trial.id} for trial in trials)
     assert Path("s/trials/5/made.txt").read_text() == "shipped"
     assert "runtime_resources" in Path("s/trials/5/stdout.txt").read_text()
 

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import urllib.request
 from pathlib import Path
 
@@ -95,3 +97,61 @@ def test_a_deleted_experiment_is_explained(mlflow_db):
     mlflow_db.delete_experiment(mlflow_db.create_experiment("gone"))
     with pytest.raises(ValueError, match="deleted"):
         connect(mlflow_db.tracking_uri, "gone")
+
+
+USERS = """
+import mlflow
+from orchestrator import EarlyStopping, Float, Study
+
+def loss(params, trial):
+    if trial.id % 2:
+        mlflow.log_metric("own", trial.id)
+    if trial.id == 2:
+        trial.report(0.5, 1), trial.report(0.25, 2)
+    if trial.id == 4:
+        (trial.dir / "plot.txt").write_text("a plot")
+    return params["x"]
+
+mlflow.set_experiment("mine")
+with mlflow.start_run(run_name="outer"):
+    study = Study({"x": Float(0, 1)}, optimizer="random", early_stopping=EarlyStopping(2), path="s")
+    study.optimize(loss, trials=3, mlflow=True)
+    study.optimize(loss, trials=6, parallel=2, mlflow={"files": "*.txt"})
+    mlflow.log_metric("after", 1)
+"""
+
+
+def test_the_study_and_its_trials_nest_under_the_users_own_run(mlflow_db):
+    subprocess.run([sys.executable, "-c", USERS], check=True)
+    runs = {run.info.run_name: run for run in runs_in(mlflow_db, "mine")}
+    assert set(runs) == {"outer", "s", *(f"trial {i}" for i in range(1, 6))}
+    assert not runs_in(mlflow_db) and not runs_in(mlflow_db, "Default")
+    assert runs["outer"].data.metrics == {"after": 1} and runs["outer"].info.status == "FINISHED"
+    assert runs["s"].data.tags["mlflow.parentRunId"] == runs["outer"].info.run_id
+    for trial in trials_in("s")[1:]:
+        run = runs[f"trial {trial.id}"]
+        assert run.data.tags["mlflow.parentRunId"] == runs["s"].info.run_id
+        assert float(run.data.params["x"]) == run.data.metrics["value"] == trial.value
+        assert run.data.metrics.get("own") == (trial.id if trial.id % 2 else None)
+    assert history(mlflow_db, runs["trial 2"], "curve") == [(1, 0.5), (2, 0.25)]
+    assert [f.path for f in mlflow_db.list_artifacts(runs["trial 4"].info.run_id)] == ["plot.txt"]
+
+
+@pytest.mark.parametrize("kind", ["command", "ray"])
+def test_a_trial_in_another_process_logs_to_its_own_run(kind, mlflow_db):
+    code = "import mlflow\ndef loss(p):\n    mlflow.log_metric('own', 5)\n    return 1\n"
+    command = {"function": None, "command": [sys.executable, "-c", code + "print(loss(0))"]}
+    write_study(code, task=command if kind == "command" else {}, optimizer="random")
+    if kind == "command":
+        Path("mlflow.db").unlink()  # the trial must not race to make it
+    addbo(
+        "run",
+        "study.yaml",
+        "budget.trials=1",
+        "out=s",
+        f"ray={'none' if kind == 'command' else 'local'}",
+    )
+    client = type(mlflow_db)(f"sqlite:///{Path.cwd()}/./mlflow.db")
+    runs = {run.info.run_name: run for run in runs_in(client)}
+    assert runs["trial 0"].data.metrics == {"own": 5, "value": 1}
+    assert runs["trial 0"].data.tags["mlflow.parentRunId"] == runs["s"].info.run_id

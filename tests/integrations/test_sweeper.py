@@ -8,7 +8,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from helpers import addbo, runs_in, trials_in
 from orchestrator import Choice, Float, Int, Study
-from orchestrator.integrations.hydra.sweeper import Search
+from orchestrator.integrations.hydra.search import Search
 
 APP = """
 import hydra
@@ -118,3 +118,71 @@ def test_a_job_that_exits_fails_its_trial_alone():
     assert not app("hydra/sweeper=addbo", "x=9,1", "hydra.sweeper.mlflow=false").returncode
     assert [trial.status for trial in trials_in("out")].count("failed") == 1
     assert "best_value: 2" in Path("out/optimization_results.yaml").read_text()
+
+
+TRAINER = """
+import hydra, json, time
+from omegaconf import OmegaConf
+from orchestrator import current_trial
+
+@hydra.main(config_path="conf", config_name="config", version_base=None)
+def main(config):
+    time.sleep(0.5 * (config.x == 0))
+    if trial := current_trial():
+        trial.report(1.0), trial.report(float("nan") if trial.id == 3 else 0.5)
+    else:
+        print(json.dumps(OmegaConf.to_container(config)))
+    return {"loss": config.x - sum(config.sizes), "got": json.dumps(OmegaConf.to_container(config))}
+
+main()
+"""
+OLDER = """
+defaults: [_self_, {db: good}, {override hydra/sweeper: addbo}]
+sizes: [8]
+hydra:
+  sweeper:
+    _target_: hydra_plugins.hydra_optuna_sweeper.optuna_sweeper.OptunaSweeper
+    mlflow: false
+    metric: loss
+    n_trials: 8
+    early_stopping: {max_step: 2}
+    search_space:
+      x: {type: float, low: 0, high: 1}
+      sizes: {type: categorical, choices: [[8], [64, 64]]}
+"""
+
+
+def test_a_training_app_starts_from_its_own_config_and_its_best_trial_replays():
+    Path("conf/db").mkdir(parents=True)
+    Path("conf/db/cached.yaml").write_text("name: cached\nmb: 3")
+    done = app("db=good,cached", "db.mb=range(1,9)", "extra=2", config=OLDER, code=TRAINER)
+    assert done.returncode == 0, done.stderr
+    first, second, *_ = trials = trials_in("out")
+    assert first.params == {"x": 0, "sizes": "[8]", "db": "good"} and first.curve == {1: 1, 2: 0.5}
+    assert first.finished - first.started >= 0.5 and first.finished <= second.started
+    assert "trial 0: loss=-8" in done.stdout and trials[3].status == "stopped"
+    assert {(t.params["db"], "db.mb" in t.params) for t in trials} == {
+        ("good", False),
+        ("cached", True),
+    }
+    replay = [sys.executable, "app.py", *addbo("best", "out", "--as-overrides").stdout.splitlines()]
+    assert (
+        subprocess.check_output(replay, text=True).strip()
+        == Study.open("out").best.attributes["got"]
+    )
+    results = yaml.safe_load(Path("out/optimization_results.yaml").read_text())
+    assert results["best_params"]["sizes"] == [64, 64]
+    assert "hydra.sweeper.out" in addbo("resume", "out", ok=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("argument", "advice"),
+    [
+        ("+hydra.sweeper.n_trails=3", "Did you mean 'n_trials'"),
+        ("hydra.sweeper.custom_search_space=app.configure", "under `when`"),
+        ("extar=interval(0,1)", "Did you mean 'extra'"),
+    ],
+)
+def test_a_mistake_is_named(argument, advice):
+    done = app("hydra/sweeper=addbo", "x=interval(0,1)", argument)
+    assert done.returncode and advice in done.stderr and "Traceback" not in done.stderr

@@ -66,7 +66,7 @@ def test_a_wrong_metric_is_named_with_those_that_were_returned():
         ValueError, match=r"\['tps', 'p_99'\] has no entry 'p99'. Did you mean 'p_99'"
     ):
         study.tell(trial.id, {"tps": 1, "p_99": 1})
-    with pytest.raises(ValueError, match="one number, but needs 'tps', 'p99'"):
+    with pytest.raises(ValueError, match="no names, but needs 'tps', 'p99'"):
         study.tell(trial.id, 3)
     study.tell(trial.id, {"tps": 1, "p99": math.inf})
     (trial,) = study.trials

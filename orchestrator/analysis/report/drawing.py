@@ -25,9 +25,21 @@ def styled() -> AbstractContextManager[None]:
     return matplotlib.rc_context(_STYLE)
 
 
+class _Shown(Figure):
+    """A notebook shows it without pyplot. Ticks are made at drawing, which so needs the style."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with styled():
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(stream := io.BytesIO(), format="png", dpi=100)
+        return stream.getvalue()
+
+
 def canvas(rows: int = 1, columns: int = 1, height: float = 3) -> tuple[Figure, Any]:
     """A figure of the page's width, and its axes as a flat array."""
-    figure = Figure((9, height), layout="constrained")
+    figure = _Shown((9, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False).ravel()
 
 

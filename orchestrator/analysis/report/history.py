@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.report.drawing import BLUE, GREY, ORANGE, RED, canvas, label, plain_log
+from orchestrator.problem.goal import Objective
 
+_CURVES, _POINTS = 300, 200  # that are drawn, at most; and of each
 _NAMED = 40  # rows of a figure that can carry a label each
 
 
@@ -22,6 +24,16 @@ def _regret_scale(axes: Any, regret: np.ndarray) -> None:
     if (regret > 0).any():
         axes.set_yscale("log")
         plain_log(axes.yaxis)
+
+
+def _leave_out_the_worst(axes: Any, values: np.ndarray, objective: Objective) -> None:
+    """A few dreadful values should not flatten the others."""
+    if (~np.isnan(values)).any():
+        losses = objective.loss(values)
+        least, usual = np.nanquantile(losses, [0, 0.9], method="higher")
+        if np.nanmax(losses) - least > 3 * (usual - least) > 0:
+            axes.set_ylim(sorted(objective.value(least + (usual - least) * np.array([-0.1, 2]))))
+            axes.set_title("The worst values are off the scale", loc="left", fontsize=8)
 
 
 def _hypervolume_figure(progress: Progress) -> Figure:
@@ -44,13 +56,7 @@ def progress_figure(progress: Progress) -> Figure:
         left.plot(np.where(broken, values, np.nan), "x", color=RED, ms=4, label="infeasible")
     left.plot(_series(progress, "best_value"), color=BLUE, drawstyle="steps-post", label="best")
     left.set(xlabel="trials finished", ylabel=label(objective.name))
-    if (~np.isnan(values)).any():  # a few dreadful values should not flatten the others
-        losses = objective.loss(values)
-        least, usual = np.nanquantile(losses, [0, 0.9], method="higher")
-        if np.nanmax(losses) - least > 3 * (usual - least) > 0:
-            ends = least + (usual - least) * np.array([-0.1, 2])
-            left.set_ylim(sorted(objective.value(ends)))
-            left.set_title("The worst values are off the scale", loc="left", fontsize=8)
+    _leave_out_the_worst(left, values, objective)
     left.legend()
     for axes in right:
         mean = _series(progress, "cumulative_regret") / np.cumsum(~np.isnan(kept)).clip(1)
@@ -59,6 +65,37 @@ def progress_figure(progress: Progress) -> Figure:
         axes.set(xlabel="trials finished")
         _regret_scale(axes, regret)
         axes.legend()
+    return figure
+
+
+def curves_figure(progress: Progress) -> Figure:
+    """The latest trials' curves, and the best one's."""
+    ledger, (figure, (axes,)) = progress.ledger, canvas(height=3.6)
+    curves, best, drawn = ledger.curves(), ledger.best(), set()
+    shown = [trial for trial in ledger.trials() if trial.id in curves.by_trial][-_CURVES:]
+    for trial in [*shown, *filter(None, [best])]:
+        kind = (
+            "best" if trial is best else "stopped" if trial.status == "stopped" else "other trials"
+        )
+        colour = {"best": BLUE, "stopped": ORANGE}.get(kind, GREY)
+        steps, values = (own[:: len(own) // _POINTS + 1] for own in curves.of(trial.id).finite())
+        name, width = None if kind in drawn else kind, 2 if trial is best else 0.7
+        axes.plot(
+            steps,
+            values,
+            ".-",
+            markevery=[-1][: len(steps)],
+            color=colour,
+            lw=width,
+            label=name,
+            rasterized=True,
+        )
+        drawn.add(kind)
+    values = np.concatenate([[], *(curves.of(trial.id).finite()[1] for trial in shown)])
+    _leave_out_the_worst(axes, values, progress.goal.objectives[0])
+    axes.set(xlabel="step", ylabel=label(progress.goal.objectives[0].name))
+    if drawn:
+        figure.legend(loc="outside upper left", ncols=3)
     return figure
 
 

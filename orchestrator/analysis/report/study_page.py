@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from orchestrator.analysis.answer import limits, why_none
+from orchestrator.analysis.answer import limits, savings, why_none
 from orchestrator.analysis.insight import Insight, Pick
 from orchestrator.analysis.progress import Progress, state_of
 from orchestrator.analysis.report import front, history, model
@@ -18,7 +18,10 @@ from orchestrator.errors import UserError, one_of
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Trial
 
-_OF_HISTORY, _OF_MODEL = ("progress", "partition", "timeline"), ("importance", "effects", "trust")
+_OF_HISTORY, _OF_MODEL = (
+    ("progress", "curves", "partition", "timeline"),
+    ("importance", "effects", "trust"),
+)
 _HOVERED = 200  # points of a front that show their settings, at most
 
 
@@ -113,6 +116,7 @@ class StudyPage:
         shown = {
             "progress": bool(trials),
             "front": not self.ledger.goal.plain and any(t.status == "done" for t in trials),
+            "curves": bool(self.ledger.curves().by_trial),
             "partition": grouped and divided,
             "timeline": any(trial.owner != "add" for trial in trials),
         }
@@ -134,6 +138,7 @@ class StudyPage:
             | {
                 "goal": ledger.goal,
                 "modelled": insight and insight.outcome.name,
+                "savings": savings(ledger),
                 "state": state_of(ledger),
                 "trials": ledger.trials(),
                 "identity": ledger.identity.spec(),

@@ -5,10 +5,11 @@ import math
 import os
 import threading
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orchestrator.errors import UserError
 from orchestrator.execution.process import TrialFailure, kill_when_we_die
@@ -55,6 +56,31 @@ def _take_children_along() -> None:
     """Ray clears a worker's process group, but not when the raylet has died too."""
     if os.getpgrp() == os.getpid():
         kill_when_we_die([-os.getpid()])
+
+
+@ray.remote(num_cpus=0, max_retries=0)
+def _relayed(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    try:
+        return function(*arguments, **options)
+    except UserError as error:
+        return error
+
+
+def _on_node(node: str, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    if ray.get_runtime_context().get_node_id() == node:
+        return function(*arguments, **options)
+    task = _relayed.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False))
+    # Waiting in `ray.get` would lend the trial's CPUs to another.
+    if isinstance(
+        answer := task.remote(function, *arguments, **options).future().result(), UserError
+    ):
+        raise answer
+    return answer
+
+
+def relay_here() -> Callable[..., Any]:
+    """With it, a task on any node can call a function on this one."""
+    return partial(_on_node, ray.get_runtime_context().get_node_id())
 
 
 @ray.remote(max_retries=0)

@@ -21,7 +21,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from orchestrator.errors import UserError, one_of, unknown
-from orchestrator.integrations.mlflow.follower import resolve_uri
+from orchestrator.integrations.mlflow.settings import resolve_uri
 from orchestrator.optimizers import registry
 from orchestrator.storage.sweep import MAX_STUDIES
 
@@ -46,24 +46,26 @@ def resolved(config: DictConfig) -> Config:
     return OmegaConf.to_container(tree, resolve=True, throw_on_missing=True)  # type: ignore[return-value]
 
 
-def _keys(config: Config, prefix: str = "") -> Iterator[str]:
+def dotted_keys(config: Config, prefix: str = "") -> Iterator[str]:
     for key, value in config.items():
         yield f"{prefix}{key}"
         if isinstance(value, dict):
-            yield from _keys(value, f"{prefix}{key}.")
+            yield from dotted_keys(value, f"{prefix}{key}.")
 
 
 def _mistyped(key: str, config: Config) -> UserError:
     """Names the nearest key, or the options of a group that do have this one."""
     group = key.partition(".")[0]
     if group in _GROUPS and not registry.is_users(config.get(group, {}).get("_target_")):
-        owners = [o for o in options(group) if key in _keys({group: packaged(f"{group}/{o}")})]
+        owners = [
+            o for o in options(group) if key in dotted_keys({group: packaged(f"{group}/{o}")})
+        ]
         if owners:
             return UserError(f"the key {key!r} needs one of {group}={', '.join(owners)}")
         config = config | {group: {}}
         for option in options(group):
             config[group] |= packaged(f"{group}/{option}")
-    return unknown("key", key, [k for k in (*_keys(config), *_GROUPS) if "_target_" not in k])
+    return unknown("key", key, [k for k in (*dotted_keys(config), *_GROUPS) if "_target_" not in k])
 
 
 @contextmanager
@@ -198,7 +200,7 @@ def overridden(stored: Config, overrides: Sequence[str]) -> Config:
     defaults = {k: v for k, v in packaged("config").items() if k not in ("defaults", "hydra")}
     defaults |= {} if "_target_" in stored["task"] else {"task": packaged("task/own")}
     config = {
-        key: defaults[key] | value if isinstance(defaults.get(key), dict) else value
+        key: defaults[key] | (value or {}) if isinstance(defaults.get(key), dict) else value
         for key, value in (defaults | stored).items()
     }
     with explained():
@@ -210,7 +212,7 @@ def overridden(stored: Config, overrides: Sequence[str]) -> Config:
         if key in _GROUPS[:3]:
             config[key] = packaged(f"{key}/{one_of(key, override.value(), options(key))}")
             continue
-        if key not in _keys(config) and not (override.is_add() or override.is_force_add()):
+        if key not in dotted_keys(config) and not (override.is_add() or override.is_force_add()):
             raise _mistyped(key, config)
         *parents, last = key.split(".")
         node = config

@@ -15,18 +15,20 @@ from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
 from orchestrator.execution.process import TrialFailure
-from orchestrator.execution.ray.calls import call, check_fit
+from orchestrator.execution.ray.calls import call, check_fit, relay_here
 from orchestrator.execution.ray.session import connected
 from orchestrator.execution.settings import MAX_PARALLEL, Needs, RaySettings
+from orchestrator.integrations.hydra.job import relay
 
 _session = ExitStack()  # a sweeper launches many batches, and Ray should start once
 atexit.register(_session.close)
 
 
 def _run(
-    function: TaskFunction, context: HydraContext, config: DictConfig, state: Any
+    function: TaskFunction, context: HydraContext, config: DictConfig, state: Any, home: Any
 ) -> JobReturn:
     setup_globals()
+    relay.set(home)
     Singleton.set_state(state)  # the app's config store and its OmegaConf resolvers
     HydraConfig.instance().set_config(config)
     return run_job(function, config, "hydra.sweep.dir", "hydra.sweep.subdir", context)
@@ -45,7 +47,7 @@ def launch(
 
     def job(config: DictConfig) -> JobReturn:
         try:
-            return call(needs, stop, _run, function, context, config, state)
+            return call(needs, stop, _run, function, context, config, state, relay_here())
         except TrialFailure as failure:
             overrides = list(config.hydra.overrides.task)
             return JobReturn(overrides, status=JobStatus.FAILED, _return_value=failure)

@@ -26,3 +26,13 @@ def override(name: str, value: Any) -> str:
     if not _KEY.fullmatch(name):
         raise UserError(f"Hydra cannot take the name {name!r} as a key. Use --json")
     return f"{name}={_value(value)}"
+
+
+def overrides(params: dict[str, Any], written: dict[str, dict[str, list[Any]]]) -> list[str]:
+    """An option that the user wrote in this grammar is written as they did."""
+    return [
+        f"{name}={written[name][key][0]}"
+        if (key := json.dumps(value)) in written.get(name, ())
+        else override(name, value)
+        for name, value in params.items()
+    ]

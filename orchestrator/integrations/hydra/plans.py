@@ -2,8 +2,6 @@
 
 import copy
 import inspect
-import math
-import re
 import sys
 import time
 from collections.abc import Iterable
@@ -11,17 +9,16 @@ from contextlib import chdir, redirect_stdout
 from dataclasses import fields
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from hydra.utils import get_object
 
-from orchestrator.errors import UserError, number, one_of, whole
+from orchestrator.errors import UserError, number, one_of, seconds, whole
 from orchestrator.execution.command import Command
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
 from orchestrator.execution.settings import MAX_PARALLEL, Budget, Needs, RaySettings
 from orchestrator.integrations.hydra.compose import Config, packaged
-from orchestrator.integrations.mlflow.follower import resolve_uri
+from orchestrator.integrations.mlflow.settings import MlflowSettings
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run
 from orchestrator.optimizers import registry
@@ -30,12 +27,11 @@ from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import as_text
 from orchestrator.space.space import Space
-from orchestrator.storage.ledger import MAX_TRIALS
+from orchestrator.stopping.rule import stopping_for
 from orchestrator.storage.metadata import Identity
 from orchestrator.task import Task
 
 DEFAULT_TRIALS = 100  # when neither budget is set
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def _section(config: Config, name: str, known: Iterable[str] | None = None) -> Config:
@@ -46,17 +42,6 @@ def _section(config: Config, name: str, known: Iterable[str] | None = None) -> C
     for key in section:
         one_of("key", f"{name}.{key}", names)
     return section
-
-
-def _seconds(key: str, given: Any) -> float:
-    if given is None:
-        return math.inf
-    if isinstance(given, str):
-        if not re.fullmatch(r"(\d+(\.\d+)? ?[smhd] ?)+|\d+(\.\d+)?", given, re.IGNORECASE):
-            raise UserError(f"{key} must be seconds or a time like 15m or 48h, not {given!r}")
-        parts = re.findall(r"([\d.]+) ?([smhd]?)", given.lower())
-        given = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
-    return number(key, given, 1e-3)
 
 
 def _built_in_task(section: Config) -> Task:
@@ -124,9 +109,7 @@ def _absolute(config: Config) -> Config:
     for section, key in ((config, "out"), (config, "warm_start"), (config["task"], "root")):
         if section.get(key) is not None:
             section[key] = str(Path(str(section[key])).expanduser().resolve())
-    mlflow = _section(config, "mlflow", ["uri", "experiment", "enabled"])
-    mlflow["experiment"] = str(mlflow["experiment"])
-    mlflow["uri"] = mlflow["uri"] and resolve_uri(str(mlflow["uri"]))
+    config["mlflow"] = vars(MlflowSettings.of(config["mlflow"]))
     return config
 
 
@@ -145,6 +128,7 @@ def make_plan(config: Config) -> Plan:
     problem = Problem(Space(task.space, task.constraints), goal)
     optimizer, settings = _optimizer(config, task), config["task"] if built_in else None
     identity = Identity.checked(problem, optimizer, config["seed"], settings)
+    stopping = stopping_for(goal, config["early_stopping"])
     run, out = _run(config, task), Path(config["out"] or new_folder())
     return Plan(
         config=config | {"out": str(out)},
@@ -154,19 +138,17 @@ def make_plan(config: Config) -> Plan:
         run=run,
         optimum=task.optimum,
         warm_start=config["warm_start"] and Path(config["warm_start"]),
+        mlflow=MlflowSettings(**config["mlflow"]),
+        stopping=stopping,
     )
 
 
 def _run(config: Config, task: Task) -> Run:
-    budget = _section(config, "budget", ["trials", "time"])
-    trials = budget["trials"]
-    if trials is None:
-        trials = DEFAULT_TRIALS if budget["time"] is None else MAX_TRIALS
-    limits = Budget(
-        whole("budget.trials", trials, 0, MAX_TRIALS), _seconds("budget.time", budget["time"])
-    )
+    budget = _section(config, "budget", ["trials", "time", "steps"])
+    given = budget["trials"], budget["time"], budget["steps"]
+    limits = Budget.of(*given, "budget.") if given != (None,) * 3 else Budget(DEFAULT_TRIALS)
     trial = _section(config, "trial", ["timeout", "cpus", "gpus", "resources"])
-    timeout, needs = _seconds("trial.timeout", trial["timeout"]), _needs(trial)
+    timeout, needs = seconds("trial.timeout", trial["timeout"]), _needs(trial)
     parallel, ray = whole("parallel", config["parallel"], 1, MAX_PARALLEL), _ray(config)
 
     root = Path(config["task"].get("root") or Path.cwd())
@@ -187,6 +169,7 @@ def _run(config: Config, task: Task) -> Run:
         mlflow=bool(config["mlflow"]["enabled"]),
         ray=ray,
         needs=needs,
+        users="_target_" not in config["task"],
         upload=root if config["task"].get("root") else None,
     )
 

@@ -1,73 +1,37 @@
-"""Tunes any Hydra app, from the search grammar of Hydra's Optuna sweeper."""
+"""Tunes any Hydra app, from the settings of Hydra's Optuna sweeper."""
 
-import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Transformer
-from hydra.core.utils import JobReturn, JobStatus
-from hydra.plugins.launcher import Launcher
+from hydra.core.utils import JobStatus
 from omegaconf import OmegaConf
 
-from orchestrator.analysis.answer import results, why_none
+from orchestrator.analysis.answer import as_written, results, why_none
 from orchestrator.errors import UserError, whole
+from orchestrator.execution.evaluator import Tracker
 from orchestrator.execution.loop import Batches
+from orchestrator.execution.reports import Address
 from orchestrator.execution.settings import MAX_PARALLEL, Budget
-from orchestrator.integrations.mlflow.follower import destination
+from orchestrator.integrations.hydra.job import Batch, failure
+from orchestrator.integrations.hydra.search import Compose, Search, from_search_space
+from orchestrator.integrations.mlflow.settings import MlflowSettings
 from orchestrator.launch.run import Run, execute
 from orchestrator.optimizers import registry
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
-from orchestrator.space.parameters import Choice, Float, Int, Parameter
+from orchestrator.problem.results import judge
 from orchestrator.space.space import Space
-from orchestrator.storage.ledger import MAX_TRIALS, Ledger
+from orchestrator.stopping.rule import stopping_for
+from orchestrator.storage.exchange.warm_start import warm_start
+from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Identity
 from orchestrator.trial import Outcome, Trial
 
 _RESULTS = "optimization_results.yaml"
 log = logging.getLogger("addbo")
-
-
-class Search:
-    """Sweep overrides as a space, and that space's points as overrides."""
-
-    def __init__(self, overrides: Sequence[Override]) -> None:
-        self.space: dict[str, Parameter] = {}
-        self.fixed: list[str] = []
-        self._texts: dict[str, dict[str, str]] = {}  # for each choice, how its options are written
-        for override in {override.key_or_group: override for override in overrides}.values():
-            if override.is_sweep_override():
-                self.space[override.get_key_element()] = self._parameter(override)
-            else:
-                self.fixed.append(override.input_line or "")
-
-    def _parameter(self, override: Override) -> Parameter:
-        sweep: Any = override.value()
-        if override.is_interval_sweep():
-            kind = Int if isinstance(sweep.start, int) and isinstance(sweep.end, int) else Float
-            return kind(sweep.start, sweep.end, log="log" in sweep.tags)
-        if override.is_range_sweep() and not sweep.shuffle:  # its end is included, as in Optuna's
-            whole_numbers = all(isinstance(v, int) for v in (sweep.start, sweep.stop, sweep.step))
-            read: Any = int if whole_numbers else float
-            start, stop, step = map(read, (sweep.start, sweep.stop, sweep.step))
-            return (Int if whole_numbers else Float)(start, stop, step=step)
-        sweep.shuffle = False  # the order means nothing, but is part of the study's identity
-        options = {}
-        for text in override.sweep_iterator(Transformer.str):
-            value = OverridesParser.create().parse_override(f"key={text}").value()
-            options[json.dumps(text if isinstance(value, list | dict) else value)] = str(text)
-        self._texts[override.get_key_element()] = options
-        return Choice([json.loads(option) for option in options])
-
-    def overrides(self, trial: Trial) -> list[str]:
-        return self.fixed + [
-            f"{key}={self._texts[key][json.dumps(value)] if key in self._texts else value}"
-            for key, value in trial.params.items()
-        ]
 
 
 def _goal(settings: Mapping[str, Any]) -> Goal:
@@ -82,48 +46,80 @@ def _goal(settings: Mapping[str, Any]) -> Goal:
     return Goal.of(metric, directions[0], objectives, settings["outcome_constraints"])
 
 
-def _outcome(job: JobReturn, goal: Goal) -> Outcome:
-    if job.status == JobStatus.COMPLETED:
-        return goal.judge(job.return_value)
-    return Outcome(error=f"{type(job._return_value).__name__}: {job._return_value}"[:2000])
+def _search(
+    settings: Mapping[str, Any], arguments: list[str], parse: Any, compose: Compose
+) -> Search:
+    if settings["custom_search_space"]:
+        raise UserError(
+            "custom_search_space needs Optuna's trial. Write each range under `params`, and each "
+            "`if` under `when`, like when: {momentum: {solver: sgd}}"
+        )
+    listed = [from_search_space(*pair) for pair in (settings["search_space"] or {}).items()]
+    listed += [f"{key}={value}" for key, value in (settings["params"] or {}).items()]
+    search = Search(parse(listed + arguments))
+    if not search.space:
+        raise UserError("there is nothing to tune. Give a range, like 'x=interval(0,1)'")
+    search.fit_to(compose, settings["when"])
+    return search
 
 
-def tune(
-    settings: Mapping[str, Any], overrides: Sequence[Override], launcher: Launcher, sweep_dir: Path
-) -> None:
-    """Runs the study in batches, because a launcher returns only when all its jobs have ended."""
+def _seed(settings: Mapping[str, Any]) -> Any:
+    """Warns of those of Optuna's settings that mean nothing here."""
     sampler = {k: v for k, v in (settings["sampler"] or {}).items() if v is not None}
     seed = sampler.pop("seed", 0)
     ignored = [key for key in ("storage", "max_failure_rate") if settings[key] is not None]
     if ignored := ignored + [f"sampler.{key}" for key in sampler]:
         log.warning("the addbo sweeper ignores %s", ", ".join(ignored))
-    search = Search(overrides)
-    if not search.space:
-        raise UserError("there is nothing to tune. Give a range, like 'x=interval(0,1)'")
-    problem = Problem(Space(search.space), _goal(settings))
-    optimizer = registry.build(settings["optimizer"])
-    identity = Identity.checked(problem, optimizer, seed)
+    return seed
 
-    def evaluate(trials: list[Trial]) -> list[Outcome]:
-        jobs = launcher.launch(list(map(search.overrides, trials)), trials[0].id)
-        return [_outcome(job, problem.goal) for job in jobs]
+
+def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
+    """Runs the study in batches, because a launcher returns only when all its jobs have ended.
+
+    `app` is the plugin, which can `parse`, `compose` and `launch`, and has a `folder`.
+    """
+    seed, search = _seed(settings), _search(settings, arguments, app.parse, app.compose)
+    problem = Problem(Space(search.space, settings["constraints"] or ()), _goal(settings))
+    optimizer, tracking = (
+        registry.build(settings["optimizer"]),
+        MlflowSettings.of(settings["mlflow"]),
+    )
+    identity = Identity.checked(problem, optimizer, seed)
+    stopping = stopping_for(problem.goal, settings["early_stopping"])
+
+    def evaluate(trials: list[Trial], tracker: Tracker | None) -> list[Outcome]:
+        first = trials[0].id
+        batch = Batch(dict(enumerate(trials, first)), problem.goal, Address.of(ledger), tracker)
+        return [
+            judge(problem.goal, job.return_value)
+            if job.status == JobStatus.COMPLETED
+            else failure(job._return_value)
+            for job in app.launch(list(map(search.overrides, trials)), first, batch.run)
+        ]
 
     run = Run(
         evaluator=Batches(evaluate),
-        budget=Budget(whole("n_trials", settings["n_trials"], 0, MAX_TRIALS)),
+        budget=Budget.of(settings["n_trials"], None, settings["n_steps"], "n_"),
         parallel=whole("n_jobs", settings["n_jobs"], 1, MAX_PARALLEL),
-        mlflow=settings["mlflow"],
+        mlflow=tracking.enabled,
     )
-    with claim(out := Path(settings["out"] or sweep_dir).absolute()):
+    with claim(out := Path(settings["out"] or app.folder).absolute()):
         ledger = Ledger.begin(identity, optimizer, out)
-        if (before := ledger.store.metadata.fixed) not in (None, search.fixed):
-            log.warning("the fixed overrides were %s, and earlier results still count", before)
-            ledger.store.record_change("overrides", before, search.fixed)
-        ledger.store.update(fixed=search.fixed, name=settings["study_name"])
-        destination(ledger.store)
-        if failure := execute(ledger, run).failure:
-            raise UserError(f"{failure}\nFix the cause, then repeat this, with a larger n_trials")
-    _conclude(ledger, sweep_dir)
+        before = ledger.store.metadata
+        if before.fixed not in (None, search.fixed):
+            log.warning(
+                "the fixed overrides were %s, and earlier results still count", before.fixed
+            )
+            ledger.store.record_change("overrides", before.fixed, search.fixed)
+        written = {key: before.written.get(key, {}) | own for key, own in search.written.items()}
+        ledger.store.update(fixed=search.fixed, written=written, name=settings["study_name"])
+        ledger.set_stopping(stopping)
+        tracking.apply(ledger.store)
+        if settings["warm_start"]:
+            warm_start(ledger, Path(settings["warm_start"]).expanduser().resolve())
+        if reason := execute(ledger, run).failure:
+            raise UserError(f"{reason}\nFix the cause, then repeat this, with a larger n_trials")
+    _conclude(ledger, app.folder)
 
 
 def _conclude(ledger: Ledger, sweep_dir: Path) -> None:
@@ -135,11 +131,19 @@ def _conclude(ledger: Ledger, sweep_dir: Path) -> None:
     if goal.several:
         values = ([trial.metrics[o.name] for o in goal.objectives] for trial in front)
         pairs = zip(front, values, strict=True)
-        found: Any = {"solutions": [{"params": t.params, "values": own} for t, own in pairs]}
-        print(*(f"{results(goal, trial)}  Parameters: {trial.params}" for trial in front), sep="\n")
+        found: Any = {
+            "solutions": [{"params": as_written(ledger, t), "values": own} for t, own in pairs]
+        }
+        print(
+            *(
+                f"{results(goal, trial)}  Parameters: {as_written(ledger, trial)}"
+                for trial in front
+            ),
+            sep="\n",
+        )
     else:
-        found = {"best_params": front[0].params, "best_value": front[0].value}
-        print(f"Best value: {front[0].value}\nBest parameters: {front[0].params}")
+        found = {"best_params": as_written(ledger, front[0]), "best_value": front[0].value}
+        print(f"Best value: {front[0].value}\nBest parameters: {found['best_params']}")
     sweep_dir.mkdir(parents=True, exist_ok=True)
     OmegaConf.save(OmegaConf.create({"name": "addbo", **found}), sweep_dir / _RESULTS)
     print(f"Study: {ledger.store.folder}")

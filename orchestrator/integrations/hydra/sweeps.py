@@ -59,7 +59,12 @@ def stored_configs(folder: Path) -> list[Config]:
             config = (metadata := Ledger.open(out).store.metadata).config
             registry.look_in(metadata.optimizer_folder)
         if config is None:
-            raise UserError(f"{out} was not made by `addbo run`: continue it as it was made")
+            how = (
+                "`Study.optimize`"
+                if metadata.fixed is None
+                else f"the app's command and hydra.sweeper.out={out}"
+            )
+            raise UserError(f"{out} was not made by `addbo run`: continue it with {how}")
         configs.append(config | {"out": str(out)})
     return configs
 

@@ -1,7 +1,7 @@
 """Opens an MLflow store, and finds or makes experiments and runs in it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,9 +13,8 @@ from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from orchestrator.errors import UserError
-from orchestrator.integrations.mlflow.follower import SQLITE
-
-_KEY = "addbo.id"
+from orchestrator.integrations.mlflow.settings import SQLITE
+from orchestrator.integrations.mlflow.tracker import KEY
 
 
 @cache
@@ -53,11 +52,25 @@ def _with_experiment(
 
 
 def find_or_create(
-    client: MlflowClient, experiment: str, key: str, name: str, tags: Mapping[str, str]
+    client: MlflowClient,
+    experiment: str,
+    key: str,
+    name: str,
+    tags: Mapping[str, str],
+    started: float | None = None,
 ) -> Run:
     """The run with this key. Finding it by a tag means that no crash can make a second."""
-    found = client.search_runs([experiment], f"tags.`{_KEY}` = '{key}'", max_results=1)
-    return found[0] if found else client.create_run(experiment, None, {_KEY: key, **tags}, name)
+    found = client.search_runs([experiment], f"tags.`{KEY}` = '{key}'", max_results=1)
+    start = None if started is None else int(1000 * started)
+    return found[0] if found else client.create_run(experiment, start, {KEY: key, **tags}, name)
+
+
+def every_run(client: MlflowClient, experiment: str, where: str = "") -> Iterator[Run]:
+    token = None
+    while True:
+        yield from (page := client.search_runs([experiment], where, page_token=token))
+        if not (token := page.token):
+            return
 
 
 def put_table(

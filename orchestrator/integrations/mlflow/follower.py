@@ -11,13 +11,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from orchestrator.errors import UserError
 from orchestrator.execution.process import guarded
-from orchestrator.storage.metadata import Tracking
-from orchestrator.storage.store import Store
+from orchestrator.integrations.mlflow.settings import SQLITE
+from orchestrator.integrations.mlflow.tracker import CARD
 
-DEFAULT_EXPERIMENT = "addbo"
-SQLITE = "sqlite:///"
 ML_VIEW = "?workflowType=machine_learning"  # without it the UI opens its GenAI view, with no runs
 _PATIENCE, _HURRIED = 600, 5  # seconds to catch up: after a run, and after Ctrl-C or an error
 log = logging.getLogger("addbo")
@@ -40,35 +37,8 @@ _DEFAULTS = {
 }
 
 
-def resolve_uri(uri: str | None, folder: Path | None = None) -> str:
-    """The tracking URI, with an SQLite file's path made absolute."""
-    uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
-    if "://" not in uri and uri != "databricks":
-        raise UserError(f"the MLflow URI must be like sqlite:///mlflow.db or http://..., not {uri}")
-    if uri.startswith(SQLITE):
-        return SQLITE + str(((folder or Path()) / uri.removeprefix(SQLITE)).absolute())
-    return uri
-
-
 def without_password(text: str) -> str:
     return re.sub(r"(://[^/:@\s]*):[^/@\s]*@", r"\1:***@", text)
-
-
-def destination(store: Store) -> Tracking:
-    """A study with none gets the defaults for good."""
-    if not (found := store.metadata.mlflow):
-        store.update(mlflow=(found := Tracking(resolve_uri(None), DEFAULT_EXPERIMENT)))
-    return found
-
-
-def redirect(store: Store, target: Tracking) -> None:
-    """Sends the study elsewhere from now on, resumes included."""
-    if target != (old := destination(store)):
-        with store.transaction():
-            store.record_change("mlflow", old._asdict(), target._asdict())
-            if config := store.metadata.config:
-                config["mlflow"] |= target._asdict()
-            store.update(mlflow=target, config=config)
 
 
 @contextmanager
@@ -81,6 +51,8 @@ def follow(folders: Sequence[Path], patience: float = _PATIENCE) -> Iterator[dic
     if not folders:
         yield result
         return
+    for folder in folders:
+        (folder / CARD).unlink(missing_ok=True)
     command = [sys.executable, "-Pm", "orchestrator.integrations.mlflow.mirror", *map(str, folders)]
     pipe, environment = subprocess.PIPE, _DEFAULTS | os.environ
     with subprocess.Popen(

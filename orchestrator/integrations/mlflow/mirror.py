@@ -9,11 +9,13 @@ import os
 import sys
 import threading
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError
 from orchestrator.integrations.mlflow.follower import without_password
+from orchestrator.integrations.mlflow.tracker import announce
 
 _REPORTS = 10  # in a larger sweep only the parent run gets one, for each takes seconds
 
@@ -66,6 +68,9 @@ def main(folders: list[Path]) -> None:
                     "Nothing is lost: logging catches up when it can, or with `addbo sync`.",
                     file=sys.stderr,
                 )
+            for folder in set(folders) - set(runs):
+                with suppress(OSError):
+                    announce(folder)
             warned, pause = True, min(2 * pause, 15)
         else:
             pause = 1.0

@@ -7,17 +7,17 @@ from filelock import FileLock
 
 from orchestrator.analysis.progress import sweep_table
 from orchestrator.integrations.mlflow.backend import connect, find_or_create, put_table
-from orchestrator.integrations.mlflow.follower import destination
+from orchestrator.integrations.mlflow.settings import destination
 from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import Sweep, is_sweep
 
 
 class SweepRun:
-    def __init__(self, folder: Path, uri: str, experiment: str) -> None:
+    def __init__(self, folder: Path, uri: str, experiment: str, parent: str | None) -> None:
         self.sweep = Sweep(folder)
         self.client, experiment = connect(uri, experiment)
         with FileLock(folder / ".mlflow.lock"):
-            tags = {"sweep": str(folder)}
+            tags = {"sweep": str(folder)} | ({"mlflow.parentRunId": parent} if parent else {})
             run = find_or_create(self.client, experiment, self.sweep.id, folder.name, tags)
         self.id = run.info.run_id
 
@@ -43,4 +43,6 @@ def sweep_run(study: Path) -> SweepRun | None:
     """The run of the sweep that the study's folder is in, if it is in one."""
     if not is_sweep(study.parent):
         return None
-    return _cached_run(study.parent, *destination(Store(study)))
+    return _cached_run(
+        study.parent, *destination(store := Store(study)), store.metadata.mlflow_parent
+    )

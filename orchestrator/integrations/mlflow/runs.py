@@ -3,7 +3,6 @@
 import hashlib
 import json
 import platform
-import re
 import time
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +14,11 @@ from mlflow.entities import Metric, Param, RunTag
 from orchestrator.analysis.answer import answer, results, why_none
 from orchestrator.analysis.progress import Progress
 from orchestrator.integrations.mlflow.backend import connect, find_or_create, put_table
-from orchestrator.integrations.mlflow.follower import ML_VIEW, destination, without_password
+from orchestrator.integrations.mlflow.children import TrialRuns
+from orchestrator.integrations.mlflow.follower import ML_VIEW, without_password
+from orchestrator.integrations.mlflow.keys import leaves, partition_tag, safe_key
+from orchestrator.integrations.mlflow.settings import destination
+from orchestrator.integrations.mlflow.tracker import announce
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.metadata import differences
@@ -26,35 +29,6 @@ _PACKAGES = ("addbo", "numpy", "scipy", "numba", "ray", "mlflow", "hydra-core")
 _STATUS = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
 
 
-def safe_key(name: str) -> str:
-    """A key that MLflow accepts. Different names give different keys."""
-    safe = re.sub(r"[^\w. -]|^\.", "_", name, flags=re.ASCII)[:200]
-    return (
-        safe if safe == name else f"{safe}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
-    )
-
-
-def _leaves(config: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    found: dict[str, str] = {}
-    for key, value in config.items():
-        if isinstance(value, dict) and key != "space":
-            found |= _leaves(value, f"{prefix}{key}.")
-        elif key == "_target_":
-            found[f"{prefix}name"] = value.rpartition(".")[2]
-        elif value is not None:
-            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            found[safe_key(f"{prefix}{key}")] = without_password(text)[:6000]
-    return found
-
-
-def _partition_tag(partition: list[list[str]]) -> str:
-    """JSON. A tag holds 8,000 characters, so the smallest groups may have to give way."""
-    kept = list(partition)
-    while len(text := json.dumps(kept, ensure_ascii=False)) > 8000:
-        kept = sorted(kept, key=len, reverse=True)[: len(kept) * 9 // 10]
-    return text
-
-
 class StudyRun:
     def __init__(self, folder: Path, parent: str | None = None) -> None:
         self.folder, self.ledger = folder, Ledger.open(folder)
@@ -62,6 +36,7 @@ class StudyRun:
         store = self.ledger.store
         self.client, self.experiment = connect(*destination(store))
         key, name = store.metadata.id, store.metadata.name or folder.name
+        parent = parent or store.metadata.mlflow_parent
         tags = {"mlflow.parentRunId": parent} if parent else {}
         with FileLock(folder / ".mlflow.lock"):
             run = find_or_create(self.client, self.experiment, key, name, tags)
@@ -70,6 +45,8 @@ class StudyRun:
                 key = hashlib.sha256(f"{key}{folder}".encode()).hexdigest()
                 run = find_or_create(self.client, self.experiment, key, name, tags)
         self.id = run.info.run_id
+        announce(folder, uri=destination(store).uri, experiment=self.experiment, parent=self.id)
+        self.children = TrialRuns(self.client, self.experiment, self.id, self.progress)
         self.synced = int(run.data.tags.get(_SYNCED, 0))
         self._shown: tuple[int, Any] | None = None  # what the status and the files reflect
         self._files_due = 0.0
@@ -86,9 +63,9 @@ class StudyRun:
         identity = self.ledger.identity.spec()
         config = self.ledger.store.metadata.config
         config = json.loads(without_password(json.dumps(config or identity)))
-        leaves = _leaves(config | {"optimizer": identity["optimizer"]})
-        params = [Param(key, value) for key, value in leaves.items() if key not in logged]
-        tags = {f"now.{k}": b for k, a, b in differences(logged, leaves) if a and b}
+        settings = leaves(config | {"optimizer": identity["optimizer"]})
+        params = [Param(key, value) for key, value in settings.items() if key not in logged]
+        tags = {f"now.{k}": b for k, a, b in differences(logged, settings) if a and b}
         tags |= {f"version.{name}": version(name) for name in _PACKAGES}
         tags |= {"version.python": platform.python_version(), "study": str(self.folder)}
         self.client.log_batch(self.id, params=params, tags=[RunTag(*tag) for tag in tags.items()])
@@ -127,7 +104,8 @@ class StudyRun:
                 for key, value in (self.progress.rows[step] | own).items()
             ]
         self.client.log_batch(self.id, metrics)
-        partition = _partition_tag(self.progress.partitions[trial.partition_id or 0])
+        self.children.complete(self.progress.trials[first:end])
+        partition = partition_tag(self.progress.partitions[trial.partition_id or 0])
         tags = [RunTag("partition", partition), RunTag(_SYNCED, str(end))]
         self.client.log_batch(self.id, tags=tags)
         self.synced = end
@@ -175,5 +153,11 @@ class StudyRun:
         if self.synced and self._reported != str(self.synced) and not stopped:
             figure = StudyPage(self.ledger).figure("partition")
             self.client.log_figure(self.id, figure, "partition.png")
+            if curves := self.ledger.curves().by_trial:
+                self.client.log_figure(
+                    self.id, StudyPage(self.ledger).figure("curves"), "curves.png"
+                )
+                points = {str(trial): curve.as_dict() for trial, curve in curves.items()}
+                self.client.log_dict(self.id, points, "curves.json")
             self.client.log_text(self.id, render(self.folder), "report.html")
             self.client.set_tag(self.id, _REPORTED, str(self.synced))

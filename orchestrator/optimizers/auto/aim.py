@@ -23,6 +23,7 @@ _BELIEVED = 200  # pending or failed points in the model, at most
 _FRONT = {2: 500, 3: 150, 4: 60}  # points that bound the boxes, at most, by number of objectives
 _BEYOND = 0.3  # the reference point past the front: a share of its range, or at least of a σ
 _DARING = 0.5  # on each σ: filling in a front explores enough, and full σ draws it to the corners
+_CLEARANCE = 1.5  # σ of the noise: every third trial looks where reruns would meet the limits too
 _SCOUTS, _SCOUT_STEP = 128, 0.15  # neighbours of the front, which show where to start
 
 
@@ -75,6 +76,8 @@ class Aim:
         feasible = request.scores.feasible & safe & within
         for belief in beliefs:
             for side, level in belief.surrogate.limits():
+                if belief.surrogate.is_noisy() and len(request.points) % 3 == 0:
+                    level -= side * _CLEARANCE * belief.surrogate.hyper.noise**0.5
                 chances.append(Chance(belief.model, level, 0, side=side))
                 within &= side * (level - belief.means) >= 0
         held = feasible & within if (feasible & within).any() else feasible  # not by luck alone

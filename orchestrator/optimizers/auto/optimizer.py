@@ -14,10 +14,9 @@ from orchestrator.space.space import Space
 
 
 def can_model(request: Request) -> bool:
-    losses = request.scores.losses[request.done]
-    within = request.scores.feasible[request.done].all()  # then only objectives tell them apart
-    varying = (losses != losses[:1]).any(0)[: len(request.scores.worst) if within else None]
-    return len(losses) >= 3 and bool(varying.any())
+    scores = request.scores
+    within = scores.feasible[request.done].all()  # then only objectives tell them apart
+    return bool(scores.varying[: len(scores.worst) if within else None].any())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -52,7 +52,7 @@ class Surrogate:
     def __init__(self, request: Request, column: int = 0) -> None:
         self.request, self.domain, self.column = request, request.space.domain, column
         self.memory, self.partition = memory.load(request, column)
-        self.rows = subset(request, request.done)
+        self.rows = subset(request, ~np.isnan(request.scores.losses[:, column]))
         self.X, self.losses = request.points[self.rows], request.scores.losses[self.rows, column]
         self.data = Data(self.X, relative_gaps(self.losses))
         self.model: Posterior  # once it is up to date

@@ -12,7 +12,7 @@ from orchestrator.space.parameters import Choice, as_text
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.sweep import Sweep
 
-METRIC, PARAM, SETTING = "metric:", "param:", "setting:"
+METRIC, PARAM, SETTING, ATTRIBUTE = "metric:", "param:", "setting:", "attribute:"
 OWN_COLUMNS = ("id", "status", "value", "error", "partition_id", "started", "seconds", "study")
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
@@ -20,7 +20,9 @@ _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 def column_of(axis: str, taken: Collection[str] = ()) -> str:
     """A parameter's column has its name, unless that could be taken for another column."""
     folded = axis.strip().casefold()
-    clash = folded in (*OWN_COLUMNS, *taken) or folded.startswith((METRIC, PARAM, SETTING))
+    clash = folded in (*OWN_COLUMNS, *taken) or folded.startswith(
+        (METRIC, PARAM, SETTING, ATTRIBUTE, "curve:")
+    )
     return PARAM + axis if clash else axis
 
 
@@ -44,7 +46,8 @@ def rows(ledger: Ledger, *, as_cells: bool = False) -> list[dict[str, Any]]:
     space, trials = ledger.space, ledger.trials()
     metrics = list(dict.fromkeys(name for trial in trials for name in trial.metrics))
     columns, front = columns_of(ledger.problem), {trial.id for trial in ledger.front()}
-    table = []
+    attributes = list(dict.fromkeys(name for trial in trials for name in trial.attributes))
+    table, curves = [], ledger.curves()
     for trial in trials:
         flat = space.flatten(json.loads(trial.params_json))
         for axis, value in flat.items() if as_cells else ():
@@ -57,12 +60,21 @@ def rows(ledger: Ledger, *, as_cells: bool = False) -> list[dict[str, Any]]:
             {"id": trial.id, "status": trial.status, "value": trial.value}
             | {column: flat.get(axis) for axis, column in columns.items()}
             | {METRIC + name: trial.metrics.get(name) for name in metrics}
+            | {
+                ATTRIBUTE + name: _attribute(trial.attributes.get(name), as_cells)
+                for name in attributes
+            }
+            | ({"curve:steps": curves.of(trial.id).last_step} if curves.by_trial else {})
             | {name: verdicts[name] for name in _verdicts(ledger.goal)}
             | {"error": trial.error, "partition_id": trial.partition_id}
             | {"started": started.isoformat(timespec="milliseconds")}
             | {"seconds": trial.finished and round(trial.finished - started.timestamp(), 3)}
         )
     return table
+
+
+def _attribute(value: Any, as_cell: bool) -> Any:
+    return json.dumps(value) if as_cell and not isinstance(value, str | None) else value
 
 
 def as_cell(value: Any) -> Any:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from orchestrator.errors import UserError
+from orchestrator.problem.results import judge
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.exchange.csv_results import Row, read_rows
 from orchestrator.storage.ledger import Ledger
@@ -24,13 +25,15 @@ def _study_rows(source: Ledger, target: Ledger) -> Iterator[Row]:
         log.warning("warm_start: that study's direction is %s", theirs.direction)
     for trial in source.trials():
         flat = source.space.flatten(json.loads(trial.params_json))
-        outcome: Outcome | str = Outcome(trial.value, trial.error, trial.metrics)
+        outcome: Outcome | str = Outcome(
+            trial.value, trial.error, trial.metrics, attributes=trial.attributes
+        )
         renamed = ours.metric not in (None, theirs.metric) and (trial.metrics or theirs.metric)
-        if trial.status == "pending":
-            outcome = "it is pending"
+        if trial.status in ("pending", "stopped"):
+            outcome = f"it is {trial.status}"
         elif renamed or (trial.error is None and (source.goal.several or not target.goal.plain)):
             value = {} if trial.value is None else {theirs.name: trial.value}
-            outcome = target.goal.judge(trial.metrics | value)
+            outcome = judge(target.goal, trial.metrics | value)
             outcome = outcome if outcome.error is None else outcome.error
         yield f"trial {trial.id}", {k: flat[k] for k in flat if k in target.space.axes}, outcome
 

@@ -1,0 +1,63 @@
+"""Runs a Hydra app's main function as a trial, wherever a launcher takes it."""
+
+import logging
+import os
+import socket
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+
+from orchestrator.analysis.answer import results
+from orchestrator.execution.evaluator import Tracker, as_running
+from orchestrator.execution.reports import Address, unheard
+from orchestrator.problem.goal import Goal
+from orchestrator.problem.results import judge
+from orchestrator.trial import Outcome, Trial
+
+relay: ContextVar[Callable[..., Any] | None] = ContextVar("relay", default=None)  # our launcher's
+log = logging.getLogger("addbo")
+
+
+def failure(error: BaseException) -> Outcome:
+    return Outcome(error=f"{type(error).__name__}: {error}"[:2000])
+
+
+def describe(goal: Goal, trial: Trial) -> str:
+    return f"trial {trial.id}: {results(goal, trial) if trial.status == 'done' else trial.status}"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A job that can reach the study stores its own result, without waiting for the rest."""
+
+    trials: dict[int, Trial]  # by the job's number
+    goal: Goal
+    address: Address
+    tracker: Tracker | None
+    host: str = field(default_factory=socket.gethostname)
+
+    def run(self, main: Callable[[], Any]) -> Any:
+        job, started = HydraConfig.get(), time.time()
+        trial = replace(self.trials[job.job.num], dir=Path(job.runtime.output_dir))
+        address = replace(self.address, relay=relay.get())
+        reachable = bool(address.relay) or socket.gethostname() == self.host
+
+        def tell(outcome: Outcome) -> None:
+            if reachable:
+                worker = f"{socket.gethostname()}:{os.getpid()}"
+                timed = replace(outcome, worker=worker, started=started, finished=time.time())
+                log.info("%s", describe(self.goal, address.call("told", trial.id, timed)))
+
+        try:
+            with as_running(trial, address.report if reachable else unheard, self.tracker):
+                result = main()
+        except Exception as error:
+            tell(failure(error))
+            raise
+        tell(judge(self.goal, result))
+        return result

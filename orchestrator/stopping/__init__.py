@@ -1,0 +1,1 @@
+"""Early stopping: learning curves, forecasts of their ends, and the rule that stops a trial."""
