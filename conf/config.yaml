@@ -10,13 +10,16 @@ defaults:
 
 seed: 0
 out: null # the study's folder; null makes a new dated one under runs/
-warm_start: null # another study's folder, or a CSV file
+warm_start: null # a study's folder, a CSV file, an Optuna storage, or mlflow:EXPERIMENT
+enqueue: null # a list of parameters to try first
+callbacks: null # functions like hooks.py:notify, called after each trial
 parallel: 1
 
 budget: # totals for the study; with none set, 100 trials
   trials: null
   time: null
   steps: null
+  patience: null # trials without a gain
 
 early_stopping:
   max_step: null # the step at which a whole trial ends; setting it turns this on

@@ -84,6 +84,4 @@ def switch(what: str, value: Any) -> bool:
 
 def require_extra(extra: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
-        raise UserError(
-            f"this task needs more packages. In addbo's folder: pip install '.[{extra}]'"
-        )
+        raise UserError(f"this needs more packages. In addbo's folder: pip install '.[{extra}]'")

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import chdir
 from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.analysis.answer import headline, why_none
+from orchestrator.analysis.answer import headline, outside, why_none
 from orchestrator.analysis.progress import Progress
 from orchestrator.errors import UserError, one_of, seconds, whole
 from orchestrator.execution.evaluator import Evaluator
@@ -15,6 +17,7 @@ from orchestrator.execution.function import Function
 from orchestrator.execution.settings import MAX_PARALLEL, Budget, RaySettings
 from orchestrator.integrations.mlflow.settings import MlflowSettings
 from orchestrator.launch.run import Run, execute
+from orchestrator.launch.warm_start import warm_start
 from orchestrator.optimizers import registry
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.problem import Problem
@@ -23,6 +26,7 @@ from orchestrator.problem.results import judge
 from orchestrator.space.parameters import Parameter
 from orchestrator.space.space import Space
 from orchestrator.stopping.rule import EarlyStopping, stopping_for
+from orchestrator.storage.continuing import begin, change
 from orchestrator.storage.exchange.table import columns_of, rows
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
@@ -42,8 +46,7 @@ class Study:
     """A search for the parameters with the best value.
 
     With `path`, it is stored in that folder, and continues the study there if that has the same
-    space, objectives, constraints, optimizer and seed. Bad input raises `ValueError`.
-    Whatever it returns is a copy.
+    objectives, optimizer and seed. Bad input raises `ValueError`. Whatever it returns is a copy.
     """
 
     def __init__(
@@ -57,20 +60,28 @@ class Study:
         metric: str | None = None,
         objectives: Mapping[str, Any] | None = None,
         outcome_constraints: Sequence[str] = (),
-        early_stopping: EarlyStopping | None = None,
+        early_stopping: EarlyStopping | bool | None = None,
+        warm_start: Any = None,
         path: str | Path | None = None,
     ) -> None:
         goal = Goal.of(metric, direction, objectives, outcome_constraints)
         problem = Problem(Space(space, constraints), goal)
         method, stopping = registry.build(optimizer), stopping_for(goal, early_stopping)
         folder = None if path is None else Path(path).expanduser().absolute()
-        self._ledger = Ledger.begin(Identity.checked(problem, method, seed), method, folder)
-        self._ledger.set_stopping(stopping)
+        self._ledger = begin(Identity.checked(problem, method, seed), method, folder)
+        if early_stopping is not None:  # None keeps a stored study's
+            self._ledger.set_stopping(stopping)
+        if warm_start is not None:
+            self.warm_start(warm_start)
 
     @classmethod
     def open(cls, path: str | Path) -> "Study":
+        return cls._of(Ledger.open(path))
+
+    @classmethod
+    def _of(cls, ledger: Ledger) -> "Study":
         study = cls.__new__(cls)
-        study._ledger = Ledger.open(path)
+        study._ledger = ledger
         return study
 
     def __repr__(self) -> str:
@@ -102,6 +113,27 @@ class Study:
         ledger = self._ledger
         ledger.add([(ledger.space.validate(params), judge(ledger.goal, value, strict=True))])
 
+    def warm_start(self, source: Any) -> int:
+        """Adds the results that fit the space, and returns how many were new.
+
+        They come from a study of ours or of Optuna's, or from what `warm_start` names in a config.
+        """
+        return warm_start(
+            self._ledger, source._ledger if isinstance(source, Study) else source, once=False
+        )
+
+    def enqueue(self, params: Mapping[str, Any]) -> None:
+        """The next trial. What is left out is as in the best trial, or else its default."""
+        self._ledger.enqueue([params])
+
+    def change_space(
+        self, space: Mapping[str, Parameter], constraints: Sequence[str] | None = None
+    ) -> list[str]:
+        """Keeps every trial, and says what has changed. The constraints stay unless given."""
+        ledger = self._ledger
+        kept = ledger.space.constraints if constraints is None else constraints
+        return change(ledger, Problem(Space(space, kept), ledger.goal))
+
     def optimize(
         self,
         function: Callable[..., Any],
@@ -109,31 +141,45 @@ class Study:
         *,
         steps: float | None = None,
         parallel: int = 1,
-        timeout: float | None = None,
+        time_budget: float | str | None = None,
+        patience: int | None = None,
+        timeout: float | str | None = None,
+        trial_timeout: float | str | None = None,
+        callbacks: Sequence[Callable[["Study", Trial], Any]] = (),
         ray: bool = False,
         mlflow: bool | Mapping[str, Any] = False,
     ) -> None:
         """Calls `function(params[, trial])` until the study holds that many finished trials.
 
-        An exception, or more than `timeout` seconds, fails that trial alone. Parallel trials are
-        threads or, with `ray`, tasks. Raises `ValueError` if the trials keep failing.
+        It also ends after `time_budget` in this call, after `patience` trials without a gain, or
+        when a callback returns True. An exception, or more than `trial_timeout` (also named
+        `timeout`), fails that trial alone. Parallel trials are threads or, with `ray`, tasks.
+        Raises `ValueError` if the trials keep failing.
         """
-        if not callable(function):
-            raise UserError(f"the objective must be a function, not {function!r}")
-        if trials is None and steps is None:
-            raise UserError("give a budget: trials or steps")
+        callbacks = [callbacks] if callable(callbacks) else list(callbacks or ())
+        for own in (own for own in (function, *callbacks) if not callable(own)):
+            raise UserError(f"the objective, like each callback, must be a function, not {own!r}")
+        if (trials, steps, time_budget, patience) == (None,) * 4:
+            raise UserError("give a budget: trials, steps, time_budget or patience")
+        if None not in (timeout, trial_timeout):
+            raise UserError("`timeout` is `trial_timeout`. For the whole run, give `time_budget`")
+        limit = (
+            seconds("timeout", timeout)
+            if trial_timeout is None
+            else seconds("trial_timeout", trial_timeout)
+        )
+        budget = Budget.of(trials, time_budget, steps, patience)
         ledger, tracking = self._ledger, MlflowSettings.of(mlflow)
         run = Run(
-            evaluator=Evaluator(Function(function), timeout=seconds("timeout", timeout)),
-            budget=Budget.of(trials, None, steps),
+            evaluator=Evaluator(Function(function), timeout=limit),
+            budget=replace(budget, seconds=budget.seconds + ledger.store.metadata.elapsed),
+            callbacks=[Callback(Function(own), study=self) for own in callbacks],
             parallel=whole("parallel", parallel, 1, MAX_PARALLEL),
             ray=RaySettings(mode="local" if ray else "none"),
             mlflow=tracking.enabled,
         )
         with claim(ledger.store.folder):
-            if spent := run.budget.spent(ledger, ledger.store.metadata.elapsed):
-                held = f"the study has {ledger.finished()} finished trials, and a budget is a total"
-                log.warning("nothing was run, since %s: %s", spent, held)
+            run.warn_if_spent(ledger)
             if tracking.enabled:
                 tracking.apply(ledger.store)
             if failure := execute(ledger, run).failure:
@@ -141,6 +187,7 @@ class Study:
 
     @property
     def space(self) -> dict[str, Parameter]:
+        self._ledger.trials()
         return deepcopy(self._ledger.space.parameters)
 
     @property
@@ -154,6 +201,8 @@ class Study:
             raise UserError("with several objectives no one trial is best: use study.pareto")
         if (best := self._ledger.best()) is None and self._ledger.nearest_miss():
             log.warning("%s", why_none(self._ledger))
+        if best and (note := outside(self._ledger, best)):
+            log.warning("%s", note)
         return best and self._ledger.complete(best)
 
     @property
@@ -218,3 +267,18 @@ class Study:
 
         columns = ["id", "status", "value", *columns_of(self._ledger.problem).values()]
         return DataFrame(rows(self._ledger) or dict.fromkeys(columns, ()))
+
+
+@dataclass(frozen=True)
+class Callback:
+    """A user's `function(study, trial)`, as the run loop calls it."""
+
+    function: Function
+    root: Path = Path()
+    study: Study | None = None
+
+    def __call__(self, ledger: Ledger, trial: Trial) -> Any:
+        with chdir(Path.cwd()):
+            return self.function.load(self.root)(
+                self.study or Study._of(ledger), ledger.complete(trial)
+            )

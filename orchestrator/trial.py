@@ -36,6 +36,7 @@ class Trial:
     feasible: bool | None = field(default=None, compare=False)  # by the outcome constraints
     attributes: dict[str, Any] = field(default_factory=dict)  # what it returned beside numbers
     curve: dict[float, float] = field(default_factory=dict, compare=False)  # reports, by step
+    space_version: int = field(default=0, compare=False)  # how often the space had been changed
 
     def report(self, value: Any, step: float | None = None) -> bool:
         """Stores a result on the way, at the next step if none is given. True means: stop now."""
@@ -58,6 +59,15 @@ class Trial:
             name: _array(value) if isinstance(value, list) else value
             for name, value in json.loads(self.params_json).items()
         }
+
+    @property
+    def flat(self) -> dict[str, Any]:
+        """The stored values by axis: a vector's entries are named like `w[0]`."""
+        flat: dict[str, Any] = {}
+        for name, value in json.loads(self.params_json).items():
+            entries = enumerate(value) if isinstance(value, list) else ()
+            flat |= {f"{name}[{i}]": entry for i, entry in entries} or {name: value}
+        return flat
 
     def copy(self) -> "Trial":
         """One that shares nothing that could be changed."""

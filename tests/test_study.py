@@ -60,7 +60,7 @@ def test_reopening_at_every_trial_changes_nothing(optimizer):
 
 def test_another_identity_is_refused_by_name():
     Study(cube(2), path="s").optimize(sphere, trials=2)
-    with pytest.raises(ValueError, match=r"space\.x\.size is 2, not 3; seed is 0, not 1"):
+    with pytest.raises(ValueError, match="seed is 0, not 1"):
         Study(cube(3), seed=1, path="s")
     assert len(Study(cube(2), path="s").trials) == 2
 

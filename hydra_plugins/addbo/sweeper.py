@@ -96,6 +96,9 @@ class SweeperConfig:
     n_jobs: int = 2
     out: str | None = None  # the study's folder; None is the sweep's
     optimizer: Any = "auto"
+    time_budget: Any = None
+    patience: int | None = None
+    enqueue: Any = None
     warm_start: str | None = None
     mlflow: Any = True
     study_name: str | None = None

@@ -32,6 +32,18 @@ def why_none(ledger: Ledger) -> str:
     return f"no trial is feasible yet. The nearest miss is trial {miss.id}, which breaks {broken}"
 
 
+def outside(ledger: Ledger, trial: Trial) -> str | None:
+    """Says so if the trial could not be suggested today, and names the best that could."""
+    if not (reasons := ledger.problem.outside(trial)):
+        return None
+    note = f"trial {trial.id} lies outside today's space ({'; '.join(reasons[:3])})"
+    inside = (t for t in ledger.trials() if t.feasible and not ledger.problem.outside(t))
+    best = None if ledger.goal.several else min(inside, key=ledger.goal.losses, default=None)
+    return note + (
+        f". The best inside it is trial {best.id}, with {best.value:.6g}" if best else ""
+    )
+
+
 def tally(ledger: Ledger) -> str:
     """Like `12 done, 3 stopped, 0 failed, 0 pending`."""
     counts = Counter(trial.status for trial in ledger.trials())
@@ -41,7 +53,11 @@ def tally(ledger: Ledger) -> str:
 
 def headline(ledger: Ledger) -> str:
     goal, front = ledger.goal, ledger.front()
-    parts = [f"{len(ledger.space.names)} parameters", str(goal), tally(ledger)]
+    parts = [
+        f"{(size := len(ledger.space.names))} parameter{'s' * (size > 1)}",
+        str(goal),
+        tally(ledger),
+    ]
     if front and goal.several:
         parts.append(f"{len(front)} on the front")
     elif front:
@@ -77,7 +93,8 @@ def record(ledger: Ledger, trial: Trial) -> dict[str, Any]:
     goal = ledger.goal
     value = {} if goal.several else {"value": trial.value}
     metrics = {} if goal.plain else {"metrics": trial.metrics}
-    attributes = {"attributes": trial.attributes} if trial.attributes else {}
+    attributes: dict[str, Any] = {"attributes": trial.attributes} if trial.attributes else {}
+    attributes |= {"outside": why} if (why := ledger.problem.outside(trial)) else {}
     params = as_written(ledger, trial)
     return {"id": trial.id, **value, **metrics, **attributes, "params": params}
 

@@ -33,7 +33,7 @@ class Insight:
         if not ledger.goal.plain:  # the best trial, or the middle of the front
             leaders = np.flatnonzero(request.losses[rows] == request.losses[rows].min())
             top = leaders[np.argsort(request.scores.losses[rows[leaders], 0])[len(leaders) // 2]]
-        self.best: np.ndarray = self.surrogate.X[top]
+        self.best: np.ndarray = self.surrogate.X[top].clip(0, 1)
 
     @classmethod
     def each(cls, ledger: Ledger) -> dict[str, "Insight"]:

@@ -64,6 +64,7 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     command(inspect.export)
     command(inspect.report)
     command(by_hand.ask).add_argument("-n", dest="count", type=int, default=1, help="how many")
+    command(by_hand.enqueue).add_argument("settings", nargs="+", metavar="NAME=VALUE")
     step = command(by_hand.step)
     step.add_argument("trial_id", type=int, metavar="ID")
     step.add_argument("number", type=float, metavar="STEP")

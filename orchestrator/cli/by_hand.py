@@ -3,15 +3,24 @@
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 from orchestrator.analysis.answer import results
-from orchestrator.errors import UserError, whole
+from orchestrator.errors import UserError, one_of, whole
 from orchestrator.execution.command import read_result
 from orchestrator.execution.process import TrialFailure
 from orchestrator.execution.settings import MAX_PARALLEL
 from orchestrator.problem.results import judge
+from orchestrator.storage.exchange.results import typed
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Outcome
+
+
+def _read(text: str, advice: str = "") -> Any:
+    try:
+        return read_result(text)
+    except TrialFailure as error:
+        raise UserError(f"{error}{advice}") from None
 
 
 def ask(folder: Path, count: int) -> int:
@@ -23,13 +32,29 @@ def ask(folder: Path, count: int) -> int:
     return 0
 
 
+def enqueue(folder: Path, settings: list[str]) -> int:
+    """Make these the next trial's parameters; the others are as in the best trial."""
+    ledger, params = Ledger.open(folder), dict[str, Any]()
+    for setting in settings:
+        name, given, text = setting.partition("=")
+        if setting.lstrip().startswith("{"):
+            params |= _read(setting)
+        elif not given:
+            raise UserError(f"write NAME=VALUE, or a JSON object; not {setting!r}")
+        elif (vector := ledger.space.parameters.get(name)) and vector.size:
+            params[name] = [typed(vector, own) for own in text.strip("[]").split(",")]
+        else:
+            params[name] = typed(
+                ledger.space.axes[one_of("parameter", name, ledger.space.axes)], text
+            )
+    ledger.enqueue([params])
+    print(f"{len(ledger.store.metadata.queue)} in the queue", file=sys.stderr)
+    return 0
+
+
 def step(folder: Path, trial_id: int, number: float, value: str) -> int:
     """Record a trial's result at one step, and print `stop` or `continue`."""
-    try:
-        result = read_result(value)
-    except TrialFailure as error:
-        raise UserError(str(error)) from None
-    print("stop" if Ledger.open(folder).report(trial_id, result, number) else "continue")
+    print("stop" if Ledger.open(folder).report(trial_id, _read(value), number) else "continue")
     return 0
 
 
@@ -39,10 +64,7 @@ def tell(folder: Path, trial_id: int, value: str) -> int:
     if value.lower() in ("failed", "fail", "none", "null"):
         outcome = Outcome(error="it was told as failed")
     else:
-        try:
-            result = read_result(value)
-        except TrialFailure as error:
-            raise UserError(f"{error}. For a trial that failed, write: failed") from None
+        result = _read(value, ". For a trial that failed, write: failed")
         outcome = judge(ledger.goal, result, strict=True)
     ledger.tell(trial_id, outcome)
     trial, goal = ledger.trials()[trial_id], ledger.goal

@@ -1,6 +1,7 @@
 """What the terminal shows: a progress bar, and summaries."""
 
 import io
+import json
 import logging
 import os
 import shlex
@@ -9,15 +10,18 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestrator.analysis.answer import limits, results, savings, tally, why_none
+from orchestrator.analysis.answer import limits, outside, results, savings, tally, why_none
+from orchestrator.analysis.bounds import pressed
 from orchestrator.analysis.progress import Progress, state_of, sweep_table
 from orchestrator.integrations.mlflow.follower import without_password
 from orchestrator.integrations.mlflow.settings import destination
 from orchestrator.launch.plan import Plan
 from orchestrator.space.parameters import as_text
+from orchestrator.storage.continuing import EDIT
 from orchestrator.storage.ledger import MAX_TRIALS, Ledger
 from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import Sweep
@@ -128,10 +132,14 @@ def _result(ledger: Ledger) -> None:
             known = ", which is better than task.optimum"
         value = f"{best.value:.6g}" if goal.plain else results(goal, best)
         _line("Best", f"{value} (trial {best.id}{known})")
-        flat = ledger.space.flatten(best.params)
+        flat = best.flat
         _line("Params", _abridged([f"{k}={_short(v)}" for k, v in flat.items()], " "))
+        if note := outside(ledger, best):
+            _line("Outside", note)
         if pick := recommendation(ledger):
             _line("Recommend", str(pick))
+        for sentence in islice(pressed(ledger), 5):
+            _line("Bound", sentence)
 
 
 def summary(ledger: Ledger, *, changes: bool = False) -> None:
@@ -144,6 +152,8 @@ def summary(ledger: Ledger, *, changes: bool = False) -> None:
         detail = ": `Study.optimize` continues it"
     _line("State", state + detail)
     _line("Trials", tally(ledger))
+    if queue := ledger.store.metadata.queue:
+        _line("Queue", f"{len(queue)} trials come next")
     if saved := savings(ledger):
         _line("Steps", saved)
     _result(ledger)
@@ -155,7 +165,8 @@ def summary(ledger: Ledger, *, changes: bool = False) -> None:
         _line("Additive", f"these groups explain {share:.0%} of the variation{verdict}")
     for moment, key, old, new in ledger.store.changes() if changes else ():
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
-        _line("Changed", without_password(f"{when}  {key}: {old} -> {new}"))
+        what = json.loads(new) if key == EDIT else f"{key}: {old} -> {new}"
+        _line("Changed", without_password(f"{when}  {what}"))
 
 
 def sweep_summary(folder: Path) -> None:

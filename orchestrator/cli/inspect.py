@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from orchestrator.analysis.answer import answer, results, why_none
+from orchestrator.analysis.answer import answer, outside, results, why_none
 from orchestrator.cli import display
 from orchestrator.errors import UserError
 from orchestrator.integrations.hydra.overrides import overrides
@@ -30,6 +30,8 @@ def best(folder: Path, as_json: bool, as_overrides: bool) -> int:
     if not (front := ledger.front()):
         raise UserError(f"{folder}: {why_none(ledger)}")
     goal = ledger.goal
+    for note in filter(None, (outside(ledger, t) for t in front[: None if goal.several else 1])):
+        print(note, file=sys.stderr if as_json or as_overrides else sys.stdout)
     if as_json:
         print(json.dumps(answer(ledger)))
     elif as_overrides:
@@ -49,7 +51,7 @@ def best(folder: Path, as_json: bool, as_overrides: bool) -> int:
 
 
 def _print_params(ledger: Ledger, trial: Trial) -> None:
-    for axis, value in ledger.space.flatten(json.loads(trial.params_json)).items():
+    for axis, value in trial.flat.items():
         print(f"  {axis} = {as_text(value)}")
 
 

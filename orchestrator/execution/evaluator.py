@@ -65,7 +65,7 @@ class Evaluator:
     capture: bool = False  # keep what a function prints; never with threads
     isolate: bool = False  # call a function in a process of its own, as a timeout also does
     reports: Reports = unheard
-    max_step: float | None = None  # with early stopping
+    max_step: float | None = None  # with early stopping, or a budget of steps
     tracker: Tracker | None = None
 
     @property
@@ -110,7 +110,9 @@ class Evaluator:
         if not self.max_step:
             run(stop.is_set, env=environment)
             return command.result(folder)
-        steps = PrintedSteps(folder / STDOUT, partial(self.reports, trial.id), self.max_step)
+        steps = PrintedSteps(
+            folder / STDOUT, partial(self.reports, trial.id), self.max_step, self.goal
+        )
         try:
             run(
                 lambda: stop.is_set() or steps.should_stop(),
@@ -118,7 +120,12 @@ class Evaluator:
             )
         finally:
             steps.should_stop(running=False)
-        if isinstance(result := command.result(folder), dict):
+        try:
+            result = command.result(folder)
+        except TrialFailure:
+            if (result := steps.last) is None:
+                raise
+        if isinstance(result, dict):
             result.pop("step", None)
         return result
 

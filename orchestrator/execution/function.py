@@ -43,10 +43,10 @@ def _takes_trial(function: Callable[..., Any]) -> bool:
 def _load(target: str, root: Path) -> Callable[..., Any]:
     source, _, name = target.rpartition(":")
     if not source:
-        raise UserError(f"task.function must look like model.py:loss, not {target!r}")
+        raise UserError(f"a function must look like model.py:loss, not {target!r}")
     file = root / source if source.endswith(".py") else None
     if file and not file.is_file():
-        raise UserError(f"task.function: there is no file {file}")
+        raise UserError(f"{target}: there is no file {file}")
     sys.path.insert(0, str(file.parent if file else root))
     try:
         module = _run_file(file) if file else importlib.import_module(source)

@@ -5,9 +5,13 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from orchestrator.errors import SpaceExhausted, UserError
 from orchestrator.execution import interrupts
@@ -20,6 +24,7 @@ from orchestrator.storage.store import STOPPED_AT
 from orchestrator.trial import Outcome, Trial
 
 Evaluate = Callable[[Trial, threading.Event], Outcome]  # should return soon once the event is set
+Callback = Callable[[Ledger, Trial], Any]  # True ends the run
 _PATIENCE = 10  # failures, with no success, before giving up
 _STREAK = 50  # failures in a row, after a success, before giving up
 _BASELINE_TRIES = 3  # of the defaults, where a limit is relative to them
@@ -35,10 +40,15 @@ class Batches:
 
 
 def run(
-    ledger: Ledger, evaluate: Evaluate, budget: Budget, parallel: int, fan_out: FanOut
+    ledger: Ledger,
+    evaluate: Evaluate,
+    budget: Budget,
+    parallel: int,
+    fan_out: FanOut,
+    callbacks: Sequence[Callback] = (),
 ) -> str | None:
     """Records in the study how the run ended, and returns the reason if trials kept failing."""
-    with _Scheduler(ledger, budget, fan_out).recorded() as scheduler:
+    with _Scheduler(ledger, budget, fan_out, callbacks).recorded() as scheduler:
         stop = threading.Event()
         in_flight: dict[int, threading.Thread] = {}
         ended_trials: queue.SimpleQueue[tuple[Trial, BaseException | None]] = queue.SimpleQueue()
@@ -81,7 +91,7 @@ def run_batches(
     ledger: Ledger, evaluate: Callable[[list[Trial]], list[Outcome]], budget: Budget, size: int
 ) -> str | None:
     """As `run`."""
-    with _Scheduler(ledger, budget, in_process).recorded() as scheduler:
+    with _Scheduler(ledger, budget, in_process, ()).recorded() as scheduler:
         while True:
             batch: dict[int, Trial] = {}
             while len(batch) < size and (trial := scheduler.next(batch)):
@@ -101,7 +111,10 @@ def run_batches(
 class _Scheduler:
     """Decides which trial comes next, and when and why a run ends."""
 
-    def __init__(self, ledger: Ledger, budget: Budget, fan_out: FanOut) -> None:
+    def __init__(
+        self, ledger: Ledger, budget: Budget, fan_out: FanOut, callbacks: Sequence[Callback]
+    ) -> None:
+        self.callbacks, self.unseen = callbacks, deque[Trial]()
         self.ledger, self.budget, self.fan_out = ledger, budget, fan_out
         self.began = time.monotonic() - ledger.store.metadata.elapsed
         for trial in (trial for trial in self._own("pending") if STOPPED_AT in trial.notes):
@@ -110,7 +123,8 @@ class _Scheduler:
         self.failures: list[int] = []  # of this run
         self.baseline_failures: list[int] = []  # those of them at the defaults
         self.streak = 0  # of failures
-        self.reason, self.exhausted = "", ""
+        self.diverged = 0
+        self.reason, self.over = "", ""
         self.failure: str | None = None
 
     def _own(self, status: str) -> list[Trial]:
@@ -143,19 +157,26 @@ class _Scheduler:
         store.update(ended=ended)
 
     def next(self, in_flight: Collection[int]) -> Trial | None:
+        while self.unseen:  # on the loop's thread, one at a time
+            trial = self.unseen.popleft()
+            for callback in self.callbacks:
+                if isinstance(said := callback(self.ledger, trial), bool | np.bool_) and said:
+                    self.over = "a callback ended it"
         if spent := self.budget.spent(self.ledger, time.monotonic() - self.began, in_flight):
             self.reason = spent
         elif self.budget.steps < math.inf and self.succeeded and not self.ledger.curves().spent():
             self.reason = self.failure = "the budget is in steps, but the trials report none"
-        elif self.exhausted or self._hopeless() or self._lacks_baseline():
-            self.reason = self.exhausted
+        elif self.diverged >= 2 * _PATIENCE and not self.succeeded:
+            self.reason = self.failure = f"the curves of all {self.diverged} trials turned to NaN"
+        elif self.over or self._hopeless() or self._lacks_baseline():
+            self.reason = self.over
         else:
             try:
                 return (
                     self.reruns.pop(0) if self.reruns else self.ledger.ask("runner", self.fan_out)
                 )
             except SpaceExhausted as error:
-                self.reason = self.exhausted = f"the space is exhausted: {error}"
+                self.reason = self.over = f"the space is exhausted: {error}"
         return None
 
     def record(self, trial: Trial, outcome: Outcome) -> None:
@@ -171,6 +192,16 @@ class _Scheduler:
 
     def note(self, trial: Trial) -> None:
         """Of one that has ended."""
+        self.unseen.append(trial)
+        curve, rule = self.ledger.curves().of(trial.id), self.ledger.stopping
+        if (
+            trial.status == "done"
+            and not self.succeeded
+            and rule
+            and (odd := rule.mismatch(curve, trial.value or 0))
+        ):
+            log.warning("early stopping may not work. See trial %d: %s", trial.id, odd)
+        self.diverged += trial.status == "stopped" and curve.diverged
         self.streak = self.streak + 1 if trial.status == "failed" else 0
         self.succeeded |= trial.status == "done"
         if trial.status == "failed":
@@ -188,7 +219,7 @@ class _Scheduler:
         if len(self.failures) < _PATIENCE:
             return False
         space, trials = self.ledger.space, self.ledger.trials()
-        tried = [space.flatten(trial.params) for trial in trials if trial.status != "pending"]
+        tried = [trial.flat for trial in trials if trial.status != "pending"]
         return not any(
             len({repr(flat[axis]) for flat in tried if axis in flat}) < len(parameter.options)
             and len(self.failures) < _PATIENCE * len(parameter.options)  # one may be unreachable

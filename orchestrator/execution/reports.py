@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from orchestrator.errors import UserError, is_finite
+from orchestrator.problem.goal import Goal
+from orchestrator.problem.results import reported
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Report
 
@@ -67,8 +69,8 @@ def served(report: Report) -> Iterator[int]:
                 asked = ours.recv()
                 try:
                     ours.send(report(*asked))
-                except UserError as error:
-                    ours.send(error)
+                except Exception as error:
+                    ours.send(UserError(str(error)))
 
     threading.Thread(target=serve, daemon=True).start()
     with theirs:
@@ -101,9 +103,17 @@ def json_step(line: str) -> tuple[float, dict[str, Any]] | None:
 class PrintedSteps:
     """Follows the file that a command prints to, and reports each step in it."""
 
-    def __init__(self, file: Path, report: Callable[..., bool], max_step: float) -> None:
-        self.file, self.report, self.max_step = file, report, max_step
+    def __init__(
+        self, file: Path, report: Callable[..., bool], max_step: float, goal: Goal
+    ) -> None:
+        self.file, self.report, self.max_step, self.goal = file, report, max_step, goal
         self._read = 0  # bytes
+        self.last: dict[str, Any] | None = None  # the results of the latest step
+
+    def _has_objective(self, found: dict[str, Any]) -> bool:
+        with suppress(UserError):
+            return reported(self.goal, found) is not None
+        return False
 
     def should_stop(self, *, running: bool = True) -> bool:
         with suppress(FileNotFoundError), self.file.open("rb") as stream:
@@ -112,6 +122,8 @@ class PrintedSteps:
             new = new[: new.rfind(b"\n") + 1] if running else new
             self._read += len(new)
             steps = list(filter(None, map(json_step, new.decode(errors="replace").splitlines())))
+            steps = [step for step in steps if self._has_objective(step[1])]
+            self.last = steps[-1][1] if steps else self.last
             decide = running and bool(steps) and steps[-1][0] < self.max_step
             return sum(self.report(found, step, decide=decide) for step, found in steps) > 0
         return False

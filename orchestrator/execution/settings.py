@@ -21,14 +21,16 @@ class Budget:
     trials: float = math.inf
     seconds: float = math.inf
     steps: float = math.inf  # the last that each trial reported, summed
+    patience: float = math.inf  # trials without a new best
 
     @classmethod
-    def of(cls, trials: Any, time: Any, steps: Any, prefix: str = "") -> "Budget":
+    def of(cls, trials: Any, time: Any, steps: Any, patience: Any, prefix: str = "") -> "Budget":
         """None sets no limit."""
         return cls(
             MAX_TRIALS if trials is None else whole(f"{prefix}trials", trials, 0, MAX_TRIALS),
-            seconds(f"{prefix}time" if prefix else "time_budget", time),
+            seconds("budget.time" if prefix == "budget." else "time_budget", time),
             math.inf if steps is None else number(f"{prefix}steps", steps, 0),
+            math.inf if patience is None else whole("patience", patience, 1),
         )
 
     def spent(self, ledger: Ledger, elapsed: float, in_flight: Collection[int] = ()) -> str | None:
@@ -39,7 +41,23 @@ class Budget:
             return "the budget of time is spent"
         if self.steps < math.inf and ledger.curves().spent() >= self.steps:
             return "the budget of steps is spent"
+        if self.patience < math.inf and _fruitless(ledger) >= self.patience:
+            return f"the last {self.patience} trials brought no gain"
         return None
+
+
+def _fruitless(ledger: Ledger) -> int:
+    """The optimiser's trials since the last gain, or since the space changed."""
+    if ledger.store.metadata.queue:
+        return 0
+    firsts: dict[tuple[float, ...], int] = {}  # a tie is no gain
+    for trial in ledger.front():
+        firsts.setdefault(
+            tuple(ledger.goal.losses(trial)[: len(ledger.goal.objectives)]), trial.iteration or 0
+        )
+    gained, version = max(firsts.values(), default=-1), len(ledger.problem.earlier)
+    ours = (t for t in ledger.trials() if t.space_version == version and t.owner != "add")
+    return sum(trial.iteration is not None and trial.iteration > gained for trial in ours)
 
 
 @dataclass(frozen=True, kw_only=True)

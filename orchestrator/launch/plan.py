@@ -12,9 +12,10 @@ from orchestrator.errors import UserError
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.integrations.mlflow.settings import MlflowSettings
 from orchestrator.launch.run import Run
+from orchestrator.launch.warm_start import warm_start
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.stopping.rule import EarlyStopping
-from orchestrator.storage.exchange.warm_start import warm_start
+from orchestrator.storage.continuing import begin
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Identity, differences
@@ -31,7 +32,8 @@ class Plan:
     out: Path
     run: Run
     optimum: float | None
-    warm_start: Path | None
+    warm_start: str | None
+    enqueue: list[dict[str, Any]]
     mlflow: MlflowSettings
     stopping: EarlyStopping | None
 
@@ -41,10 +43,11 @@ class Plan:
         if is_sweep(self.out):
             raise UserError(f"{self.out} holds a sweep. Add -m, or use another folder")
         with claim(self.out):
-            ledger = Ledger.begin(self.identity, self.optimizer, self.out, self.config)
+            ledger = begin(self.identity, self.optimizer, self.out, self.config)
             self._record(ledger)
             if self.warm_start:
                 warm_start(ledger, self.warm_start)
+            ledger.enqueue(self.enqueue, once=True)
             if self.run.has_work(ledger):
                 ledger.store.update(ended=None)
             self._warn()
@@ -55,7 +58,7 @@ class Plan:
         with store.transaction():
             before = store.metadata
             for change in differences(before.config or self.config, self.config):
-                if not change[0].startswith("source"):
+                if not change[0].startswith(("source", "task.space", "task.outcome_constraints")):
                     store.record_change(*change)
                 if change[0] in ("task.function", "task.command") and had_results:
                     log.warning("%s has changed, but earlier results still count", change[0])

@@ -1,5 +1,8 @@
 """The one place that wires up a run: its trials, its maths, Ray and MLflow."""
 
+import logging
+import math
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -27,11 +30,17 @@ class Run:
     needs: Needs = field(default_factory=Needs)
     upload: Path | None = None  # the user's files, which a cluster's workers need
     sharers: int = 1  # studies that use the cluster at once
+    callbacks: Sequence[loop.Callback] = ()
     followed: bool = False  # by the mirror of its sweep
     users: bool = True  # whether the trials are the user's code, which may log to MLflow
 
     def has_work(self, ledger: Ledger) -> bool:
         return bool(self.evaluator) and not self.budget.spent(ledger, ledger.store.metadata.elapsed)
+
+    def warn_if_spent(self, ledger: Ledger) -> None:
+        if spent := self.budget.spent(ledger, ledger.store.metadata.elapsed):
+            held = f"the study has {ledger.finished()} finished trials, and a budget is a total"
+            logging.getLogger("addbo").warning("nothing was run, since %s: %s", spent, held)
 
 
 @dataclass(frozen=True)
@@ -54,10 +63,11 @@ def execute(
             failure = loop.run_batches(ledger, evaluate_all, run.budget, run.parallel)
         elif run.evaluator:
             evaluator = replace(run.evaluator, goal=ledger.goal, study=ledger.store.folder)
-            last = ledger.stopping.max_step if ledger.stopping else None
+            counted = math.inf if run.budget.steps < math.inf else None
+            last = ledger.stopping.max_step if ledger.stopping else counted
             evaluator = replace(evaluator, reports=ledger.report, max_step=last)
             evaluate, fan_out = _workers(ledger, run, evaluator, stack)
-            failure = loop.run(ledger, evaluate, run.budget, run.parallel, fan_out)
+            failure = loop.run(ledger, evaluate, run.budget, run.parallel, fan_out, run.callbacks)
     return Result(failure, links)
 
 

@@ -39,3 +39,10 @@ def given_groups(groups: Any, space: Space) -> tuple[Partition, list[int]]:
 
 def canonical(partition: Partition) -> Partition:
     return sorted(sorted(group) for group in partition)
+
+
+def by_axes(groups: Sequence[Sequence[str]], space: Space) -> Partition:
+    """Names that are gone are left out, and new ones stand alone."""
+    free = {name: axis for axis, name in enumerate(space.names)}
+    kept = [[free.pop(name) for name in group if name in free] for group in groups]
+    return [*filter(None, kept), *([axis] for axis in free.values())]

@@ -1,6 +1,5 @@
 """A study's trials, also as arrays. Taking in one more costs the same however many there are."""
 
-import json
 import threading
 from collections import defaultdict
 from collections.abc import Iterable
@@ -34,6 +33,7 @@ class History:
         self._points = np.empty((0, problem.space.domain.dim))
         self._losses = np.empty((0, len(problem.goal.outcomes)))
         self._encoded = 0
+        self._strays: dict[int, Params] = {}  # the values of the trials outside the space
         self.curves = Curves(problem.goal.objectives[0])
         self.update(trials)
 
@@ -85,16 +85,30 @@ class History:
         steps, values = curve.finite()
         return not rule.is_starting_slowly(steps, curves.objective.loss(values), forecast.lead[-1])
 
-    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        """The points in the unit cube, and which are pending."""
-        self._points = _with_room(self._points, count := len(self.trials))
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The points, which are pending, and which lie outside the space."""
+        self._points, space = (
+            _with_room(self._points, count := len(self.trials)),
+            self.problem.space,
+        )
+        strays = len(self._strays)
         for trial in self.trials[self._encoded :]:
-            self._points[trial.id] = self.problem.space.encode(json.loads(trial.params_json))
-            self._at[hash(self._points[trial.id].tobytes())].append(trial.id)
-        self._encoded = count
-        points, pending = self._points[:count], np.zeros(count, dtype=bool)
-        points.flags.writeable, pending[list(self.pending)] = False, True
-        return points, pending
+            flat = self.problem.view(trial)
+            if self.problem.outside(trial):
+                self._strays[trial.id] = flat
+            else:
+                self._points[trial.id] = space.encode_flat(flat)
+                self._at[hash(self._points[trial.id].tobytes())].append(trial.id)
+        if len(self._strays) > strays:
+            self._points[list(self._strays)] = space.locate(list(self._strays.values()))
+        self._encoded, points = count, self._points[:count]
+        points.flags.writeable, (pending, outside) = False, np.zeros((2, count), dtype=bool)
+        pending[list(self.pending)], outside[list(self._strays)] = True, True
+        return points, pending, outside
+
+    def leader(self) -> Trial | None:
+        """The best trial, or the first of the front."""
+        return next((self.trials[row] for row in self.scores().front()), None)
 
     def lacks_baseline(self) -> bool:
         """Whether a limit needs the defaults' result, and no trial is about to give it."""

@@ -24,7 +24,7 @@ class Request:
     """The trials so far, by id. Lower losses are better, whatever the study's direction."""
 
     space: Space
-    points: np.ndarray  # (trials, columns), in the unit cube; read-only
+    points: np.ndarray  # (trials, columns), in the unit cube unless `outside`; read-only
     losses: np.ndarray  # NaN if pending or failed, a forecast if stopped; ranks unless it is plain
     pending: np.ndarray
     state: dict[str, Any]  # what the last suggestion left
@@ -33,6 +33,7 @@ class Request:
     fan_out: FanOut = in_process
     forgiven: int = 0  # failures before this trial say nothing about their points
     outcomes: Scores | None = None  # with several objectives, or outcome constraints
+    outside: Any = False  # for each trial, whether a change of the space has left it out
 
     @cached_property
     def scores(self) -> Scores:

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from orchestrator.errors import SpaceExhausted, UserError, is_finite
 from orchestrator.gp.runtime import one_thread
+from orchestrator.optimizers.groups import by_axes
 from orchestrator.optimizers.history import History
 from orchestrator.optimizers.protocol import (
     FanOut,
@@ -25,6 +26,8 @@ from orchestrator.space.feasible import candidates
 from orchestrator.space.parameters import as_json
 from orchestrator.space.space import Params, Space
 from orchestrator.trial import Trial
+
+QUEUED = "queued"  # the note of a trial that the optimiser did not choose
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,10 @@ class State:
             raise UserError(str(error)) from None
         return cls([list(space.names)] if partition is None else _named(space, partition))
 
+    def within(self, space: Space) -> "State":
+        """With a partition of that space, which may have gained or lost parameters."""
+        return replace(self, partition=_named(space, by_axes(self.partition, space)))
+
 
 def _named(space: Space, partition: Any) -> list[list[str]]:
     with suppress(TypeError):
@@ -56,14 +63,13 @@ def request_for(
     history: History, state: State, seed: int, forgiven: int, fan_out: FanOut = in_process
 ) -> Request:
     space = history.problem.space
-    axes = {name: axis for axis, name in enumerate(space.names)}
-    partition = [[axes[name] for name in group] for group in state.partition]
+    partition = by_axes(state.partition, space)
     with history.mutex:
-        (points, pending), scores = history.arrays(), history.forecast_scores()
+        (points, pending, outside), scores = history.arrays(), history.forecast_scores()
     plain = history.problem.goal.plain
     losses, outcomes = (scores.losses[:, 0], None) if plain else (scores.ranks(), scores)
     given = state.private, partition, seed, fan_out, forgiven
-    return Request(space, points, losses, pending, *given, outcomes)
+    return Request(space, points, losses, pending, *given, outcomes, outside)
 
 
 def suggest(
@@ -75,14 +81,20 @@ def suggest(
     seed: int,
     fan_out: FanOut = in_process,
     forgiven: int = 0,
+    queued: Mapping[str, Any] | None = None,
 ) -> tuple[Params, State, dict[str, Any]]:
     """The next trial's parameters, the state to pass next time, and the optimiser's notes.
 
     The trials are numbered from 0. A caller that keeps a `History` saves encoding them again.
+    `queued` has some or all of the parameters that the user wants next.
     """
     started, space = time.perf_counter(), problem.space
     history = trials if isinstance(trials, History) else History(problem, trials)
-    state = state or State.first(optimizer, space, seed)
+    state = state.within(space) if state else State.first(optimizer, space, seed)
+    if queued is not None:
+        leader = history.leader()
+        others = space.defaults | (problem.view(leader) if leader else {})
+        return space.completed(queued, others), state, {QUEUED: "by the user"}
     with one_thread():
         request = request_for(history, state, seed, forgiven, fan_out)
         found = optimizer.suggest(request)
@@ -114,11 +126,15 @@ def _untried(history: History, point: Any, request: Request) -> Params:
         )
     point = np.asarray(point, dtype=float)
     latest = (history.trials[i] for i in reversed(range(forgiven, len(request.points))))
-    if space.defaults and not history.baseline and all(t.owner == "add" for t in latest):
+    if (
+        space.defaults
+        and not history.baseline
+        and all(t.owner == "add" or QUEUED in t.notes for t in latest)
+    ):
         wanted.insert(0, space.with_defaults(point))
     near = map(space.decode, candidates(space.domain, point, request.rng().spawn(1)[0]))
     for params in chain(wanted, near):
         if history.is_new(params, forgiven):
             return params
-    tried = len(np.unique(request.points, axis=0))
+    tried = len(np.unique(request.points[~request.outside], axis=0))
     raise SpaceExhausted(f"all {tried} points of the space have been tried")

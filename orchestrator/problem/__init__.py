@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from orchestrator.trial import Trial
 class Problem:
     space: Space  # with the constraints between its parameters
     goal: Goal = field(default_factory=Goal)
+    earlier: tuple[Space, ...] = ()  # the space's past versions, by number
 
     def check(self) -> None:
         self.space.check_feasible()
@@ -32,3 +34,18 @@ class Problem:
 
     def is_baseline(self, trial: Trial) -> bool:
         return self.goal.relative and trial.params_json == json.dumps(self.baseline)
+
+    def view(self, trial: Trial) -> Params:
+        """Its values by today's axes. One that was added later had the default it came with."""
+        flat, versions = trial.flat, [*self.earlier, self.space][trial.space_version :]
+        for old, new in pairwise(versions):
+            flat = {a: v for a, v in new.defaults.items() if a not in old.axes} | flat
+        return {axis: value for axis, value in flat.items() if axis in self.space.axes}
+
+    def outside(self, trial: Trial) -> list[str]:
+        """Why the trial could not be suggested today, if it could not."""
+        if trial.space_version >= len(self.earlier) and trial.owner != "add":
+            return []
+        then = [*self.earlier, self.space][trial.space_version].defaults
+        gone = [a for a, v in trial.flat.items() if a not in self.space.axes and then.get(a) != v]
+        return self.space.misfits(self.view(trial)) + [f"{axis} was removed" for axis in gone]

@@ -131,7 +131,10 @@ class Goal:
         if trial is None or trial.status != "done":
             return dict.fromkeys(self.outcomes, math.nan)
         own = {} if trial.value is None else {self.objectives[0].name: trial.value}
-        return {name: own[name] if name in own else trial.metrics[name] for name in self.outcomes}
+        return {
+            name: own[name] if name in own else trial.metrics.get(name, math.nan)
+            for name in self.outcomes
+        }
 
     def losses(self, trial: Trial) -> list[float]:
         return [self.outcomes[name].loss(value) for name, value in self.values(trial).items()]

@@ -177,9 +177,23 @@ class Domain:
 
     def points(self, V: np.ndarray) -> np.ndarray:
         """Where the values V lie in the cube. NaN stands for an inactive column."""
-        first, last = self._ends
-        Z = (self._scaled(V) / 2 - first) / np.where(last > first, last - first, np.nan)
+        Z = self.unbounded(V)
         return np.where(np.isnan(Z), self.resting, Z.clip(0, 1))
+
+    def unbounded(self, V: np.ndarray) -> np.ndarray:
+        """The same without clipping, and NaN where a column is inactive or has no width."""
+        first, last = self._ends
+        return (self._scaled(V) / 2 - first) / np.where(last > first, last - first, np.nan)
+
+    def beyond(self, V: np.ndarray) -> np.ndarray:
+        """Points for values that may lie outside the ranges. They keep their order, and stay
+        within half a side of the cube, where the model's polynomials are still tame."""
+        with np.errstate(all="ignore"):
+            V = np.where(self.log, np.maximum(V, 1e-300), V)
+            Z, away = self.unbounded(V), np.nan_to_num(self._scaled(V) - self._scaled(self.low))
+            Z = Z.clip(0, 1) + np.tanh(2 * (Z - Z.clip(0, 1))) / 2
+            fixed = self.resting + away / np.abs(away).max(0, initial=1e-300) / 2
+        return np.where((self.low == self.high) | np.isnan(Z), fixed, Z)
 
     def snap(self, Z: np.ndarray) -> np.ndarray:
         return Z.clip(0, 1) if self.continuous else self.points(self.values(Z))

@@ -15,14 +15,20 @@ MAX_OPTIONS = 1_000
 NO_DEFAULT: Any = ...  # None is an option like any other
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class _Common:
     size: int | None = None  # a vector of this many entries, which arrives as one array
     default: Any = NO_DEFAULT
     when: Mapping[str, Any] | None = None  # exists only if others have one of these values
 
+    def __repr__(self) -> str:
+        own = [(field, getattr(self, field.name)) for field in fields(self)]
+        given = [repr(value) for field, value in own if not field.kw_only]
+        given += [f"{f.name}={v!r}" for f, v in own if f.kw_only and repr(v) != repr(f.default)]
+        return f"{type(self).__name__}({', '.join(given)})"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Float(_Common):
     """A real number from `low` to `high`, both included."""
 
@@ -33,7 +39,7 @@ class Float(_Common):
     step: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Int(_Common):
     """One of `low`, `low + step`, ... up to `high`."""
 
@@ -44,7 +50,7 @@ class Int(_Common):
     step: int = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Choice(_Common):
     """One of some strings, numbers, booleans or None, in no order."""
 

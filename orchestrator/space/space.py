@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
 
-from orchestrator.errors import UserError, unknown
+from orchestrator.errors import UserError, is_finite, unknown
 from orchestrator.space import parameters as kinds
 from orchestrator.space.constraints import Constraint, parse
 from orchestrator.space.domain import Condition, Domain
@@ -38,6 +38,24 @@ def _numbers(parameter: Parameter, value: Any) -> list[float]:
         return [value]
     index, width = kinds.index_of(parameter, value), _width(parameter)
     return [float(i == index) for i in range(width)] if width > 1 else [index]
+
+
+def _loosely(parameter: Parameter, flat: Params, axis: str) -> list[float]:
+    """The same for any value. An option that is gone is none of today's."""
+    value, width = flat.get(axis, NO_DEFAULT), _width(parameter)
+    if value is NO_DEFAULT or not (isinstance(parameter, Choice) or is_finite(value)):
+        return [np.nan] * width
+    with suppress(UserError):
+        return _numbers(parameter, value)
+    return [0.0] * width if width > 1 else [0.5]
+
+
+def _misfit(parameter: Parameter, value: Any) -> str | None:
+    try:
+        kinds.member(parameter, value)
+    except UserError as error:
+        return str(error)
+    return None
 
 
 def _column(parameter: Parameter) -> tuple[float, float, float, bool]:
@@ -152,7 +170,7 @@ class Space:
         centre = np.full(self.domain.dim, 0.5)
         if project(self.domain, centre) is None:
             raise UserError(f"no point satisfies the constraints: {'; '.join(self.constraints)}")
-        self._pinned(centre)
+        self._pinned(centre, self.defaults)
 
     def spec(self) -> dict[str, Any]:
         return {name: kinds.to_spec(parameter) for name, parameter in self.parameters.items()}
@@ -169,7 +187,7 @@ class Space:
                 flat[name] = value
         return flat
 
-    def _nest(self, flat: Params) -> Params:
+    def nest(self, flat: Params) -> Params:
         return {
             name: [flat[axis] for axis in axes] if self.parameters[name].size else flat[name]
             for name, axes in self.entries.items()
@@ -184,7 +202,54 @@ class Space:
 
     def encode(self, params: Mapping[str, Any]) -> np.ndarray:
         """The point of valid parameters."""
-        return self.domain.points(self._values(self.flatten(params)))[0]
+        return self.encode_flat(self.flatten(params))
+
+    def encode_flat(self, flat: Params) -> np.ndarray:
+        values = self._values(flat)
+        if self.domain.conditions:  # a trial from before a `when` has values that it switches off
+            values[np.isnan(self.domain.deactivate(np.nan_to_num(values)))] = np.nan
+        return self.domain.points(values)[0]
+
+    def locate(self, strays: Sequence[Params]) -> np.ndarray:
+        """Points for values by axis that do not fit: some may be missing, or out of range."""
+        rows = [[n for a, p in self.axes.items() for n in _loosely(p, flat, a)] for flat in strays]
+        return self.domain.beyond(np.array(rows, dtype=float))
+
+    def misfits(self, flat: Params) -> list[str]:
+        """Why values by axis, of which some may be missing, could not be suggested."""
+        found = [
+            f"{a}: {why}"
+            for a in flat
+            if a in self.axes and (why := _misfit(self.axes[a], flat[a]))
+        ]
+        if not found and self._rules:
+            values = self._values(flat)
+            filled = np.where(np.isnan(values), self.domain.relaxed(self.domain.resting), values)
+            broken = np.array(self._rules)[self.domain.violations(filled)[0]]
+            found += [f"it breaks {rule.text!r}" for rule in broken]
+        return found
+
+    def completed(self, given: Mapping[str, Any], others: Params) -> Params:
+        """Valid parameters that have the given values, and are otherwise near those by axis."""
+        wanted = self._checked(given)
+        others = {a: v for a, v in others.items() if a in self.axes}
+        for axis in (waiting := list(wanted)):  # a parent takes a value under which they exist
+            for parent, values in (self.axes[axis].when or {}).items():
+                if parent not in wanted:
+                    kept = others.get(parent, NO_DEFAULT)
+                    wanted[parent] = kept if kept in values else values[0]
+                    waiting.append(parent)
+        start = self.locate([others])[0].clip(0, 1)
+        point = self._pinned(start, wanted, "the values")
+        fitting = {a: v for a, v in others.items() if not _misfit(self.axes[a], v)}
+        for exact in (fitting | wanted, wanted):  # a trip through the cube would round the former
+            with suppress(UserError):
+                if (
+                    wanted.keys()
+                    <= self.flatten(params := self.validate(self.decode(point, exact))).keys()
+                ):
+                    return params
+        raise UserError(f"`when` does not let these exist together: {dict(given)!r:.200}")
 
     def decode(self, point: np.ndarray, exact: Params | None = None) -> Params:
         """The parameters nearest to the point. `exact` replaces the values of active axes."""
@@ -200,28 +265,25 @@ class Space:
                 index = int(value) if chosen else kinds.index_of(parameter, value)
                 value = kinds.level(parameter, min(max(index, 0), levels - 1))
             flat[axis] = (exact or {}).get(axis, value)
-        return self._nest(flat)
+        return self.nest(flat)
 
     def with_defaults(self, point: np.ndarray) -> Params:
         """The defaults where they are given, and the point's values elsewhere."""
-        return self.decode(self._pinned(point), self.defaults)
+        return self.decode(self._pinned(point, self.defaults), self.defaults)
 
-    def _pinned(self, point: np.ndarray) -> np.ndarray:
-        """The nearest feasible point that has the defaults."""
-        domain, given = self.domain, self._values(self.defaults)[0]
+    def _pinned(self, point: np.ndarray, flat: Params, what: str = "the defaults") -> np.ndarray:
+        """The nearest feasible point that has those values."""
+        domain, given = self.domain, self._values(flat)[0]
         free = np.isnan(given)
         low, high = np.where(free, domain.low, given), np.where(free, domain.high, given)
         start = np.where(free, point, domain.points(given))
         moved = project(replace(domain, low=low, high=high), start)
         if moved is None:
-            raise UserError(f"the defaults break the constraints: {'; '.join(self.constraints)}")
+            raise UserError(f"{what} break the constraints: {'; '.join(self.constraints)}")
         return np.where(free, moved, start)
 
-    def validate(self, params: Mapping[str, Any]) -> Params:
-        """The parameters in their own types, or an error that says why they are not in the space.
-
-        A value for a parameter whose `when` does not hold is left out.
-        """
+    def _checked(self, params: Mapping[str, Any]) -> Params:
+        """By axis, and in their own types."""
         if not isinstance(params, Mapping):
             raise UserError(f"params must map names to values, but is {params!r}")
         flat = self.flatten(params)
@@ -230,6 +292,14 @@ class Space:
                 raise unknown("parameter", axis, self.axes)
             with _about(axis):
                 flat[axis] = kinds.member(self.axes[axis], value)
+        return flat
+
+    def validate(self, params: Mapping[str, Any]) -> Params:
+        """The parameters in their own types, or an error that says why they are not in the space.
+
+        A value for a parameter whose `when` does not hold is left out.
+        """
+        flat = self._checked(params)
         values = self._values(flat)
         active = ~np.isnan(self.domain.deactivate(np.nan_to_num(values))[0])
         for axis, first in self._first.items():
@@ -239,4 +309,4 @@ class Space:
                 raise UserError(f"parameter {axis!r} has no value")
         for rule in np.array(self._rules)[self.domain.violations(values)[0]]:
             raise UserError(f"the values break the constraint {rule.text!r}")
-        return self._nest(flat)
+        return self.nest(flat)

@@ -36,8 +36,8 @@ class EarlyStopping:
     @classmethod
     def of(cls, given: Any) -> "EarlyStopping | None":
         """From itself or from a config's keys."""
-        if given is None or isinstance(given, cls):
-            return given
+        if given is None or given is False or isinstance(given, cls):
+            return given or None
         if not isinstance(given, dict):
             raise UserError(
                 "early_stopping must be like EarlyStopping(max_step=50) or, in a config, "
@@ -52,6 +52,16 @@ class EarlyStopping:
         if "max_step" not in keys:
             raise UserError("early_stopping needs max_step: the step at which a whole trial ends")
         return cls(**keys)
+
+    def mismatch(self, curve: Curve, value: float) -> str | None:
+        """What suggests that a complete trial reported something else than was meant."""
+        if not curve.steps:
+            return 'it reported no step. A command prints lines like {"step": 1, "loss": 0.4}'
+        if not self.max_step / 4 <= curve.last_step <= self.max_step + 1:
+            return f"it ended at step {curve.last_step:g}, but max_step is {self.max_step:g}"
+        if value and math.isclose(curve.values[-1], -value, rel_tol=0.01):
+            return "its reports and its result have opposite signs"
+        return None
 
     def has_diverged(self, curve: Curve) -> bool:
         """A metric may also be undefined for the first steps."""

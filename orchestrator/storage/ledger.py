@@ -1,8 +1,10 @@
 """A stored study, and the steps that add to it: ask, report, tell and add."""
 
+import json
 import logging
 import math
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
@@ -15,60 +17,35 @@ from orchestrator.optimizers.history import History
 from orchestrator.optimizers.protocol import FanOut, Optimizer, Request, in_process
 from orchestrator.optimizers.suggest import State, request_for, suggest
 from orchestrator.problem.results import reported, scalar
+from orchestrator.space.parameters import as_json
 from orchestrator.space.space import Params
 from orchestrator.stopping.curves import Curves
 from orchestrator.stopping.rule import EarlyStopping
-from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.locks import lock
-from orchestrator.storage.metadata import Identity, differences
 from orchestrator.storage.store import STOPPED_AT, Store
 from orchestrator.trial import Outcome, Trial
 
 MAX_TRIALS = 100_000
+MAX_QUEUED = 1_000
 MAX_REPORTS = 100_000  # of one trial
 log = logging.getLogger("addbo")
 
 
 class Ledger:
     def __init__(self, store: Store) -> None:
-        self.store, self.identity = store, store.identity()
+        self.store, self._mutex = store, threading.RLock()
+        self._load()
+
+    def _load(self) -> None:
+        self.identity = self.store.identity()
         self.problem = self.identity.problem
         self.space, self.goal = self.problem.space, self.problem.goal
-        self._history, self._revision = History(self.problem), -1
-        self._mutex, self._last_report = self._history.mutex, 0
+        self._history, self._revision, self._last_report = History(self.problem), -1, 0
+        self._history.mutex = self._mutex
 
     @classmethod
     def open(cls, folder: str | Path) -> "Ledger":
         return cls(Store(Path(folder).expanduser().absolute()))
-
-    @classmethod
-    def begin(
-        cls, wanted: Identity, optimizer: Optimizer, folder: Path | None, config: Any = None
-    ) -> "Ledger":
-        """Creates the study, or continues the one in the folder if it has the same identity."""
-        source = registry.folder_of(optimizer)
-        store = Store.create(wanted, config=config, optimizer_folder=source)
-        store.save_state(State.first(optimizer, wanted.problem.space, wanted.seed))
-        if folder and not (folder / FILE_NAME).exists():
-            with lock(folder, "ask"):
-                if not (folder / FILE_NAME).exists():
-                    if (folder / "trials").exists():
-                        raise UserError(
-                            f"a study would overwrite {folder}/trials. Use another folder"
-                        )
-                    store.save_as(folder)
-        ledger = cls.open(folder) if folder else cls(store)
-        stored = ledger.identity
-        if stored.optimizer["name"] == wanted.optimizer["name"]:  # it may have gained settings
-            again = registry.build(stored.optimizer | {"name": type(optimizer)})
-            stored = replace(stored, optimizer=registry.describe(again))
-        if found := list(differences(stored.spec(), wanted.spec())):
-            listed = "; ".join(f"{key} is {a!r:.80}, not {b!r:.80}" for key, a, b in found[:5])
-            raise UserError(f"{folder} holds a different study: its {listed}. Use another folder")
-        if source != ledger.store.metadata.optimizer_folder:
-            ledger.store.update(optimizer_folder=source)
-        ledger.optimizer = optimizer
-        return ledger
 
     @cached_property
     def optimizer(self) -> Optimizer:
@@ -82,7 +59,9 @@ class Ledger:
 
     def trials(self) -> list[Trial]:
         """All trials by id, with what other processes have written. Not a copy."""
-        with self._mutex:
+        with self._mutex, self.store.transaction(write=False):
+            if self.store.version() != len(self.problem.earlier):
+                self._load()
             changed, self._revision = self.store.since(self._revision)
             self._history.update(changed)
             return self._history.trials
@@ -146,14 +125,15 @@ class Ledger:
         """Blames the failures so far on the objective, so that their points may be tried again."""
         self.store.update(forgiven=len(self.trials()))
 
-    def _turn(self) -> AbstractContextManager[object]:
+    def turn(self) -> AbstractContextManager[object]:
         """Askers take turns, so each sees the others' points. Tellers never wait."""
         return lock(self.store.folder, "ask") if self.store.folder else self._mutex
 
     def ask(self, owner: str = "ask", fan_out: FanOut = in_process) -> Trial:
-        with self._turn():
+        with self.turn():
             self._check_room(1)  # which also reads what is new
             self.curves()
+            metadata = self.store.metadata
             params, state, notes = suggest(
                 self.problem,
                 self._history,
@@ -161,9 +141,12 @@ class Ledger:
                 optimizer=self.optimizer,
                 seed=self.identity.seed,
                 fan_out=fan_out,
-                forgiven=self.store.metadata.forgiven,
+                forgiven=metadata.forgiven,
+                queued=next(iter(metadata.queue), None),
             )
             with self.store.transaction():
+                if metadata.queue:
+                    self.store.update(queue=self.store.metadata.queue[1:])
                 trial_id = self.store.insert(params, owner, state.partition, notes)
                 self.store.save_state(state)
         if "fallback" in notes:
@@ -203,6 +186,22 @@ class Ledger:
         """Tells, and returns the trial as it was stored."""
         self.tell(trial_id, outcome)
         return self.trials()[trial_id]
+
+    def enqueue(self, entries: Any, *, once: bool = False) -> None:
+        """Parameters for the next trials, all or none. With `once`, a repeat adds nothing."""
+        if not isinstance(entries, list) or not all(isinstance(own, Mapping) for own in entries):
+            raise UserError(f"enqueue takes parameters like {{rate: 0.1}}, not {entries!r:.100}")
+        plain = json.loads(as_json("the parameters", [dict(entry) for entry in entries]))
+        self.trials()
+        with self.store.transaction(write=bool(entries)):
+            before = self.store.metadata
+            if not (new := [entry for entry in plain if not (once and entry in before.enqueued)]):
+                return
+            if len(before.queue) + len(new) > MAX_QUEUED:
+                raise UserError(f"the queue holds at most {MAX_QUEUED:,} trials")
+            for entry in new:
+                self.space.completed(entry, self.space.defaults)
+            self.store.update(queue=before.queue + new, enqueued=before.enqueued + new * once)
 
     def add(self, results: Sequence[tuple[Params, Outcome]]) -> None:
         """Stores results from elsewhere, all or none. Their parameters must be validated."""

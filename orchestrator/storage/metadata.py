@@ -1,6 +1,6 @@
 """What a study keeps about itself, beside its trials."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -15,7 +15,7 @@ from orchestrator.space.space import Space
 
 @dataclass(frozen=True)
 class Identity:
-    """What must stay the same for a study to continue."""
+    """What a study is. Only its space and its outcome constraints may change."""
 
     problem: Problem
     optimizer: dict[str, Any]  # its name and settings
@@ -32,9 +32,9 @@ class Identity:
         return cls(problem, describe(optimizer), seed, task)
 
     @classmethod
-    def from_spec(cls, spec: dict[str, Any]) -> "Identity":
+    def from_spec(cls, spec: dict[str, Any], earlier: Sequence[Any] = ()) -> "Identity":
         space = Space(spec["space"], spec["constraints"])
-        problem = Problem(space, Goal.from_spec(spec))
+        problem = Problem(space, Goal.from_spec(spec), tuple(Space(*old) for old in earlier))
         return cls(problem, spec["optimizer"], spec["seed"], spec["task"])
 
     def spec(self) -> dict[str, Any]:
@@ -79,6 +79,8 @@ class Metadata:
     fixed: list[str] | None = None  # the sweeper's overrides that are not swept
     # For each of its choices and options, the text in an override and the value that it stands for.
     written: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
+    queue: list[dict[str, Any]] = field(default_factory=list)  # of parameters for the next trials
+    enqueued: list[dict[str, Any]] = field(default_factory=list)  # those of a config, ever
     warm_starts: dict[str, int | None] = field(default_factory=dict)  # paths read, and their mtime
 
 

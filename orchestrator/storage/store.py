@@ -33,10 +33,7 @@ class Store(Database):
     @classmethod
     def create(cls, identity: Identity, **metadata: Any) -> "Store":
         """A new study, in memory."""
-        store, spec = cls(None), identity.spec()
-        space = json.dumps(spec.pop("space")), json.dumps(spec.pop("constraints"))
-        store.query("INSERT INTO spaces VALUES (0, ?, ?)", *space)
-        store.query("INSERT INTO meta VALUES ('identity', ?)", json.dumps(spec))
+        (store := cls(None)).save_identity(identity)
         store.update(id=uuid.uuid4().hex, **metadata)
         return store
 
@@ -45,12 +42,32 @@ class Store(Database):
             return [list(map(json.loads, row)) for row in self.query(statement, *arguments)]
 
     def identity(self) -> Identity:
-        """With the latest version of the space."""
+        """With every version of the space."""
         ((spec,),) = self._json("SELECT value FROM meta WHERE key = 'identity'")
-        space, constraints = self._json(
+        *earlier, (space, constraints) = self._json(
             "SELECT parameters, constraints FROM spaces ORDER BY version"
-        )[-1]
-        return Identity.from_spec(spec | {"space": space, "constraints": constraints})
+        )
+        return Identity.from_spec(spec | {"space": space, "constraints": constraints}, earlier)
+
+    def save_identity(self, identity: Identity) -> None:
+        """Its space becomes the next version."""
+        spec = identity.spec()
+        space = json.dumps(spec.pop("space")), json.dumps(spec.pop("constraints"))
+        self.query(f"INSERT INTO spaces VALUES ({_next('version', 'spaces')}, ?, ?)", *space)
+        self.query("INSERT OR REPLACE INTO meta VALUES ('identity', ?)", json.dumps(spec))
+
+    def version(self) -> int:
+        return self.query("SELECT max(version) FROM spaces")[0][0]
+
+    def move(self, trial_id: int, params: Mapping[str, Any]) -> None:
+        """Gives a pending trial parameters in the latest space."""
+        changes = "params_json = ?, space_version = ?"
+        self.query(
+            f"UPDATE trials SET {changes} WHERE id = ?",
+            json.dumps(params),
+            self.version(),
+            trial_id,
+        )
 
     @property
     def metadata(self) -> Metadata:

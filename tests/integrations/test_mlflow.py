@@ -20,7 +20,7 @@ from helpers import (
     until,
     write_study,
 )
-from orchestrator import Study
+from orchestrator import Float, Study
 from orchestrator.tasks.synthetic import trimodal
 
 
@@ -155,3 +155,15 @@ def test_a_trial_in_another_process_logs_to_its_own_run(kind, mlflow_db):
     runs = {run.info.run_name: run for run in runs_in(client)}
     assert runs["trial 0"].data.metrics == {"own": 5, "value": 1}
     assert runs["trial 0"].data.tags["mlflow.parentRunId"] == runs["s"].info.run_id
+
+
+@pytest.mark.parametrize("source", ["mlflow:old", "mlflow.db"])
+def test_a_warm_start_takes_an_experiments_finished_runs(mlflow_db, source):
+    experiment = mlflow_db.create_experiment("old")
+    for index, status in enumerate(["FINISHED", "FAILED", "KILLED"]):
+        run = mlflow_db.create_run(experiment, index + 1).info.run_id
+        mlflow_db.log_param(run, "x", index / 4)
+        mlflow_db.log_metric(run, "loss", 2.5)
+        mlflow_db.set_terminated(run, status)
+    trials = Study({"x": Float(0, 1)}, metric="loss", warm_start=source).trials
+    assert [(t.params["x"], t.value) for t in trials] == [(0, 2.5), (0.25, None)]

@@ -11,8 +11,8 @@ from omegaconf import OmegaConf
 from helpers import ALONE, addbo, trials_in, write_study
 from orchestrator import Choice, Float, Int, Study
 from orchestrator.integrations.hydra.overrides import override
+from orchestrator.launch.warm_start import warm_start
 from orchestrator.storage.exchange.table import write_csv
-from orchestrator.storage.exchange.warm_start import warm_start
 
 SPACE = {"learn_rate": Float(0, 2), "n": Int(1, 5000), "kind": Choice(["süß", "b", True])}
 CLEAN = "learn_rate,n,kind,value\n0.25,1200,süß,-1.5\n1.125,3,true,2000.5\n"
@@ -109,3 +109,50 @@ def test_best_as_overrides():
     study = Study({"db.kind": Choice(["a b"]), "w": Int(1, 1, size=2)}, path="s")
     study.tell(study.ask().id, 1)
     assert addbo("best", "s", "--as-overrides").stdout == "db.kind='a b'\nw=[1,1]\n"
+
+
+XV = {"x": Float(0, 5)}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "number,value,datetime_start,params_x,state\n0,2.5,2026-01-01,1.5,COMPLETE\n1,0.1,,2,PRUNED\n2,,,3,FAIL\n3,,,4,RUNNING\n",
+        "Number,State,Value,Param x\n0,Complete,2.5,1.5\n1,Pruned,0.1,2\n2,Fail,,3\n",
+        ",run_id,status,metrics.loss,params.x,tags.a\n0,ab,FINISHED,2.5,1.5,b\n1,cd,FAILED,0.1,3,\n2,ef,KILLED,0.1,2,\n",
+        "loss,done,training_iteration,config/x,logdir\n2.5,False,9,1.5,a\n0.1,True,1,2,b\n,,,3,c\n",
+        "trial_index,arm_name,trial_status,loss,x\n0,0_0,COMPLETED,2.5,1.5\n1,1_0,EARLY_STOPPED,0.1,2\n2,2_0,FAILED,,3\n",
+        '"Name","State","Notes","x","loss"\n"a-1","finished","-","1.5","2.5"\n"b-2","crashed","-","3","0.1"\n"c-3","running","-","2","0.1"\n',
+        "# x,loss\n1.5e+00,2.5e+00\n3e0,Infinity\n",
+        "# x loss\n1.5 2.5\n3 nan\n",
+        'x,loss,state\n"1.5" ,"2.5" ,CA\n3,#DIV/0!,NY\n',
+        "x\tloss\tstatus\n1.500\t2.500\tsuccess\n3.000\ttimeout\t\n",
+        "x,loss,note\n1.5,2.5,a,\n3,,b,\n",
+    ],
+)
+def test_other_tuners_files_give_only_their_finished_results(content):
+    trials = warmed(content, XV, metric="loss").trials
+    assert [(t.params["x"], t.status, t.value) for t in trials] == [
+        (1.5, "done", 2.5),
+        (3, "failed", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('x,value\n1.125,1.234\n2.250,2.345\n3,"0,9"\n', "line 2: '1.125' could be"),
+        ("x;value\n1.125;1.234\n2.250;2.345\n3;0,9\n", "line 2: '1.125' could be"),
+        ("x,value,note\n1.5,1,234,\n", "line 2 has more cells"),
+        ("x,value,,\n1.5,1,234,\n2,3.5,,\n", "line 2 has more cells"),
+    ],
+)
+def test_one_stray_comma_changes_no_number_silently(content, message):
+    with pytest.raises(ValueError, match=message):
+        warmed(content, XV)
+
+
+def test_whole_numbers_and_inactive_parameters():
+    space = {"n": Int(1, 5000), "on": Choice([True, False]), "m": Float(0, 1, when={"on": True})}
+    trials = warmed('n,on,m,value\n"1,024",False,NA,1\n2,false,-,2\n', space).trials
+    assert [trial.params for trial in trials] == [{"n": 1024, "on": False}, {"n": 2, "on": False}]

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from orchestrator.analysis.answer import limits, savings, why_none
+from orchestrator.analysis.answer import limits, outside, savings, why_none
+from orchestrator.analysis.bounds import pressed
 from orchestrator.analysis.insight import Insight, Pick
 from orchestrator.analysis.progress import Progress, state_of
 from orchestrator.analysis.report import front, history, model
 from orchestrator.analysis.report.drawing import as_image, styled
 from orchestrator.errors import UserError, one_of
+from orchestrator.storage.continuing import EDIT
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Trial
 
@@ -64,8 +66,8 @@ class StudyPage:
 
     def _settings(self, trial: Trial) -> dict[str, Any]:
         """The most important first."""
-        flat = self.ledger.space.flatten(json.loads(trial.params_json))
-        return {name: flat[name] for name in self.importance or flat if name in flat}
+        flat = self.ledger.problem.view(trial) | trial.flat
+        return {name: flat[name] for name in self.importance if name in flat} | flat
 
     def _front(self, figure: Figure | None) -> dict[str, Any]:
         ledger, trials = self.ledger, self.ledger.front()
@@ -87,7 +89,7 @@ class StudyPage:
         rows = [(n, flat[n], space.defaults.get(n, ""), self.importance.get(n)) for n in flat]
         start = next((t for t in self.ledger.trials() if t.owner != "add"), None)
         for trial in self.ledger.trials() if space.defaults else ():
-            values = space.flatten(json.loads(trial.params_json))
+            values = self.ledger.problem.view(trial)
             if all(values.get(name, value) == value for name, value in space.defaults.items()):
                 return {"best": best, "params": rows, "start": trial, "start_is": "the defaults"}
         return {"best": best, "params": rows, "start": start, "start_is": "the first trial"}
@@ -124,7 +126,7 @@ class StudyPage:
 
     def contents(self) -> dict[str, Any]:
         """The variables of study.html."""
-        ledger, insight = self.ledger, self.insight
+        ledger, insight, best = self.ledger, self.insight, self.ledger.best()
         with styled():
             figures = {name: self.figure(name) for name in self._worth_showing()}
             images = {name: as_image(figure) for name, figure in figures.items()}
@@ -138,6 +140,10 @@ class StudyPage:
             | {
                 "goal": ledger.goal,
                 "modelled": insight and insight.outcome.name,
+                "notes": [*filter(None, [best and outside(ledger, best)]), *pressed(ledger)],
+                "edits": [
+                    json.loads(new) for _, key, _, new in ledger.store.changes() if key == EDIT
+                ],
                 "savings": savings(ledger),
                 "state": state_of(ledger),
                 "trials": ledger.trials(),

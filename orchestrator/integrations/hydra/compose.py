@@ -22,6 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from orchestrator.errors import UserError, one_of, unknown
 from orchestrator.integrations.mlflow.settings import resolve_uri
+from orchestrator.launch.warm_start import absolute
 from orchestrator.optimizers import registry
 from orchestrator.storage.sweep import MAX_STUDIES
 
@@ -123,7 +124,7 @@ def _read_file(file: Path) -> tuple[Config, Config | None]:
         content["task"]["root"] = str(root / str(content["task"].get("root", ".")))
     for key in ("out", "warm_start"):
         if isinstance(content.get(key), str) and not content[key].startswith("${"):
-            content[key] = str(root / Path(content[key]).expanduser())
+            content[key] = absolute(content[key], root)
     if isinstance(content.get("mlflow"), dict) and content["mlflow"].get("uri"):
         content["mlflow"]["uri"] = resolve_uri(str(content["mlflow"]["uri"]), root)
     overrides = [{f"override {group}": option} for group, option in chosen.items()]

@@ -47,6 +47,11 @@ class Batch:
         address = replace(self.address, relay=relay.get())
         reachable = bool(address.relay) or socket.gethostname() == self.host
 
+        if socket.gethostname() == self.host:  # where the study looks for a trial's files
+            (link := address.folder / "trials" / str(trial.id)).parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(os.path.relpath(job.runtime.output_dir, link.parent))
+
         def tell(outcome: Outcome) -> None:
             if reachable:
                 worker = f"{socket.gethostname()}:{os.getpid()}"

@@ -21,6 +21,7 @@ from orchestrator.integrations.hydra.compose import Config, packaged
 from orchestrator.integrations.mlflow.settings import MlflowSettings
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run
+from orchestrator.launch.warm_start import absolute
 from orchestrator.optimizers import registry
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.problem import Problem
@@ -29,6 +30,7 @@ from orchestrator.space.parameters import as_text
 from orchestrator.space.space import Space
 from orchestrator.stopping.rule import stopping_for
 from orchestrator.storage.metadata import Identity
+from orchestrator.study import Callback
 from orchestrator.task import Task
 
 DEFAULT_TRIALS = 100  # when neither budget is set
@@ -108,7 +110,7 @@ def _absolute(config: Config) -> Config:
     config = copy.deepcopy(config)
     for section, key in ((config, "out"), (config, "warm_start"), (config["task"], "root")):
         if section.get(key) is not None:
-            section[key] = str(Path(str(section[key])).expanduser().resolve())
+            section[key] = absolute(section[key])
     config["mlflow"] = vars(MlflowSettings.of(config["mlflow"]))
     return config
 
@@ -137,16 +139,21 @@ def make_plan(config: Config) -> Plan:
         out=out,
         run=run,
         optimum=task.optimum,
-        warm_start=config["warm_start"] and Path(config["warm_start"]),
+        warm_start=config["warm_start"],
+        enqueue=[]
+        if (queued := config["enqueue"]) is None
+        else [queued]
+        if isinstance(queued, dict)
+        else queued,
         mlflow=MlflowSettings(**config["mlflow"]),
         stopping=stopping,
     )
 
 
 def _run(config: Config, task: Task) -> Run:
-    budget = _section(config, "budget", ["trials", "time", "steps"])
-    given = budget["trials"], budget["time"], budget["steps"]
-    limits = Budget.of(*given, "budget.") if given != (None,) * 3 else Budget(DEFAULT_TRIALS)
+    budget = _section(config, "budget", ["trials", "time", "steps", "patience"])
+    given = budget["trials"], budget["time"], budget["steps"], budget["patience"]
+    limits = Budget.of(*given, "budget.") if given != (None,) * 4 else Budget(DEFAULT_TRIALS)
     trial = _section(config, "trial", ["timeout", "cpus", "gpus", "resources"])
     timeout, needs = seconds("trial.timeout", trial["timeout"]), _needs(trial)
     parallel, ray = whole("parallel", config["parallel"], 1, MAX_PARALLEL), _ray(config)
@@ -159,6 +166,11 @@ def _run(config: Config, task: Task) -> Run:
     elif task.objective:
         with chdir(Path.cwd()), redirect_stdout(sys.stderr):
             task.objective.load(root)
+    names = [config["callbacks"]] if isinstance(config["callbacks"], str) else config["callbacks"]
+    callbacks = [Callback(Function(str(name)), root) for name in names or ()]
+    for callback in callbacks:
+        with chdir(Path.cwd()), redirect_stdout(sys.stderr):
+            callback.function.load(root)
     evaluator = None
     if task.objective:
         evaluator = Evaluator(task.objective, root=root, timeout=timeout, capture=True)
@@ -169,6 +181,7 @@ def _run(config: Config, task: Task) -> Run:
         mlflow=bool(config["mlflow"]["enabled"]),
         ray=ray,
         needs=needs,
+        callbacks=callbacks,
         users="_target_" not in config["task"],
         upload=root if config["task"].get("root") else None,
     )

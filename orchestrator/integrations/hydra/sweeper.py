@@ -18,13 +18,14 @@ from orchestrator.integrations.hydra.job import Batch, failure
 from orchestrator.integrations.hydra.search import Compose, Search, from_search_space
 from orchestrator.integrations.mlflow.settings import MlflowSettings
 from orchestrator.launch.run import Run, execute
+from orchestrator.launch.warm_start import warm_start
 from orchestrator.optimizers import registry
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import judge
 from orchestrator.space.space import Space
 from orchestrator.stopping.rule import stopping_for
-from orchestrator.storage.exchange.warm_start import warm_start
+from orchestrator.storage.continuing import begin
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Identity
@@ -99,12 +100,18 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
 
     run = Run(
         evaluator=Batches(evaluate),
-        budget=Budget.of(settings["n_trials"], None, settings["n_steps"], "n_"),
+        budget=Budget.of(
+            settings["n_trials"],
+            settings["time_budget"],
+            settings["n_steps"],
+            settings["patience"],
+            "n_",
+        ),
         parallel=whole("n_jobs", settings["n_jobs"], 1, MAX_PARALLEL),
         mlflow=tracking.enabled,
     )
     with claim(out := Path(settings["out"] or app.folder).absolute()):
-        ledger = Ledger.begin(identity, optimizer, out)
+        ledger = begin(identity, optimizer, out)
         before = ledger.store.metadata
         if before.fixed not in (None, search.fixed):
             log.warning(
@@ -116,7 +123,9 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
         ledger.set_stopping(stopping)
         tracking.apply(ledger.store)
         if settings["warm_start"]:
-            warm_start(ledger, Path(settings["warm_start"]).expanduser().resolve())
+            warm_start(ledger, settings["warm_start"])
+        ledger.enqueue(settings["enqueue"] or [], once=True)
+        run.warn_if_spent(ledger)
         if reason := execute(ledger, run).failure:
             raise UserError(f"{reason}\nFix the cause, then repeat this, with a larger n_trials")
     _conclude(ledger, app.folder)

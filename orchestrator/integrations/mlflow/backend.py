@@ -65,10 +65,10 @@ def find_or_create(
     return found[0] if found else client.create_run(experiment, start, {KEY: key, **tags}, name)
 
 
-def every_run(client: MlflowClient, experiment: str, where: str = "") -> Iterator[Run]:
+def every_run(client: MlflowClient, experiments: list[str], where: str = "") -> Iterator[Run]:
     token = None
     while True:
-        yield from (page := client.search_runs([experiment], where, page_token=token))
+        yield from (page := client.search_runs(experiments, where, page_token=token))
         if not (token := page.token):
             return
 

@@ -31,7 +31,10 @@ class TrialRuns:
         """Fills in the runs that those finished trials began, and makes any others that are due."""
         begun: dict[str | None, list[Run]] = defaultdict(list)
         ours = f"tags.`mlflow.parentRunId` = '{self.parent}' AND tags.`{OPEN}` = 'true'"
-        for run in every_run(self.client, self.experiment, ours):
+        others = self.client.search_experiments(max_results=100)  # a trial may have set its own
+        for run in every_run(
+            self.client, list({self.experiment, *(e.experiment_id for e in others)}), ours
+        ):
             begun[run.data.tags.get(TRIAL)].append(run)
         metadata = self.ledger.store.metadata
         for trial in map(self.ledger.complete, trials):
@@ -42,8 +45,19 @@ class TrialRuns:
                 tags = trial_tags(self.parent, trial.id) | {"mlflow.parentRunId": self.parent}
                 name, start = f"trial {trial.id}", trial.started
                 runs = [find_or_create(self.client, self.experiment, tags[KEY], name, tags, start)]
-            for run in runs:
+            for number, run in enumerate(runs[:0:-1], 1):  # autologging makes one for each fit
+                self._close(run, f"trial {trial.id}, part {number}")
+            for run in runs[:1]:  # the latest
                 self._fill(run, trial, files)
+                self.client.set_terminated(
+                    run.info.run_id, _STATUS[trial.status], int(1000 * (trial.finished or 0))
+                )
+                self._close(run, f"trial {trial.id}")
+
+    def _close(self, run: Run, name: str) -> None:
+        if re.fullmatch(r"[a-z]+-[a-z]+-\d+", run.info.run_name or ""):  # one of MLflow's own
+            self.client.update_run(run.info.run_id, name=name)
+        self.client.set_tag(run.info.run_id, OPEN, "false")
 
     def _shows_curve(self, trial: Trial) -> bool:
         best = self.progress.rows[trial.iteration or 0].get("best_value", math.nan)
@@ -52,10 +66,7 @@ class TrialRuns:
     def _fill(self, run: Run, trial: Trial, files: list[Path]) -> None:
         """What the trial logged under a name stays as it is."""
         client, own, moment = self.client, run.info.run_id, int(1000 * (trial.finished or 0))
-        flat = {
-            safe_key(k): as_text(v)[:6000]
-            for k, v in self.ledger.space.flatten(trial.params).items()
-        }
+        flat = {safe_key(k): as_text(v)[:6000] for k, v in trial.flat.items()}
         params = [Param(*pair) for pair in flat.items() if pair[0] not in run.data.params]
         results = {safe_key(name): value for name, value in trial.metrics.items()}
         results |= {} if trial.value is None else {"value": trial.value}
@@ -73,9 +84,3 @@ class TrialRuns:
         for file in files:
             place = file.parent.relative_to(trial.dir or file.parent).as_posix()
             client.log_artifact(own, str(file), None if place == "." else place)
-        if re.fullmatch(
-            r"[a-z]+-[a-z]+-\d+", run.info.run_name or ""
-        ):  # one of MLflow's random names
-            client.update_run(own, name=f"trial {trial.id}")
-        client.set_terminated(own, _STATUS[trial.status], moment)
-        client.set_tag(own, OPEN, "false")

@@ -19,7 +19,7 @@ ML_VIEW = "?workflowType=machine_learning"  # without it the UI opens its GenAI 
 _PATIENCE, _HURRIED = 600, 5  # seconds to catch up: after a run, and after Ctrl-C or an error
 log = logging.getLogger("addbo")
 
-_DEFAULTS = {
+DEFAULTS = {
     # Contact nothing but the tracking server.
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "DO_NOT_TRACK": "true",
@@ -54,7 +54,7 @@ def follow(folders: Sequence[Path], patience: float = _PATIENCE) -> Iterator[dic
     for folder in folders:
         (folder / CARD).unlink(missing_ok=True)
     command = [sys.executable, "-Pm", "orchestrator.integrations.mlflow.mirror", *map(str, folders)]
-    pipe, environment = subprocess.PIPE, _DEFAULTS | os.environ
+    pipe, environment = subprocess.PIPE, DEFAULTS | os.environ
     with subprocess.Popen(
         command, stdin=pipe, stdout=pipe, env=environment, start_new_session=True
     ) as mirror:
@@ -86,5 +86,5 @@ def serve(uri: str, port: int) -> int:
     """Runs the MLflow UI on loopback until it is interrupted."""
     server = [sys.executable, "-Pm", "mlflow", "server", "--backend-store-uri", uri]
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    with guarded(server + options, env=_DEFAULTS | os.environ, stdout=sys.stderr) as process:
+    with guarded(server + options, env=DEFAULTS | os.environ, stdout=sys.stderr) as process:
         return process.wait()

@@ -131,7 +131,7 @@ class StudyRun:
             lines += ["", f"    hypervolume up to {self.progress.front.describe_reference()!r}"]
         elif front:
             lines += [f"**Best parameters**: trial {front[0].id} gave {front[0].value:.6g}", ""]
-            shown = list(ledger.space.flatten(json.loads(front[0].params_json)).items())[:20]
+            shown = list(front[0].flat.items())[:20]
             lines += [f"    {name!r:.60} = {value!r:.60}" for name, value in shown]
         elif goal.limits:
             lines += ["**No best trial**", "", f"    {why_none(ledger)!r}", ""]

@@ -1,11 +1,12 @@
 """What `auto` remembers from one suggestion to the next."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from orchestrator.gp.fitting import Hyper
+from orchestrator.optimizers.groups import by_axes
 from orchestrator.optimizers.protocol import Partition, Request
 from orchestrator.space.space import Space
 
@@ -36,7 +37,8 @@ class Memory:
                 return Hyper(np.array(value["theta"]), value["sparse"]).taking(places)
             return list(map(read, value)) if isinstance(value, list) else value
 
-        return cls(**{f.name: read(stored[f.name]) for f in fields(cls) if f.name in stored})
+        own = cls(**{f.name: read(stored[f.name]) for f in fields(cls) if f.name in stored})
+        return own if stored["axes"] == space.names else replace(own, fitted=0, revised=0)
 
     def dump(self, space: Space) -> dict[str, Any]:
         def write(value: Any) -> Any:
@@ -51,9 +53,8 @@ def load(request: Request, column: int) -> tuple[Memory, Partition]:
     """Of one outcome. A single outcome's groups are the study's; several each have their own."""
     if not (stored := request.state.get("outcomes")):
         return Memory.load(request.state if column == 0 else {}, request.space), request.partition
-    axes = {name: axis for axis, name in enumerate(request.space.names)}
-    groups = [[axes[name] for name in group] for group in stored[column]["groups"]]
-    return Memory.load(stored[column], request.space), groups
+    own = stored[column] if len(stored) == request.scores.losses.shape[1] else {"groups": []}
+    return Memory.load(own, request.space), by_axes(own["groups"], request.space)
 
 
 def dump(outcomes: list[tuple[Memory, Partition]], space: Space) -> dict[str, Any]:

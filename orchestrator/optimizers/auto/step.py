@@ -82,8 +82,11 @@ def _most_promising(
     safe = request.done.copy()
     if safety:
         safe[lead.rows] = safety.allows(lead.X)
+    if (inside := safe & ~np.asarray(request.outside)).any():
+        safe = inside
     aim = Aim.of(surrogates, safe, rng)
-    base, terms = aim.base, [*aim.terms, safety.chance] if safety else aim.terms
+    base = domain.snap(aim.base[None])[0] if np.any(request.outside) else aim.base
+    terms = [*aim.terms, safety.chance] if safety else aim.terms
     moves, counts = group_moves(domain, partition, base, rng)
     acquisition = search.Acquisition.around(terms, lead.layout(partition), moves, counts)
     found = request.fan_out(search.maximise_group, acquisition, range(len(counts)))

@@ -1,17 +1,19 @@
 """Numbers as spreadsheets write them: 1234.5, 1,234.5, 1.234,5 or 1 234,5."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from orchestrator.errors import UserError
 
 _SPACING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
+_OTHER = {".": ",", ",": "."}
 _FORMS = {
     mark: re.compile(
         rf"[+-]?(?=[.,]?\d)([1-9]\d{{0,2}}(\{other}\d{{3}})+|\d*)(\{mark}\d*)?(e[+-]?\d+)?",
         re.IGNORECASE,
     )
-    for mark, other in (".,", ",.")
+    for mark, other in _OTHER.items()
 }
 
 
@@ -19,31 +21,49 @@ def _readings(cell: str) -> dict[str, str]:
     """The cell in Python's notation, under each decimal mark that makes it a number."""
     text = _SPACING.sub("", cell.strip().replace("−", "-"))
     return {
-        mark: text.replace("," if mark == "." else ".", "").replace(mark, ".")
+        mark: text.replace(_OTHER[mark], "").replace(mark, ".")
         for mark, form in _FORMS.items()
         if form.fullmatch(text)
     }
 
 
 class NumberReader:
-    """Takes a file's decimal mark from those of its cells that can be read in only one way."""
+    """Settles a cell like 1.234 by those of the file's cells that can be read in only one way.
+
+    To read it as a thousand takes more evidence than to read it as a decimal: one stray cell
+    must not multiply the others.
+    """
 
     def __init__(self, cells: Iterable[str], separator: str) -> None:
-        marks = {next(iter(found)) for cell in cells if len(found := _readings(cell)) == 1}
-        self.mark = marks.pop() if len(marks) == 1 else None
-        self.pointed = not marks and separator == ","  # so 1.234 is as Python would read it
+        shown, unclear, grouped = Counter[str](), Counter[str](), False
+        for cell in cells:
+            if len(found := _readings(cell)) == 1:
+                shown[mark := next(iter(found))] += 1
+                grouped |= _OTHER[mark] in cell
+            elif len(set(found.values())) > 1:
+                unclear["." if "." in cell else ","] += 1
+        self._decimal = set(shown) or ({"."} if separator != ";" else set())
+        self._thousands = None
+        if len(shown) == 1 and ((mark := next(iter(shown))) != separator or grouped):
+            enough = grouped or shown[mark] >= max(unclear[_OTHER[mark]], 2)
+            self._thousands = _OTHER[mark] if enough else None
 
-    def __call__(self, cell: str) -> int | float | None:
-        """None if it is no number."""
+    def __call__(self, cell: str, *, whole: bool = False) -> int | float | None:
+        """None if it is no number. `whole` says that its column holds whole numbers."""
         found = _readings(cell)
         if len(set(found.values())) > 1:
-            mark = self.mark or ("." if self.pointed and "," not in cell else None)
-            if mark is None:
+            sign = "." if "." in cell else ","
+            if self._decimal == {sign}:
+                found = {sign: found[sign]}
+            elif sign == self._thousands or (
+                whole and (self._decimal == {_OTHER[sign]} or float(found[sign]) % 1)
+            ):
+                del found[sign]
+            else:
                 raise UserError(
                     f"{cell!r} could be {found['.']} or {found[',']}. "
                     "Save the file with decimal points and no thousands separators"
                 )
-            found = {mark: found[mark]}
         for text in found.values():
             return int(text) if text.lstrip("+-").isdigit() and len(text) < 300 else float(text)
         return None

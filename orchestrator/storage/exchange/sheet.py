@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from orchestrator.errors import UserError
 from orchestrator.storage.exchange.table import from_cell
@@ -25,7 +26,34 @@ def loosely(text: str) -> str:
 class Sheet:
     separator: str
     header: list[str]
-    rows: dict[int, list[str]]  # by line number
+    rows: dict[str, list[str]]  # by where they are, like `line 3`
+
+    @classmethod
+    def of(cls, records: dict[str, dict[str, str]]) -> "Sheet":
+        header = list(dict.fromkeys(key for record in records.values() for key in record))
+        return cls(
+            "\t",
+            header,
+            {where: [own.get(k, "") for k in header] for where, own in records.items()},
+        )
+
+
+def _reader(text: str, separator: str, strict: bool = False) -> Any:
+    stream = io.StringIO(text, newline="")
+    return csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _check_quotes(text: str, separator: str) -> None:
+    """A space after a closing quote does no harm."""
+    lines, line = (
+        _reader(re.sub(r'" +', '"', text) if separator != " " else text, separator, strict=True),
+        0,
+    )
+    try:
+        for _ in lines:
+            line = lines.line_num
+    except csv.Error as error:
+        raise UserError(f"a quote after line {line} is misplaced or not closed: {error}") from None
 
 
 def read_sheet(file: Path, is_column: Callable[[str], bool]) -> Sheet:
@@ -37,29 +65,31 @@ def read_sheet(file: Path, is_column: Callable[[str], bool]) -> Sheet:
     except UnicodeDecodeError:
         raise UserError("it is not UTF-8 text. Save it as 'CSV UTF-8'") from None
 
-    def reader(separator: str, strict: bool = False) -> "csv._reader":  # type: ignore[name-defined]
-        stream = io.StringIO(text, newline="")
-        return csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=strict)
+    def names(row: list[str]) -> list[str]:
+        """NumPy writes its header as a comment."""
+        cells = list(map(from_cell, row))
+        if cells and cells[0].startswith("#") and not is_column(cells[0]):
+            cells[0] = cells[0].lstrip("# ") or cells[0]
+        return cells[cells[:1] == ["#"] and separator == " " :]
 
     known, separator, skipped = 0, ",", 0
-    for candidate in ",;\t|":
+    for candidate in ",;\t| ":
+        if candidate == " " and known > 1:  # a title's words are no header
+            break
         try:
-            for index, row in enumerate(islice(reader(candidate), _PREAMBLE)):
-                if (count := sum(is_column(from_cell(cell)) for cell in row)) > known:
+            for index, row in enumerate(islice(_reader(text, candidate), _PREAMBLE)):
+                if (count := sum(map(is_column, names(row)))) > known:
                     known, separator, skipped = count, candidate, index
         except csv.Error:  # under the wrong separator, a field can be any length
             continue
     if not known:
         raise UserError("it has no header row that names the parameters and `value`")
-    lines, rows, line = reader(separator, strict=True), {}, 0
-    try:
-        header = next(islice(lines, skipped, None))
-        for row in lines:
-            line = lines.line_num
-            if row != header and any(cell.strip() for cell in row):
-                rows[line] = list(map(from_cell, row))
-            if len(rows) > MAX_TRIALS:
-                raise UserError(f"it has over {MAX_TRIALS:,} rows, which is the limit")
-    except csv.Error as error:
-        raise UserError(f"a quote after line {line} is misplaced or not closed: {error}") from None
-    return Sheet(separator, list(map(from_cell, header)), rows)
+    _check_quotes(text, separator)
+    lines, rows = _reader(text, separator), {}
+    header = next(islice(lines, skipped, None))
+    for row in lines:
+        if row != header and any(cell.strip() for cell in row):
+            rows[f"line {lines.line_num}"] = list(map(from_cell, row))
+        if len(rows) > MAX_TRIALS:
+            raise UserError(f"it has over {MAX_TRIALS:,} rows, which is the limit")
+    return Sheet(separator, names(header), rows)

@@ -47,11 +47,13 @@ def rows(ledger: Ledger, *, as_cells: bool = False) -> list[dict[str, Any]]:
     metrics = list(dict.fromkeys(name for trial in trials for name in trial.metrics))
     columns, front = columns_of(ledger.problem), {trial.id for trial in ledger.front()}
     attributes = list(dict.fromkeys(name for trial in trials for name in trial.attributes))
+    gone = (axis for old in ledger.problem.earlier for axis in old.names if axis not in space.axes)
+    columns |= {axis: column_of(axis, _verdicts(ledger.goal)) for axis in gone}
     table, curves = [], ledger.curves()
     for trial in trials:
-        flat = space.flatten(json.loads(trial.params_json))
+        flat = ledger.problem.view(trial) | trial.flat
         for axis, value in flat.items() if as_cells else ():
-            if isinstance(parameter := space.axes[axis], Choice):
+            if isinstance(parameter := space.axes.get(axis), Choice):
                 text = option_text(parameter, value)
                 flat[axis] = value if type(value) in (int, float) else text
         started = datetime.fromtimestamp(trial.started or 0, UTC)

@@ -1,87 +1,110 @@
-"""Gives a study the results of another study, or of a CSV file."""
+"""Gives a study the results of another study, or of a table."""
 
 import json
 import logging
-from collections import Counter
-from collections.abc import Iterator
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from orchestrator.errors import UserError
 from orchestrator.problem.results import judge
-from orchestrator.storage.database import FILE_NAME
-from orchestrator.storage.exchange.csv_results import Row, read_rows
+from orchestrator.space.parameters import count, level
+from orchestrator.space.space import Params, Space
+from orchestrator.storage.exchange.columns import Columns
+from orchestrator.storage.exchange.results import Row, read_rows
+from orchestrator.storage.exchange.sheet import Sheet
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Outcome, Trial
 
-_LISTED = 20  # reasons for leaving a row out
+Results = list[tuple[Params, Outcome]]
+_LISTED = 20  # reasons for leaving rows out
 log = logging.getLogger("addbo")
 
 
-def _study_rows(source: Ledger, target: Ledger) -> Iterator[Row]:
-    if extra := [axis for axis in source.space.names if axis not in target.space.axes]:
-        log.warning("warm_start: ignoring its parameters %s", ", ".join(extra[:_LISTED]))
+def from_study(source: Ledger, target: Ledger) -> tuple[Results, str]:
+    """The results that fit, and an account of them."""
     ours, theirs = target.goal.objectives[0], source.goal.objectives[0]
     if theirs.direction != ours.direction and not source.goal.several:
         log.warning("warm_start: that study's direction is %s", theirs.direction)
-    for trial in source.trials():
-        flat = source.space.flatten(json.loads(trial.params_json))
-        outcome: Outcome | str = Outcome(
-            trial.value, trial.error, trial.metrics, attributes=trial.attributes
-        )
-        renamed = ours.metric not in (None, theirs.metric) and (trial.metrics or theirs.metric)
-        if trial.status in ("pending", "stopped"):
-            outcome = f"it is {trial.status}"
-        elif renamed or (trial.error is None and (source.goal.several or not target.goal.plain)):
-            value = {} if trial.value is None else {theirs.name: trial.value}
-            outcome = judge(target.goal, trial.metrics | value)
-            outcome = outcome if outcome.error is None else outcome.error
-        yield f"trial {trial.id}", {k: flat[k] for k in flat if k in target.space.axes}, outcome
+
+    def rows() -> Iterator[Row]:
+        for trial in source.trials():
+            outcome: Outcome | str = Outcome(trial.value, trial.error, trial.metrics)
+            renamed = ours.metric not in (None, theirs.metric) and (trial.metrics or theirs.metric)
+            if trial.status in ("pending", "stopped"):
+                outcome = f"it is {trial.status}"
+            elif renamed or (
+                trial.error is None and (source.goal.several or not target.goal.plain)
+            ):
+                value = {} if trial.value is None else {theirs.name: trial.value}
+                outcome = judge(target.goal, trial.metrics | value)
+                outcome = outcome if outcome.error is None else outcome.error
+            if isinstance(outcome, Outcome):
+                outcome = replace(outcome, attributes=trial.attributes)
+            flat = source.problem.view(trial)
+            yield f"trial {trial.id}", {a: flat[a] for a in flat if a in target.space.axes}, outcome
+
+    return _sifted(rows(), source.space.names, target.space)
 
 
-def warm_start(ledger: Ledger, source: Path) -> None:
-    """Reads a study once, and a file again if it has changed. No result is added twice."""
-    source = source.parent if source.name == FILE_NAME else source
-    read = ledger.store.metadata.warm_starts
-    version = source.stat().st_mtime_ns if source.is_file() else None
-    if str(source) in read and version in (None, read[str(source)]):
-        return
-    results, left_out = [], []
-    try:
-        if not source.exists():
-            raise UserError("there is no such file or folder")
-        if source.is_dir():
-            rows = _study_rows(Ledger.open(source), ledger)
-        else:
-            rows = read_rows(source, ledger.problem)
-        for where, flat, outcome in rows:
-            try:
-                if isinstance(outcome, str):
-                    raise UserError(outcome)
-                results.append((ledger.space.validate(flat), outcome))
-            except UserError as reason:
-                left_out.append(f"\n  {where}: {reason}")
-        reasons = "".join(left_out[:_LISTED]) + "\n  ..." * (len(left_out) > _LISTED)
-        if not results:
-            raise UserError(f"it holds no result that fits the space{reasons}")
-    except UserError as error:
-        raise UserError(f"warm_start {source}: {error}") from None
-    if left_out:
-        log.warning("warm_start: took %d and left out %d:%s", len(results), len(left_out), reasons)
+def from_sheet(sheet: Sheet, target: Ledger) -> tuple[Results, str]:
+    columns = Columns.of(sheet.header, target.problem)
+    rows = read_rows(sheet, columns, target.problem)
+    return _sifted(rows, [*columns.params, *columns.strangers], target.space)
+
+
+def _sifted(rows: Iterable[Row], axes: list[str], space: Space) -> tuple[Results, str]:
+    """`axes` are the source's. A fixed parameter keeps the value that a row had."""
+    fixed = {axis: level(p, 0) for axis, p in space.axes.items() if count(p) == 1}
+    assumed = {axis: value for axis, value in space.defaults.items() if axis not in axes}
+    results, left_out = [], defaultdict(list)
+    for where, flat, outcome in rows:
+        try:
+            if isinstance(outcome, str):
+                raise UserError(outcome)
+            valid = space.flatten(space.validate(assumed | flat | fixed))
+            had = {a: flat[a] for a in fixed if a in flat and a in valid and flat[a] != fixed[a]}
+            results.append((space.nest(valid | had), outcome))
+        except UserError as reason:
+            left_out[str(reason)].append(where)
+    reasons = [
+        f"{', '.join(places[:5])}{f' and {len(places) - 5} more' * (len(places) > 5)}: {reason}"
+        for reason, places in sorted(left_out.items(), key=lambda pair: -len(pair[1]))
+    ]
+    lines = reasons[:_LISTED] + ["..."] * (len(reasons) > _LISTED)
+    if not results:
+        raise UserError("\n  ".join(["it holds no result that fits the space", *lines]))
+    if assumed:
+        lines.append(f"these are taken to have had their defaults: {', '.join(assumed):.300}")
+    if extra := [axis for axis in axes if axis not in space.axes]:
+        lines.append(f"ignoring its parameters {', '.join(extra):.300}")
+    failed, dropped = sum(bool(o.error) for _, o in results), sum(map(len, left_out.values()))
+    done = len(results) - failed
+    counts = f"took {len(results)} ({done} done, {failed} failed) and left out {dropped}"
+    return results, "\n  ".join([counts, *lines])
+
+
+def _settings(flat: Params) -> str:
+    return json.dumps(flat, sort_keys=True)
+
+
+def add_new(ledger: Ledger, results: Results, *, again: bool) -> int:
+    """Returns how many the study lacked. `again` says that their source was read before."""
 
     def result(of: Trial | Outcome) -> tuple[float | None, ...]:
         return of.value, *(() if ledger.goal.plain else map(of.metrics.get, ledger.goal.outcomes))
 
-    held, new = Counter((trial.params_json, result(trial)) for trial in ledger.trials()), []
+    held, new = Counter((_settings(ledger.problem.view(t)), result(t)) for t in ledger.trials()), []
     for params, outcome in results:
-        held[key := (json.dumps(params), result(outcome))] -= 1
+        held[key := (_settings(ledger.space.flatten(params)), result(outcome))] -= 1
         if held[key] < 0:
             new.append((params, outcome))
-    changed = {json.dumps(params) for params, _ in new} if str(source) in read else set()
+    changed = {json.dumps(params) for params, _ in new} if again else set()
     for trial in (t for t in ledger.trials() if t.owner == "add" and t.params_json in changed):
-        if held[trial.params_json, result(trial)] > 0:
+        if held[_settings(ledger.problem.view(trial)), result(trial)] > 0:
             raise UserError(
-                f"warm_start {source} now has another value for trial {trial.id}, and stored "
-                "results never change. Export this study, correct that file, and start a new one"
+                f"it now has another value for trial {trial.id}, and stored results never change. "
+                "Export this study, correct that file, and start a new one"
             )
     ledger.add(new)
-    ledger.store.update(warm_starts=read | {str(source): version})
+    return len(new)

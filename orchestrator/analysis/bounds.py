@@ -1,0 +1,62 @@
+"""Notices when the best trials press against a bound."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from orchestrator.space.parameters import Choice, Float, Int, count, level
+from orchestrator.storage.ledger import Ledger
+
+_BEST, _PRESSING, _NEAR = 5, 4, 0.03  # of the best trials, so many within this share of the range
+_LATEST = 300  # results that are looked at, beside the best
+_EVIDENCE = 2.5  # standard errors, by which being nearer the bound must go with better results
+
+
+def _wider(parameter: Float | Int, side: int) -> list[float] | None:
+    """Twice as wide. None at a bound that is probably natural: 0, a count of 1, or a share of 1."""
+    low, high, whole = parameter.low, parameter.high, isinstance(parameter, Int)
+    if (low, high)[side] == 0 or ((low, high)[side] == 1 and (whole != side)):
+        return None
+    if side:
+        end = high * min(high / low, 10) if parameter.log else 2 * high - low
+        end = min(end, 1) if 0.5 < high < 1 else end
+    else:
+        end = low / min(high / low, 10) if parameter.log else 2 * low - high
+        end = max(end, 1 if whole else low / 10) if low > 0 else end
+    end = round(end) if whole else float(f"{end:.3g}")
+    return [low, end] if side else [end, high]
+
+
+def pressed(ledger: Ledger) -> Iterator[str]:
+    """A sentence for each such bound. Being there must go with good results."""
+    done = [trial for trial in ledger.trials() if trial.feasible]
+    if len(done) < 2 * _BEST or ledger.goal.several:
+        return
+    loss = ledger.goal.objectives[0].loss
+    ranked = sorted(done, key=lambda trial: loss(trial.value or 0.0))
+    shown = {trial.id for trial in (*done[: _LATEST // 2], *done[-_LATEST // 2 :], *ranked[:_BEST])}
+    views = [ledger.problem.view(trial) for trial in ranked if trial.id in shown]
+    for name, parameter in ledger.space.axes.items():
+        if isinstance(parameter, Choice) or (levels := count(parameter) or np.inf) < 4:
+            continue
+        values = np.array(
+            [v if isinstance(v := own.get(name), int | float) else np.nan for own in views]
+        )
+        ends = np.array(
+            [
+                parameter.low,
+                parameter.high if levels == np.inf else level(parameter, int(levels) - 1),
+            ]
+        )
+        with np.errstate(all="ignore"):
+            values, ends = (
+                (np.log(values), np.log(ends)) if parameter.log else (values / 2, ends / 2)
+            )
+        for side, end in enumerate(ends):
+            away = np.abs(values - end) / np.ptp(ends)
+            if (away[:_BEST] <= _NEAR).sum() >= _PRESSING and away[0] <= _NEAR:
+                away = away[~np.isnan(away)]
+                trend = np.corrcoef(away, np.arange(len(away)))[0, 1] if np.ptp(away) else 0
+                if trend * len(away) ** 0.5 > _EVIDENCE and (wider := _wider(parameter, side)):
+                    which, advice = ("lower", "upper")[side], "Try [{:g}, {:g}]".format(*wider)
+                    yield f"the best trials press against the {which} bound of {name}. {advice}"

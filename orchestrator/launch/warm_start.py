@@ -1,0 +1,112 @@
+"""Finds what `warm_start` names: a study, a CSV file, an Optuna storage or an MLflow experiment."""
+
+import logging
+import os
+import sqlite3
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import UserError, require_extra
+from orchestrator.integrations.mlflow.follower import without_password
+from orchestrator.integrations.mlflow.settings import SQLITE, resolve_uri
+from orchestrator.storage.database import FILE_NAME
+from orchestrator.storage.exchange.columns import is_known, known_names
+from orchestrator.storage.exchange.sheet import read_sheet
+from orchestrator.storage.exchange.warm_start import Results, add_new, from_sheet, from_study
+from orchestrator.storage.ledger import Ledger
+
+_MLFLOW = "mlflow:"  # before an experiment's name, in the store that the study logs to
+log = logging.getLogger("addbo")
+
+
+def _parts(source: str) -> tuple[str, str]:
+    """The place, and any name after a #."""
+    place, _, name = source.partition("#")
+    return (source, "") if Path(source).exists() else (place, name)
+
+
+def absolute(source: Any, folder: Path = Path()) -> str:
+    """What means the same from any folder."""
+    text = str(source).removeprefix(SQLITE)
+    if "://" in text or text.startswith((_MLFLOW, "databricks#")):
+        return text
+    return str((folder / Path(text).expanduser()).resolve())
+
+
+def _tables(file: Path) -> set[str]:
+    """None unless it is an SQLite file."""
+    with (
+        suppress(sqlite3.Error),
+        closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as db,
+    ):
+        return {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+    return set()
+
+
+def _from_optuna(source: Any, name: str, ledger: Ledger) -> tuple[Results, str]:
+    require_extra("optuna", "optuna")
+    from orchestrator.integrations.optuna.results import as_sheet
+
+    return from_sheet(as_sheet(source, name, ledger.goal), ledger)
+
+
+def _from_mlflow(uri: str, name: str, ledger: Ledger) -> tuple[Results, str]:
+    from orchestrator.integrations.mlflow.results import as_sheet
+
+    return from_sheet(as_sheet(uri, name), ledger)
+
+
+def _read(source: str, ledger: Ledger) -> tuple[Results, str]:
+    if source.startswith(_MLFLOW):
+        own = ledger.store.metadata.mlflow
+        return _from_mlflow(
+            resolve_uri(own.uri if own else None), source.removeprefix(_MLFLOW), ledger
+        )
+    place, name = _parts(source)
+    if place.startswith(("http://", "https://")) or place == "databricks":
+        return _from_mlflow(place, name, ledger)
+    if "://" in place:
+        return _from_optuna(place, name, ledger)
+    if not (path := Path(place)).exists():
+        raise UserError("there is no such file or folder")
+    tables = _tables(path) if path.is_file() else set()
+    if "experiments" in tables:
+        return _from_mlflow(SQLITE + place, name, ledger)
+    if "studies" in tables or path.suffix in (".log", ".journal"):
+        return _from_optuna(SQLITE + place if tables else path, name, ledger)
+    if path.is_dir() or path.name == FILE_NAME:
+        return from_study(Ledger.open(path if path.is_dir() else path.parent), ledger)
+    return from_sheet(
+        read_sheet(path, partial(is_known, names=known_names(ledger.problem))), ledger
+    )
+
+
+def warm_start(ledger: Ledger, source: Any, *, once: bool = True) -> int:
+    """Returns how many results were new. With `once`, only a changed file is read again."""
+    read, version = ledger.store.metadata.warm_starts, None
+    if not isinstance(source, str | os.PathLike | Ledger) and not hasattr(source, "directions"):
+        raise UserError(f"warm_start must be a path, an address or a study, not {source!r:.100}")
+    name = absolute(source) if isinstance(source, str | os.PathLike) else "from a study"
+    if Path(name).is_file() and not _tables(Path(name)):
+        version = Path(name).stat().st_mtime_ns
+    if once and (key := without_password(name)) in read and version in (None, read[key]):
+        return 0
+    try:
+        if isinstance(source, str | os.PathLike):
+            results, account = _read(name, ledger)
+        elif isinstance(source, Ledger):
+            results, account = from_study(source, ledger)
+        else:
+            results, account = _from_optuna(source, "", ledger)
+        new = add_new(ledger, results, again=version is not None and name in read)
+    except UserError as error:
+        raise UserError(without_password(f"warm_start {name}: {error}")) from None
+    log.warning(
+        "warm_start: %s%s",
+        account,
+        f"\n  {len(results) - new} were here already" * (new < len(results)),
+    )
+    ledger.store.update(warm_starts=read | {without_password(name): version})
+    return new
