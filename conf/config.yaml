@@ -27,6 +27,7 @@ early_stopping:
 
 trial:
   timeout: null
+  repeats: 1
   cpus: 1
   gpus: 0
   resources: {}

@@ -82,6 +82,12 @@ def switch(what: str, value: Any) -> bool:
     return word in ("true", "yes", "on", "1")
 
 
+def printable(text: str) -> str:
+    """Without a terminal's escape sequences and control characters, but for tabs and line feeds."""
+    text = re.sub(r"\x1b\[[0-?]*[ -/]*[@-~]", "", text.replace("\r\n", "\n"))
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", text)
+
+
 def require_extra(extra: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
         raise UserError(f"this needs more packages. In addbo's folder: pip install '.[{extra}]'")

@@ -1,8 +1,8 @@
 """The Python interface."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import chdir
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import chdir, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,11 +14,13 @@ from orchestrator.analysis.progress import Progress
 from orchestrator.errors import UserError, one_of, seconds, whole
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
-from orchestrator.execution.settings import MAX_PARALLEL, Budget, RaySettings
+from orchestrator.execution.settings import MAX_PARALLEL, MAX_REPEATS, Budget, RaySettings
 from orchestrator.integrations.mlflow.settings import MlflowSettings
+from orchestrator.launch.checking import check
 from orchestrator.launch.run import Run, execute
 from orchestrator.launch.warm_start import warm_start
 from orchestrator.optimizers import registry
+from orchestrator.optimizers.checks import Confirmation, Simplification
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
@@ -84,6 +86,9 @@ class Study:
         study._ledger = ledger
         return study
 
+    def __copy__(self) -> "Study":
+        return deepcopy(self)
+
     def __repr__(self) -> str:
         return f"Study({headline(self._ledger)})"
 
@@ -146,6 +151,7 @@ class Study:
         timeout: float | str | None = None,
         trial_timeout: float | str | None = None,
         callbacks: Sequence[Callable[["Study", Trial], Any]] = (),
+        repeats: int = 1,
         ray: bool = False,
         mlflow: bool | Mapping[str, Any] = False,
     ) -> None:
@@ -157,33 +163,69 @@ class Study:
         Raises `ValueError` if the trials keep failing.
         """
         callbacks = [callbacks] if callable(callbacks) else list(callbacks or ())
-        for own in (own for own in (function, *callbacks) if not callable(own)):
-            raise UserError(f"the objective, like each callback, must be a function, not {own!r}")
+        for own in (own for own in callbacks if not callable(own)):
+            raise UserError(f"a callback must be a function, not {own!r}")
         if (trials, steps, time_budget, patience) == (None,) * 4:
             raise UserError("give a budget: trials, steps, time_budget or patience")
         if None not in (timeout, trial_timeout):
             raise UserError("`timeout` is `trial_timeout`. For the whole run, give `time_budget`")
-        limit = (
-            seconds("timeout", timeout)
-            if trial_timeout is None
-            else seconds("trial_timeout", trial_timeout)
-        )
-        budget = Budget.of(trials, time_budget, steps, patience)
-        ledger, tracking = self._ledger, MlflowSettings.of(mlflow)
+        ledger, budget = self._ledger, Budget.of(trials, time_budget, steps, patience)
+        limit = timeout if trial_timeout is None else trial_timeout
+        with self._running(function, parallel, limit, ray, mlflow, repeats) as run:
+            run = replace(
+                run,
+                budget=replace(budget, seconds=budget.seconds + ledger.store.metadata.elapsed),
+                callbacks=[Callback(Function(own), study=self) for own in callbacks],
+            )
+            run.warn_if_spent(ledger)
+            if failure := execute(ledger, run).failure:
+                raise UserError(failure)
+
+    def confirm(
+        self, function: Callable[..., Any], repeats: int = 10, **options: Any
+    ) -> Confirmation:
+        """Reruns the winner and the defaults that often each, and gives the gain with its interval.
+
+        The options are `optimize`'s `parallel`, `trial_timeout`, `ray` and `mlflow`.
+        """
+        with self._running(function, **options) as run:
+            return check(self._ledger, run, "confirm", repeats)
+
+    def simplify(
+        self, function: Callable[..., Any], trials: int = 40, **options: Any
+    ) -> Simplification:
+        """The fewest changes from the defaults that keep the gain, by at most that many trials."""
+        with self._running(function, **options) as run:
+            return check(self._ledger, run, "simplify", trials)
+
+    @contextmanager
+    def _running(
+        self,
+        function: Callable[..., Any],
+        parallel: int = 1,
+        trial_timeout: Any = None,
+        ray: bool = False,
+        mlflow: Any = False,
+        repeats: int = 1,
+        *,
+        timeout: Any = None,
+    ) -> Iterator[Run]:
+        """Claims the study. The run has no budget yet."""
+        if not callable(function):
+            raise UserError(f"the objective must be a function, not {function!r}")
+        limit = seconds("timeout", timeout if trial_timeout is None else trial_timeout)
+        tracking, repeats = MlflowSettings.of(mlflow), whole("repeats", repeats, 1, MAX_REPEATS)
         run = Run(
-            evaluator=Evaluator(Function(function), timeout=limit),
-            budget=replace(budget, seconds=budget.seconds + ledger.store.metadata.elapsed),
-            callbacks=[Callback(Function(own), study=self) for own in callbacks],
+            evaluator=Evaluator(Function(function), timeout=limit, repeats=repeats),
+            budget=Budget(0),
             parallel=whole("parallel", parallel, 1, MAX_PARALLEL),
             ray=RaySettings(mode="local" if ray else "none"),
             mlflow=tracking.enabled,
         )
-        with claim(ledger.store.folder):
-            run.warn_if_spent(ledger)
+        with claim(self._ledger.store.folder):
             if tracking.enabled:
-                tracking.apply(ledger.store)
-            if failure := execute(ledger, run).failure:
-                raise UserError(failure)
+                tracking.apply(self._ledger.store)
+            yield run
 
     @property
     def space(self) -> dict[str, Parameter]:
@@ -233,7 +275,7 @@ class Study:
         from orchestrator.analysis.insight import Pick
 
         pick = (best := self.best) and Pick.of(self._ledger, self._insights())
-        return self._ledger.complete(pick.trial) if pick else best
+        return self._ledger.complete(self._ledger.problem.filled(pick.trial)) if pick else best
 
     @property
     def importance(self) -> dict[str, float]:
@@ -277,8 +319,18 @@ class Callback:
     root: Path = Path()
     study: Study | None = None
 
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """A config's callback fails with a message. In Python the error is raised as it is."""
+        try:
+            yield
+        except Exception as error:
+            if self.study:
+                raise
+            raise UserError(f"the callback {self.function.target} raised {error!r}") from None
+
     def __call__(self, ledger: Ledger, trial: Trial) -> Any:
-        with chdir(Path.cwd()):
+        with chdir(Path.cwd()), self._explained():
             return self.function.load(self.root)(
                 self.study or Study._of(ledger), ledger.complete(trial)
             )

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.errors import UserError
+from orchestrator.space.options import unboxed
 
 Report = Callable[[Any, Any], bool]  # takes a value and its step, and says whether to stop
 running: ContextVar["Trial | None"] = ContextVar("trial", default=None)
@@ -36,6 +37,7 @@ class Trial:
     feasible: bool | None = field(default=None, compare=False)  # by the outcome constraints
     attributes: dict[str, Any] = field(default_factory=dict)  # what it returned beside numbers
     curve: dict[float, float] = field(default_factory=dict, compare=False)  # reports, by step
+    repeats: tuple[dict[str, float], ...] = ()  # the results of which its own are the means
     space_version: int = field(default=0, compare=False)  # how often the space had been changed
 
     def report(self, value: Any, step: float | None = None) -> bool:
@@ -56,9 +58,14 @@ class Trial:
     def params(self) -> dict[str, Any]:
         """The values by name. A vector is an array."""
         return {
-            name: _array(value) if isinstance(value, list) else value
+            name: _array(value) if isinstance(value, list) else unboxed(value)
             for name, value in json.loads(self.params_json).items()
         }
+
+    @property
+    def plain(self) -> dict[str, Any]:
+        """The same for JSON: a vector is a list."""
+        return {name: unboxed(value) for name, value in json.loads(self.params_json).items()}
 
     @property
     def flat(self) -> dict[str, Any]:
@@ -69,10 +76,17 @@ class Trial:
             flat |= {f"{name}[{i}]": entry for i, entry in entries} or {name: value}
         return flat
 
+    @property
+    def check(self) -> str | None:
+        """Like `confirm 1`, if it was run for that and not for the search."""
+        return self.notes.get("check")
+
     def copy(self) -> "Trial":
         """One that shares nothing that could be changed."""
         own: Any = {name: dict(getattr(self, name)) for name in ("metrics", "notes", "curve")}
-        return replace(self, **own, attributes=deepcopy(self.attributes))
+        return replace(
+            self, **own, attributes=deepcopy(self.attributes), repeats=deepcopy(self.repeats)
+        )
 
     def __repr__(self) -> str:
         status = self.status + (", infeasible" if self.feasible is False else "")
@@ -101,6 +115,7 @@ class Outcome:
     started: float | None = None
     finished: float | None = None
     attributes: dict[str, Any] = field(default_factory=dict)
+    repeats: tuple[dict[str, float], ...] = ()
 
     @property
     def status(self) -> str:

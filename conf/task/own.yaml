@@ -1,8 +1,14 @@
 # What a study.yaml fills in.
 function: null
 command: null
-root: . # the folder that the two above start from
+setup: null # a command, or a list of them, before each trial's
+teardown: null # and after it, whatever happens
+env: null
+files: null
+read: null
+root: . # the folder that functions and commands start from
 space: {}
+switches: null
 constraints: []
 direction: minimize
 metric: null

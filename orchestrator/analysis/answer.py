@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from orchestrator.problem.goal import Goal
+from orchestrator.space.parameters import same, with_unit
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Trial
 
@@ -37,18 +38,48 @@ def outside(ledger: Ledger, trial: Trial) -> str | None:
     if not (reasons := ledger.problem.outside(trial)):
         return None
     note = f"trial {trial.id} lies outside today's space ({'; '.join(reasons[:3])})"
-    inside = (t for t in ledger.trials() if t.feasible and not ledger.problem.outside(t))
+    inside = (
+        t for t in ledger.trials() if t.feasible and not t.check and not ledger.problem.outside(t)
+    )
     best = None if ledger.goal.several else min(inside, key=ledger.goal.losses, default=None)
     return note + (
         f". The best inside it is trial {best.id}, with {best.value:.6g}" if best else ""
     )
 
 
+def checked(ledger: Ledger, kind: str) -> Any:
+    """The result of the latest `confirm` or `simplify` that has ended, in today's space."""
+    version = ledger.store.version()
+    for check in reversed(ledger.store.metadata.checks):
+        if (check["kind"], check["version"]) == (kind, version) and not isinstance(
+            found := ledger.replay(check), list
+        ):
+            return found
+    return None
+
+
+def differing(ledger: Ledger, trial: Trial) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Its values by axis: those that are not the defaults, and those that are."""
+    defaults, flat = ledger.space.defaults, trial.flat
+    alike = {axis: own for axis, own in flat.items() if same(defaults.get(axis, ...), own)}
+    return {axis: own for axis, own in flat.items() if axis not in alike}, alike
+
+
+def shown(ledger: Ledger, axis: str, value: Any) -> str:
+    """A parameter's value for people."""
+    parameter = ledger.space.axes.get(axis)
+    short = isinstance(value, float) and not (parameter and parameter.unit)
+    return f"{value:.6g}" if short else with_unit(parameter, value)
+
+
 def tally(ledger: Ledger) -> str:
     """Like `12 done, 3 stopped, 0 failed, 0 pending`."""
     counts = Counter(trial.status for trial in ledger.trials())
     kinds = ["done", *["stopped"] * bool(counts["stopped"]), "failed", "pending"]
-    return ", ".join(f"{counts[kind]} {kind}" for kind in kinds)
+    checks = sum(bool(trial.check) for trial in ledger.trials())
+    return ", ".join(
+        f"{counts[kind]} {kind}" for kind in kinds
+    ) + f"; {checks} of them for checks" * bool(checks)
 
 
 def headline(ledger: Ledger) -> str:
@@ -85,14 +116,14 @@ def as_written(ledger: Ledger, trial: Trial) -> dict[str, Any]:
         name: written[name][key][1]
         if (key := json.dumps(value)) in written.get(name, ())
         else value
-        for name, value in json.loads(trial.params_json).items()
+        for name, value in trial.plain.items()
     }
 
 
 def record(ledger: Ledger, trial: Trial) -> dict[str, Any]:
     goal = ledger.goal
     value = {} if goal.several else {"value": trial.value}
-    metrics = {} if goal.plain else {"metrics": trial.metrics}
+    metrics = {"metrics": trial.metrics} if len(trial.metrics) > 1 or not goal.plain else {}
     attributes: dict[str, Any] = {"attributes": trial.attributes} if trial.attributes else {}
     attributes |= {"outside": why} if (why := ledger.problem.outside(trial)) else {}
     params = as_written(ledger, trial)

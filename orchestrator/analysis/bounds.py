@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from orchestrator.space.parameters import Choice, Float, Int, count, level
+from orchestrator.space.parameters import Choice, Float, Int, count, is_special, level, with_unit
 from orchestrator.storage.ledger import Ledger
 
 _BEST, _PRESSING, _NEAR = 5, 4, 0.03  # of the best trials, so many within this share of the range
@@ -15,7 +15,8 @@ _EVIDENCE = 2.5  # standard errors, by which being nearer the bound must go with
 def _wider(parameter: Float | Int, side: int) -> list[float] | None:
     """Twice as wide. None at a bound that is probably natural: 0, a count of 1, or a share of 1."""
     low, high, whole = parameter.low, parameter.high, isinstance(parameter, Int)
-    if (low, high)[side] == 0 or ((low, high)[side] == 1 and (whole != side)):
+    natural = [low == 0 or (whole and low == 1), high == 0 or (not whole and high == 1)]
+    if natural[side]:
         return None
     if side:
         end = high * min(high / low, 10) if parameter.log else 2 * high - low
@@ -24,6 +25,7 @@ def _wider(parameter: Float | Int, side: int) -> list[float] | None:
         end = low / min(high / low, 10) if parameter.log else 2 * low - high
         end = max(end, 1 if whole else low / 10) if low > 0 else end
     end = round(end) if whole else float(f"{end:.3g}")
+    end = max(round(end / step), 1) * step if parameter.unit and (step := parameter.step) else end
     return [low, end] if side else [end, high]
 
 
@@ -40,7 +42,12 @@ def pressed(ledger: Ledger) -> Iterator[str]:
         if isinstance(parameter, Choice) or (levels := count(parameter) or np.inf) < 4:
             continue
         values = np.array(
-            [v if isinstance(v := own.get(name), int | float) else np.nan for own in views]
+            [
+                v
+                if isinstance(v := own.get(name), int | float) and not is_special(parameter, v)
+                else np.nan
+                for own in views
+            ]
         )
         ends = np.array(
             [
@@ -58,5 +65,13 @@ def pressed(ledger: Ledger) -> Iterator[str]:
                 away = away[~np.isnan(away)]
                 trend = np.corrcoef(away, np.arange(len(away)))[0, 1] if np.ptp(away) else 0
                 if trend * len(away) ** 0.5 > _EVIDENCE and (wider := _wider(parameter, side)):
-                    which, advice = ("lower", "upper")[side], "Try [{:g}, {:g}]".format(*wider)
+                    which, advice = (
+                        ("lower", "upper")[side],
+                        "Try [{}, {}]".format(
+                            *(
+                                with_unit(parameter, e) if parameter.unit else f"{e:g}"
+                                for e in wider
+                            )
+                        ),
+                    )
                     yield f"the best trials press against the {which} bound of {name}. {advice}"

@@ -1,10 +1,11 @@
 """What `auto`'s model says about a study, whichever optimiser ran it. Importing loads Numba."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from orchestrator.acquisition.terms import Chance
 from orchestrator.gp import sensitivity
@@ -13,10 +14,14 @@ from orchestrator.optimizers.auto.optimizer import Auto
 from orchestrator.optimizers.auto.surrogate import Surrogate
 from orchestrator.optimizers.protocol import Request
 from orchestrator.space.parameters import Choice
+from orchestrator.space.space import Params
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Trial
 
 _GRID = 25  # points along an effect's curve: odd, so that one is the middle
+_FALSE_ALARM = 0.01  # the chance, by the model, of ranking any parameter that does nothing
+_LEAST_EFFECT = 0.5  # σ of the noise, on top of that: the fit has chosen what seems to matter
+_MOST_RANKED = 100
 _PROBABLY = 0.9  # the chance that a rerun of a recommended trial meets the limits
 
 
@@ -47,6 +52,44 @@ class Insight:
             shares = sensitivity.importance(self.model, self.best, self.ledger.space.domain)
         named = zip(self.ledger.space.names, shares.tolist(), strict=True)
         return dict(sorted(named, key=lambda pair: -pair[1]))
+
+    def _differences(self, points: np.ndarray, base: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the σ of f at each point less f at the base."""
+        with one_thread():
+            mean, covariance = self.model.joint(np.vstack([base, points]))
+        variance = covariance.diagonal()[1:] + covariance[0, 0] - 2 * covariance[0, 1:]
+        return mean[1:] - mean[0], np.sqrt(np.maximum(variance, 1e-12))
+
+    def ranked(self) -> dict[str, float]:
+        """The importances of the parameters whose effect can be told from noise."""
+        found, floor = {}, _LEAST_EFFECT * self.surrogate.hyper.noise**0.5
+        needed = ndtri(1 - _FALSE_ALARM / len(self.ledger.space.names))
+        for name, share in islice(self.importance().items(), _MOST_RANKED):
+            moves = self._sweep(name)[1]
+            mean, sigma = self._differences(self.best + moves[:: len(moves) // 7 + 1], self.best)
+            if (np.abs(mean) > needed * sigma + floor).any():
+                found[name] = share
+        return found
+
+    def order_of_changes(self, winner: Params, defaults: Params) -> list[str]:
+        """The axes, by what the model expects to lose if each alone goes back to its default."""
+        space = self.ledger.space
+        here, there, own = (
+            space.encode(winner),
+            space.encode(defaults),
+            np.arange(space.domain.axes),
+        )
+        with one_thread():
+            mean, sigma = self.model.predict(
+                np.where(space.domain.axis_of == own[:, None], there, here)
+            )
+        return [space.names[axis] for axis in np.argsort(-mean - sigma / 2, kind="stable")]
+
+    def expected(self, params: Params) -> float:
+        with one_thread():
+            return float(
+                self.values(self.model.predict(self.ledger.space.encode(params)[None])[0])[0]
+            )
 
     def additive_share(self) -> float:
         with one_thread():
@@ -80,6 +123,10 @@ class Insight:
         numbers = domain.values(points)[:, columns]
         rows = np.sort(np.unique(np.nan_to_num(numbers), axis=0, return_index=True)[1])
         values = parameter.options if isinstance(parameter, Choice) else numbers[rows, 0]
+        if isinstance(parameter, Choice) and not columns[1:]:
+            values = [parameter.options[int(place)] for place in np.nan_to_num(numbers[rows, 0])]
+        elif numbers[rows[0], 0] == domain.special[columns[0]]:  # it has no place on the curve
+            values, rows = values[1:], rows[1:]
         return list(values)[: len(rows)], domain.snap(points[rows]) - self.best
 
     def effect(self, names: list[str]) -> tuple[list[list[Any]], np.ndarray]:
@@ -127,7 +174,8 @@ class Pick:
             return None
         rows, fitted = lead.surrogate.rows, lead.model.fitted
         chances = np.prod([insight.chances(lead.surrogate.X) for insight in insights.values()], 0)
-        chances = np.where([bool(trials[row].feasible) for row in rows], chances, -1)
+        usable = [bool(trials[row].feasible and not trials[row].check) for row in rows]
+        chances = np.where(usable, chances, -1)
         top = np.where(chances >= min(chances.max(), _PROBABLY), fitted, np.inf).argmin()
         chance = float(chances[top]) if ledger.goal.limits else None
         return cls(trials[rows[top]], float(lead.values(fitted)[top]), chance)

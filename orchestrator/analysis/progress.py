@@ -1,6 +1,7 @@
 """How far a study or a sweep has come, derived from what is stored."""
 
 from contextlib import suppress
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ class Progress:
         self.partitions: dict[int, list[list[str]]] = {}
         self.front = Front(self.goal, reference)  # of several objectives
         self._best: float | None = None
+        self._values: dict[int, list[float]] = {}  # of each setting
         self._regret = Regret()
         self._revision = -1
         self._baseline: Trial | None = None
@@ -61,7 +63,7 @@ class Progress:
     def _result(self, trial: Trial, optimum: float | None) -> dict[str, float]:
         if not self._baseline and self.ledger.problem.is_baseline(trial):
             self._baseline = trial
-        self._unjudged.append(trial)
+        self._unjudged += [] if trial.check else [trial]
         while self._unjudged and (self._baseline or not self.goal.relative):
             if self.goal.meets(earlier := self._unjudged.pop(0), self._baseline):
                 self._count(earlier, optimum)
@@ -69,6 +71,7 @@ class Progress:
         row = {"feasible": float(feasible)} if self.goal.limits and feasible is not None else {}
         if trial.value is not None:
             row["value"] = trial.value
+            feasible = feasible and not trial.check
             if feasible and optimum is not None:
                 row["regret"] = self._regret.instantaneous
             elif feasible:
@@ -81,8 +84,9 @@ class Progress:
         if trial.value is None:
             self.front.add(trial)
             return
-        if self._best is None or loss(trial.value) < loss(self._best):
-            self._best = trial.value
+        (alike := self._values.setdefault(hash(trial.params_json), [])).append(trial.value)
+        rivals: Any = map(fmean, self._values.values()) if alike[1:] else [trial.value, self._best]
+        self._best = min((value for value in rivals if value is not None), key=loss)
         if optimum is not None:
             exact = trial.metrics.get(NOISE_FREE, trial.value)
             self._regret = self._regret.after(loss(exact), loss(optimum))

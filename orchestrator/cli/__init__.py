@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cli import by_hand, inspect, jobs, mlflow, running
-from orchestrator.errors import SpaceExhausted, UserError, one_of
+from orchestrator.cli import by_hand, inspect, jobs, mlflow, running, shipping
+from orchestrator.errors import SpaceExhausted, UserError, one_of, printable
 
 _RUN_HELP = """\
 examples:
@@ -21,6 +21,7 @@ examples:
   addbo run study.yaml parallel=4 out=runs/db
   addbo run -m optimizer=auto,random 'seed=range(5)' out=runs/sweep
   addbo run study.yaml ray=job ray.address=http://head:8265
+  addbo run study.yaml --dry-run    print the defaults' command line and files
   addbo run --cfg job       print every key, and run nothing
 
 groups:
@@ -56,12 +57,31 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     overrides = {"nargs": "*", "metavar": "KEY=VALUE"}
     command(running.resume).add_argument("overrides", **overrides, help="like budget.trials=400")
     command(inspect.status)
-    forms = command(inspect.best).add_mutually_exclusive_group()
+    best = command(inspect.best)
+    which, forms = best.add_mutually_exclusive_group(), best.add_mutually_exclusive_group()
+    which.add_argument("--recommended", action="store_true", help="under noise, the model's pick")
+    which.add_argument("--simplified", action="store_true", help="what `simplify` found")
+    which.add_argument("--trial", type=int, metavar="ID", help="that one")
+    forms.add_argument("--command", action="store_true", help="its command line and environment")
+    best.add_argument(
+        "--files", type=Path, metavar="FOLDER", help="write its filled-in files there"
+    )
     forms.add_argument(
         "--json", dest="as_json", action="store_true", help="an object, or a list for a front"
     )
     forms.add_argument("--as-overrides", action="store_true", help="for Hydra, one a line")
-    command(inspect.export)
+    command(inspect.importance)
+    command(inspect.export).add_argument(
+        "--raw", action="store_true", help="for programs: no apostrophe before text"
+    )
+    for action, size, default in (
+        (shipping.confirm, "--repeats", 10),
+        (shipping.simplify, "--trials", 40),
+    ):
+        check = command(action)
+        check.add_argument("overrides", **overrides, help="like parallel=4")
+        check.add_argument(size, type=int, default=default, help=f"default: {default}")
+        check.add_argument("--json", dest="as_json", action="store_true")
     command(inspect.report)
     command(by_hand.ask).add_argument("-n", dest="count", type=int, default=1, help="how many")
     command(by_hand.enqueue).add_argument("settings", nargs="+", metavar="NAME=VALUE")
@@ -89,7 +109,12 @@ def _dispatch(arguments: list[str]) -> int:
         return running.run(arguments[1:])
     if (*arguments[:1], len(arguments)) in (("tell", 4), ("step", 5)) and "--" not in arguments:
         arguments.insert(1, "--")  # or argparse takes -1e-3 for a flag
-    given = vars(parser.parse_args(arguments or ["--help"]))
+    parsed, rest = parser.parse_known_args(arguments or ["--help"])
+    given = vars(parsed)
+    if "overrides" in given and not any(word.startswith("-") for word in rest):
+        given["overrides"] += rest  # argparse takes none that follow a flag
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     return int(given.pop("action")(**given))
 
 
@@ -118,5 +143,5 @@ def guarded_main(program: Callable[[list[str]], int], arguments: list[str]) -> i
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (UserError, SpaceExhausted, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(printable(f"error: {error}"), file=sys.stderr)
         return 1

@@ -28,7 +28,7 @@ def ask(folder: Path, count: int) -> int:
     ledger = Ledger.open(folder)
     for _ in range(whole("-n", count, 1, MAX_PARALLEL)):
         trial = ledger.ask()
-        print(json.dumps({"id": trial.id, "params": json.loads(trial.params_json)}), flush=True)
+        print(json.dumps({"id": trial.id, "params": trial.plain}), flush=True)
     return 0
 
 
@@ -48,7 +48,10 @@ def enqueue(folder: Path, settings: list[str]) -> int:
                 ledger.space.axes[one_of("parameter", name, ledger.space.axes)], text
             )
     ledger.enqueue([params])
-    print(f"{len(ledger.store.metadata.queue)} in the queue", file=sys.stderr)
+    print(
+        f"{json.dumps(params)} is number {len(ledger.store.metadata.queue)} in the queue",
+        file=sys.stderr,
+    )
     return 0
 
 

@@ -14,12 +14,24 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestrator.analysis.answer import limits, outside, results, savings, tally, why_none
+from orchestrator.analysis.answer import (
+    checked,
+    differing,
+    limits,
+    outside,
+    results,
+    savings,
+    shown,
+    tally,
+    why_none,
+)
 from orchestrator.analysis.bounds import pressed
 from orchestrator.analysis.progress import Progress, state_of, sweep_table
+from orchestrator.errors import printable
 from orchestrator.integrations.mlflow.follower import without_password
 from orchestrator.integrations.mlflow.settings import destination
 from orchestrator.launch.plan import Plan
+from orchestrator.optimizers.checks import Confirmation, Simplification
 from orchestrator.space.parameters import as_text
 from orchestrator.storage.continuing import EDIT
 from orchestrator.storage.ledger import MAX_TRIALS, Ledger
@@ -51,7 +63,7 @@ def progress_bar(plans: Sequence[Plan]) -> Iterator[None]:
         closed = False
         while not closed:
             closed = closing.wait(0.25 if live else 5)
-            shown, bar.n = bar.n, sum(len(progress.update().rows) for progress in followed)
+            before, bar.n = bar.n, sum(len(progress.update().rows) for progress in followed)
             if len(plans) > 1:
                 ended = sum(bool(progress.ledger.store.metadata.ended) for progress in followed)
                 bar.set_postfix_str(f"{ended} of {len(plans)} studies", refresh=False)
@@ -61,7 +73,7 @@ def progress_bar(plans: Sequence[Plan]) -> Iterator[None]:
                 bar.set_postfix_str(f"{last['front_size']} on the front", refresh=False)
             if live:
                 bar.refresh()
-            elif bar.n > shown:  # a log gets whole lines
+            elif bar.n > before:  # a log gets whole lines
                 print(bar, file=terminal, flush=True)
 
     if not total:
@@ -87,7 +99,7 @@ def progress_bar(plans: Sequence[Plan]) -> Iterator[None]:
 
 
 def _line(label: str, text: str) -> None:
-    print(f"{label:11}{text}")
+    print(printable(f"{label:11}{text}"))
 
 
 def _abridged(items: Sequence[str], separator: str) -> str:
@@ -99,13 +111,28 @@ def _short(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) else as_text(value)
 
 
-def recommendation(ledger: Ledger) -> "Pick | None":
+def recommendation(ledger: Ledger, *, always: bool = False) -> "Pick | None":
     """The model is slow to load, so it is asked only if `auto` has seen noise."""
-    if not ledger.state().noisy or ledger.goal.several:
+    if not (always or ledger.state().noisy) or ledger.goal.several:
         return None
     from orchestrator.analysis.insight import Insight, Pick
 
     return Pick.of(ledger, Insight.each(ledger))
+
+
+def confirmation(result: Confirmation) -> None:
+    _line("Confirmed", str(result))
+
+
+def simplification(ledger: Ledger, result: Simplification) -> None:
+    _line("Simplified", str(result))
+    for axis, value in result.changes.items():
+        lost = result.contributions.get(axis)
+        _line(
+            "",
+            f"{axis}={shown(ledger, axis, value)}"
+            + ("" if lost is None else f": without it, {lost:.4g} is lost"),
+        )
 
 
 def _result(ledger: Ledger) -> None:
@@ -132,8 +159,16 @@ def _result(ledger: Ledger) -> None:
             known = ", which is better than task.optimum"
         value = f"{best.value:.6g}" if goal.plain else results(goal, best)
         _line("Best", f"{value} (trial {best.id}{known})")
-        flat = best.flat
-        _line("Params", _abridged([f"{k}={_short(v)}" for k, v in flat.items()], " "))
+        changed, alike = differing(ledger, best)
+        listed = _abridged([f"{k}={shown(ledger, k, v)}" for k, v in changed.items()], " ")
+        _line(
+            "Params",
+            f"{listed or 'no change'}; {len(alike)} at their defaults" if alike else listed,
+        )
+        if confirmed := checked(ledger, "confirm"):
+            confirmation(confirmed)
+        if simplified := checked(ledger, "simplify"):
+            simplification(ledger, simplified)
         if note := outside(ledger, best):
             _line("Outside", note)
         if pick := recommendation(ledger):
@@ -154,6 +189,8 @@ def summary(ledger: Ledger, *, changes: bool = False) -> None:
     _line("Trials", tally(ledger))
     if queue := ledger.store.metadata.queue:
         _line("Queue", f"{len(queue)} trials come next")
+    if check := ledger.open_check():
+        _line("Check", f"{check['kind']} has not ended: repeat it, or resume the study")
     if saved := savings(ledger):
         _line("Steps", saved)
     _result(ledger)

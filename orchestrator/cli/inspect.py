@@ -2,13 +2,15 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from orchestrator.analysis.answer import answer, outside, results, why_none
-from orchestrator.cli import display
-from orchestrator.errors import UserError
+from orchestrator.analysis.answer import checked, differing, outside, record, results, why_none
+from orchestrator.cli import display, shipping
+from orchestrator.errors import UserError, printable, whole
 from orchestrator.integrations.hydra.overrides import overrides
-from orchestrator.space.parameters import as_text
+from orchestrator.space.parameters import with_unit
 from orchestrator.storage.exchange.table import write_csv
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.sweep import Sweep, is_sweep, study_folders
@@ -24,41 +26,90 @@ def status(folder: Path) -> int:
     return 0
 
 
-def best(folder: Path, as_json: bool, as_overrides: bool) -> int:
-    """Print the best trial or, with several objectives, the front."""
-    ledger = Ledger.open(folder)
+def _chosen(ledger: Ledger, recommended: bool, simplified: bool, trial: int | None) -> list[Trial]:
+    if trial is not None:
+        return [ledger.trials()[whole("--trial", trial, 0, len(ledger.trials()) - 1)]]
+    if simplified:
+        if not (found := checked(ledger, "simplify")):
+            raise UserError("there is no such result yet: run `addbo simplify`")
+        alike = (t for t in reversed(ledger.trials()) if t.check and t.plain == found.params)
+        return [replace(next(alike), value=found.value)]
     if not (front := ledger.front()):
-        raise UserError(f"{folder}: {why_none(ledger)}")
-    goal = ledger.goal
-    for note in filter(None, (outside(ledger, t) for t in front[: None if goal.several else 1])):
-        print(note, file=sys.stderr if as_json or as_overrides else sys.stdout)
+        raise UserError(f"{ledger.store.folder}: {why_none(ledger)}")
+    if recommended and (pick := display.recommendation(ledger, always=True)):
+        return [ledger.problem.filled(pick.trial)]
+    return front if ledger.goal.several else front[:1]
+
+
+def best(
+    folder: Path, as_json: bool, as_overrides: bool, command: bool, files: Path | None, **which: Any
+) -> int:
+    """Print the best trial or, with several objectives, the front."""
+    ledger, plain = Ledger.open(folder), not (as_json or as_overrides or command)
+    trials, whole_front = _chosen(ledger, **which), ledger.goal.several and which["trial"] is None
+    if whole_front and (as_overrides or command or files):
+        raise UserError("with several objectives no one trial is best. Choose one with --trial ID")
+    for note in filter(None, (outside(ledger, trial) for trial in trials)):
+        print(note, file=sys.stdout if plain else sys.stderr)
+    if command or files:
+        call = shipping.stored_call(ledger, trials[0], files)
+        if files:
+            call.write_files(files)
+        if command:
+            print(call)
     if as_json:
-        print(json.dumps(answer(ledger)))
+        records = [record(ledger, trial) for trial in trials]
+        print(json.dumps(records if whole_front else records[0]))
     elif as_overrides:
-        if goal.several:
-            raise UserError("with several objectives no one trial is best. --json has the front")
-        metadata, params = ledger.store.metadata, json.loads(front[0].params_json)
-        print("\n".join([*(metadata.fixed or ()), *overrides(params, metadata.written)]))
-    else:
-        for trial in front if goal.several else front[:1]:
-            print(f"trial {trial.id}: {repr(trial.value) if goal.plain else results(goal, trial)}")
-            _print_params(ledger, trial)
-        if pick := display.recommendation(ledger):
-            print(f"recommended: {pick}")
-            if pick.trial.id != front[0].id:
-                _print_params(ledger, pick.trial)
+        metadata = ledger.store.metadata
+        print("\n".join([*(metadata.fixed or ()), *overrides(trials[0].plain, metadata.written)]))
+    for trial in trials if plain else ():
+        _print_trial(ledger, trial)
+    asked = which["recommended"] or which["simplified"] or which["trial"] is not None
+    if not asked and (pick := display.recommendation(ledger)):
+        more = ". --recommended gives it" * (pick.trial.id != trials[0].id)
+        print(f"recommended: {pick}{more}", file=sys.stdout if plain else sys.stderr)
     return 0
 
 
-def _print_params(ledger: Ledger, trial: Trial) -> None:
-    for axis, value in trial.flat.items():
-        print(f"  {axis} = {as_text(value)}")
+def _print_trial(ledger: Ledger, trial: Trial) -> None:
+    goal, (changed, alike) = ledger.goal, differing(ledger, trial)
+    mean = f" (the mean of {len(trial.repeats)})" * bool(trial.repeats)
+    print(f"trial {trial.id}: {repr(trial.value) if goal.plain else results(goal, trial)}{mean}")
+    axes, defaults = ledger.space.axes, ledger.space.defaults
+    for axis, value in changed.items():
+        was = f"  (default {with_unit(axes[axis], defaults[axis])})" if axis in defaults else ""
+        print(printable(f"  {axis} = {with_unit(axes.get(axis), value)}{was}"))
+    if alike:
+        print(f"  and {len(alike)} at their defaults")
+    if others := [
+        f"{name}={value:.6g}"
+        for name, value in trial.metrics.items()
+        if name not in goal.outcomes and len(trial.metrics) > 1
+    ]:
+        print(printable(f"  metrics: {' '.join(others)}"))
 
 
-def export(folder: Path) -> int:
+def importance(folder: Path) -> int:
+    """Rank the parameters whose effect can be told from noise."""
+    from orchestrator.analysis.insight import Insight
+
+    if not (insights := Insight.each(ledger := Ledger.open(folder))):
+        raise UserError("importance needs three results, not all the same")
+    for outcome, insight in insights.items():
+        if len(insights) > 1:
+            print(printable(f"{outcome}:"))
+        for name, share in (ranked := insight.ranked()).items():
+            print(printable(f"{share:6.1%}  {name}"))
+        if rest := len(ledger.space.names) - len(ranked):
+            print(f"{rest} parameters have no effect that can be told from noise yet")
+    return 0
+
+
+def export(folder: Path, raw: bool) -> int:
     """Print every trial as CSV."""
     sweep = Sweep(folder) if is_sweep(folder) else None
-    write_csv(list(map(Ledger.open, study_folders(folder))), sys.stdout, sweep)
+    write_csv(list(map(Ledger.open, study_folders(folder))), sys.stdout, sweep, raw=raw)
     return 0
 
 

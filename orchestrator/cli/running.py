@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from orchestrator.cli import display, jobs
+from orchestrator.cli import display, jobs, shipping
 from orchestrator.errors import UserError
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import execute
@@ -21,6 +21,12 @@ def run(arguments: list[str]) -> int:
     from orchestrator.integrations.hydra.compose import with_hydra
     from orchestrator.integrations.hydra.plans import make_plan
 
+    if "--dry-run" in arguments:
+        if {"-m", "--multirun"} & set(arguments):
+            raise UserError("--dry-run shows one study: leave out -m")
+        for config in with_hydra([word for word in arguments if word != "--dry-run"]):
+            shipping.dry_run(make_plan(config | {"out": config["out"] or "runs/NEW"}))
+        return 0
     for config in with_hydra(arguments):  # a multirun goes through our launcher instead
         plan = make_plan(config)
         carry_out(plan.out, [plan], sweep=False)

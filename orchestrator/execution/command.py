@@ -1,74 +1,174 @@
 """An objective that is a program."""
 
 import json
+import logging
 import os
 import re
+import shlex
 import shutil
-from collections.abc import Collection
-from dataclasses import dataclass
-from difflib import get_close_matches
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from orchestrator.errors import UserError, unknown
-from orchestrator.execution.process import STDOUT, TrialFailure, last_lines
+from orchestrator.errors import UserError
+from orchestrator.execution.process import STDERR, STDOUT, TrialFailure, last_lines
+from orchestrator.execution.template import Templates
 from orchestrator.space.parameters import as_text
+from orchestrator.storage.exchange.numbers import NumberReader
 from orchestrator.trial import Trial
 
-_OWN_FIELDS = ("trial_id", "trial_dir", "params_file")
+Words = Sequence[str]
+_SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
+
+
+@dataclass(frozen=True)
+class Call:
+    """A command as one trial gets it."""
+
+    arguments: list[str]
+    setup: list[list[str]]
+    teardown: list[list[str]]
+    environment: dict[str, str]
+    files: dict[str, str]
+
+    def __str__(self) -> str:
+        """As a shell would take it."""
+        exports = [
+            f"export {name}={shlex.quote(value)}" for name, value in self.environment.items()
+        ]
+        return "\n".join(
+            [*exports, *map(shlex.join, [*self.setup, self.arguments, *self.teardown])]
+        )
+
+    def write_files(self, folder: Path) -> None:
+        for name, text in self.files.items():
+            (file := folder / name).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(text.encode(errors="surrogateescape"))
 
 
 @dataclass(frozen=True)
 class Command:
-    """Arguments in which `{name}` stands for a parameter, and `{{name}}` for that text itself."""
-
-    arguments: tuple[str, ...]
-    names: Collection[str]  # of the parameters, and of the vectors' entries
-
-    def _pattern(self) -> re.Pattern[str]:
-        names = "|".join(re.escape(name) for name in (*self.names, *_OWN_FIELDS))
-        return re.compile(rf"\{{(\{{\w+\}})\}}|\{{({names})\}}")
+    arguments: Words
+    templates: Templates = field(default_factory=lambda: Templates({}))
+    # Each parameter's words in `{flags}`, by the text of its value, or under None for any value.
+    flags: Mapping[str, Mapping[str | None, Words]] = field(default_factory=dict)
+    environment: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)  # their templates' text
+    setup: Sequence[Words] = ()
+    teardown: Sequence[Words] = ()
+    read: Mapping[str, re.Pattern[str]] = field(default_factory=dict)
 
     def check(self, root: Path) -> None:
-        for argument in self.arguments:
-            for text in re.findall(r"(?<!\$)\{([^{}]+)\}", self._pattern().sub("", argument)):
-                known, name = (*self.names, *_OWN_FIELDS), re.split("[:!]", text)[0]
-                if name in known:
-                    raise UserError(
-                        f"task.command: write {{{name}}}, with no format, not {{{text}}}"
-                    )
-                if re.fullmatch(r"[^\W\d][\w.\[\]-]*", text) or get_close_matches(
-                    text, known, 1, 0.85
-                ):
-                    raise unknown("name in task.command", text, known)
-        program = self.arguments[0]
-        if "{" not in program and not shutil.which(root / program if "/" in program else program):
-            if (root / program).is_file():
-                advice = "run chmod +x on it" if "/" in program else f"write ./{program}"
-                raise UserError(f"task.command: cannot run {program}: {advice}")
-            raise UserError(f"task.command: there is no program {program} (looked from {root})")
-
-    def filled(self, trial: Trial, folder: Path) -> list[str]:
-        params_file = folder / "params.json"
-        params_file.write_text(trial.params_json)
-        values: dict[str, Any] = {"trial_id": trial.id, "trial_dir": os.fspath(folder)}
-        values["params_file"] = os.fspath(params_file)
-        for name, value in json.loads(trial.params_json).items():
-            values[name] = value
-            if isinstance(value, list):
-                values.update((f"{name}[{i}]", entry) for i, entry in enumerate(value))
-        pattern = self._pattern()
-        return [
-            pattern.sub(lambda match: match[1] or as_text(values[match[2]]), argument)
-            for argument in self.arguments  # one that names an absent parameter is left out
-            if all(match[1] or match[2] in values for match in pattern.finditer(argument))
+        programs = {"command": [self.arguments], "setup": self.setup, "teardown": self.teardown}
+        texts = {key: [word for words in own for word in words] for key, own in programs.items()}
+        texts |= {"env": list(self.environment.values()), "files": list(self.files.values())}
+        used = {
+            name for own in texts.values() for text in own for name in self.templates.names_in(text)
+        }
+        texts["space"] = [
+            word for own in self.flags.values() for words in own.values() for word in words
         ]
+        for key, own in texts.items():
+            for text in own:
+                self.templates.check(f"task.{key}", text, strict=key != "files")
+        if "PATH" not in self.environment:
+            key, first = ("setup", self.setup[0]) if self.setup else ("command", self.arguments)
+            _check_program(f"task.{key}", first[0], root)
+        if "flags" in used:
+            used |= {
+                *self.flags,
+                *(name for text in texts["space"] for name in self.templates.names_in(text)),
+            }
+        used |= {name.partition("[")[0] for name in used}
+        used |= {parent for own in self.templates.parameters.values() for parent in own.when or ()}
+        idle = [
+            name
+            for name in self.templates.parameters
+            if name.partition("[")[0] not in used and name not in used and not name.endswith("]")
+        ]
+        if idle and "params_file" not in used:
+            advice = ". An `arg` needs {flags} in the command" * bool(
+                self.flags and "flags" not in used
+            )
+            logging.getLogger("addbo").warning(
+                "these never reach the program: %.300s%s", ", ".join(idle), advice
+            )
 
-    def result(self, folder: Path) -> Any:
-        lines = last_lines(folder / STDOUT, 2**20)
-        if not lines:
-            raise TrialFailure("it printed nothing: its last line must be a number or JSON")
-        return read_result(lines[-1])
+    def call(self, trial: Trial, folder: Path) -> Call:
+        own = {
+            "trial_id": trial.id,
+            "trial_dir": os.fspath(folder),
+            "params_file": os.fspath(folder / "params.json"),
+        }
+        values: dict[str, Any] = own | json.loads(trial.params_json) | trial.flat
+        chosen = (
+            words.get(as_text(values[name]), words.get(None, ()))
+            for name, words in self.flags.items()
+            if name in values
+        )
+        values = {
+            "flags": self._filled([word for words in chosen for word in words], values)
+        } | values
+        environment = {
+            name: self.templates.words(text, values) for name, text in self.environment.items()
+        }
+        return Call(
+            self._filled(self.arguments, values),
+            [self._filled(words, values) for words in self.setup],
+            [self._filled(words, values) for words in self.teardown],
+            {
+                name: text
+                for name, text in environment.items()
+                if text or not self.environment[name]
+            },
+            {name: self.templates.lines(text, values) for name, text in self.files.items()},
+        )
+
+    def _filled(self, words: Words, values: Mapping[str, Any]) -> list[str]:
+        """A shell's script is one argument, of which an absent parameter drops only a word."""
+        filled: list[str] = []
+        for word in words:
+            shell = any(Path(earlier).name in _SHELLS for earlier in filled[-4:])
+            is_script = shell and re.fullmatch(r"-\w*c", filled[-1])
+            filled += (
+                [self.templates.words(word, values)]
+                if is_script
+                else self.templates.argument(word, values)
+            )
+        return filled
+
+    def result(self, folder: Path, needed: Sequence[str] = ()) -> Any:
+        """What the patterns find last in the output or, without any, the last line."""
+        if not self.read:
+            if not (lines := last_lines(folder / STDOUT, 2**20)):
+                raise TrialFailure("it printed nothing: its last line must be a number or JSON")
+            return read_result(lines[-1])
+        outputs = [(folder / name).read_text(errors="replace") for name in (STDERR, STDOUT)]
+        found = {}
+        for name, pattern in self.read.items():
+            if matches := [match for output in outputs for match in pattern.finditer(output)]:
+                found[name] = _number(name, matches[-1][min(pattern.groups, 1)] or "")
+            elif name in needed or len(self.read) == 1:
+                raise TrialFailure(f"nothing in its output matches {pattern.pattern!r}, for {name}")
+        return found
+
+
+def _number(name: str, text: str) -> Any:
+    """Or else the text, which becomes an attribute."""
+    try:
+        return text if (value := NumberReader([], ",")(text)) is None else value
+    except UserError:
+        raise TrialFailure(f"{name} is {text!r}, whose comma could mean two things") from None
+
+
+def _check_program(key: str, program: str, root: Path) -> None:
+    """Only the first can be looked for, since a set-up may build the others."""
+    if "{" not in program and not shutil.which(root / program if "/" in program else program):
+        if (root / program).is_file():
+            advice = "run chmod +x on it" if "/" in program else f"write ./{program}"
+            raise UserError(f"{key}: cannot run {program}: {advice}")
+        raise UserError(f"{key}: there is no program {program} (looked from {root})")
 
 
 def read_result(text: str) -> Any:

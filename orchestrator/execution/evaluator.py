@@ -1,9 +1,10 @@
 """Turns one trial into an outcome, whatever the objective does."""
 
+import json
 import math
 import os
 import pickle
-import shutil
+import shlex
 import socket
 import sys
 import threading
@@ -14,9 +15,6 @@ from contextlib import (
     AbstractContextManager,
     contextmanager,
     nullcontext,
-    redirect_stderr,
-    redirect_stdout,
-    suppress,
 )
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -25,11 +23,12 @@ from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 from orchestrator.execution.command import Command
+from orchestrator.execution.folders import captured, fresh, tidy
 from orchestrator.execution.function import Function
-from orchestrator.execution.process import STDERR, STDOUT, TrialFailure, supervise
+from orchestrator.execution.process import STDOUT, TrialFailure, supervise
 from orchestrator.execution.reports import PrintedSteps, Reports, served, through, unheard
 from orchestrator.problem.goal import Goal
-from orchestrator.problem.results import judge
+from orchestrator.problem.results import averaged, judge
 from orchestrator.trial import Outcome, Trial, running
 
 
@@ -67,6 +66,8 @@ class Evaluator:
     reports: Reports = unheard
     max_step: float | None = None  # with early stopping, or a budget of steps
     tracker: Tracker | None = None
+    repeats: int = 1
+    held: tuple[int, ...] = ()  # descriptors that a trial's processes keep open
 
     @property
     def stays_in_process(self) -> bool:
@@ -78,9 +79,16 @@ class Evaluator:
         return self.study and self.study / "trials" / str(trial.id)
 
     def __call__(self, trial: Trial, stop: threading.Event) -> Outcome:
-        with _fresh(self.folder(trial)) as folder:
-            started = time.time()
-            outcome = self._attempt(replace(trial, dir=folder), folder, stop)
+        with fresh(self.folder(trial)) as (folder, held):
+            started, outcomes, own = time.time(), list[Outcome](), replace(self, held=held)
+            while len(outcomes) < self.repeats and not (outcomes and outcomes[-1].error):
+                (place := folder / f"repeat-{len(outcomes) + 1}" if outcomes else folder).mkdir(
+                    parents=True, exist_ok=True
+                )
+                outcomes.append(own._attempt(replace(trial, dir=place), place, stop))
+                if place != folder:
+                    tidy(place)
+        outcome = averaged(self.goal, outcomes)
         worker = f"{socket.gethostname()}:{os.getpid()}"
         return replace(outcome, worker=worker, started=started, finished=time.time())
 
@@ -92,7 +100,7 @@ class Evaluator:
                 return self._in_child(trial, folder, stop)
             else:
                 with (
-                    _captured(folder) if self.capture else nullcontext(),
+                    captured(folder) if self.capture else nullcontext(),
                     as_running(trial, self.reports, self.tracker) as own,
                 ):
                     result = self.objective.call(own, self.root)
@@ -105,11 +113,21 @@ class Evaluator:
             return Outcome(error="\n".join([f"{type(error).__name__}: {error}"[:2000], *where]))
 
     def _command(self, command: Command, trial: Trial, folder: Path, stop: threading.Event) -> Any:
-        environment = self.tracker.environment(trial) if self.tracker else dict(os.environ)
-        run = partial(supervise, command.filled(trial, folder), folder, self.timeout, cwd=self.root)
+        call, needed = command.call(trial, folder), list(self.goal.outcomes)
+        own = {
+            "params.json": json.dumps(trial.plain),
+            "command.sh": f"cd {shlex.quote(str(self.root))}\n{call}\n",
+        }
+        replace(call, files=own | call.files).write_files(folder)
+        environment = (
+            self.tracker.environment(trial) if self.tracker else dict(os.environ)
+        ) | call.environment
+        stages = {"setup": call.setup, "teardown": call.teardown, "log": str(folder / "setup.txt")}
+        options: Any = {"cwd": self.root, "stages": stages, "pass_fds": self.held}
+        run: Any = partial(supervise, call.arguments, folder, self.timeout, **options)
         if not self.max_step:
             run(stop.is_set, env=environment)
-            return command.result(folder)
+            return command.result(folder, needed)
         steps = PrintedSteps(
             folder / STDOUT, partial(self.reports, trial.id), self.max_step, self.goal
         )
@@ -121,7 +139,7 @@ class Evaluator:
         finally:
             steps.should_stop(running=False)
         try:
-            result = command.result(folder)
+            result = command.result(folder, needed)
         except TrialFailure:
             if (result := steps.last) is None:
                 raise
@@ -137,47 +155,12 @@ class Evaluator:
             call, answer = Path(scratch, "call"), Path(scratch, "answer")
             call.write_bytes(pickle.dumps(sys.path) + cloudpickle.dumps((inner, trial, folder)))
             child = [sys.executable, "-Puc", f"import {__name__} as m; m._child_main()", scratch]
-            supervise([*child, str(pipe)], folder, self.timeout, stop.is_set, pass_fds=[pipe])
+            supervise(
+                [*child, str(pipe)], folder, self.timeout, stop.is_set, pass_fds=[pipe, *self.held]
+            )
             if not answer.exists():
                 raise TrialFailure("the function ended its process without a result")
             return pickle.loads(answer.read_bytes())
-
-
-@contextmanager
-def _fresh(folder: Path | None) -> Iterator[Path]:
-    """An empty folder, which is kept only if the trial leaves something in it."""
-    if folder is None:
-        with TemporaryDirectory() as scratch:
-            yield Path(scratch)
-        return
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True, exist_ok=True)
-    yield folder
-    with suppress(OSError):
-        for file in (folder / STDOUT, folder / STDERR):
-            if file.exists() and not file.stat().st_size:
-                file.unlink()
-        folder.rmdir()
-
-
-@contextmanager
-def _captured(folder: Path) -> Iterator[None]:
-    """Redirects the descriptors too, for the sake of C libraries and child processes."""
-    with (folder / STDOUT).open("w") as out, (folder / STDERR).open("w") as err:
-        saved = {1: os.dup(1), 2: os.dup(2)}
-        os.dup2(out.fileno(), 1)
-        os.dup2(err.fileno(), 2)
-        try:
-            with redirect_stdout(sys.__stdout__), redirect_stderr(sys.__stderr__):
-                try:
-                    yield
-                finally:
-                    sys.stdout.flush()
-                    sys.stderr.flush()
-        finally:
-            for descriptor, original in saved.items():
-                os.dup2(original, descriptor)
-                os.close(original)
 
 
 def _child_main() -> None:

@@ -1,5 +1,6 @@
 """An objective that is a Python function."""
 
+import gc
 import importlib
 import importlib.util
 import inspect
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 from orchestrator.errors import UserError, unknown
@@ -20,6 +22,14 @@ from orchestrator.trial import Trial
 class Function:
     target: str | Callable[..., Any]  # or "model.py:loss", or "package.module:loss"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"target": self.target, "script": getattr(sys.modules["__main__"], "__file__", None)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self)["target"] = target = state["target"]
+        if getattr(getattr(target, "func", target), "__module__", None) == "__main__":
+            _restore_main(state["script"])
+
     def load(self, root: Path) -> Callable[..., Any]:
         if not isinstance(self.target, str):
             return self.target
@@ -29,6 +39,20 @@ class Function:
     def call(self, trial: Trial, root: Path) -> Any:
         function = self.load(root)
         return function(trial.params, trial) if _takes_trial(function) else function(trial.params)
+
+
+def _restore_main(script: str | None) -> None:
+    """A script's functions arrive in another process by value. A pool seeks them by name."""
+    main = sys.modules["__main__"]
+    for found in gc.get_objects():
+        if (
+            type(found) in (FunctionType, type)
+            and getattr(found, "__module__", None) == "__main__"
+            and "<" not in found.__qualname__
+        ):
+            vars(main).setdefault(found.__qualname__, found)
+    if script and not hasattr(main, "__file__"):  # a spawned worker imports it
+        main.__file__ = script
 
 
 def _takes_trial(function: Callable[..., Any]) -> bool:

@@ -162,6 +162,11 @@ class _Scheduler:
             for callback in self.callbacks:
                 if isinstance(said := callback(self.ledger, trial), bool | np.bool_) and said:
                     self.over = "a callback ended it"
+        for trial in (trial for trial in self.reruns if trial.check):  # no budget counts these
+            self.reruns.remove(trial)
+            return trial
+        if self.ledger.open_check():
+            return self.ledger.ask_for_check("runner")
         if spent := self.budget.spent(self.ledger, time.monotonic() - self.began, in_flight):
             self.reason = spent
         elif self.budget.steps < math.inf and self.succeeded and not self.ledger.curves().spent():

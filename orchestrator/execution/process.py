@@ -1,6 +1,9 @@
 """Runs a program under the guard, with a time limit and its output in files."""
 
+import json
 import os
+import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -18,13 +21,18 @@ class TrialFailure(Exception):
 
 
 @contextmanager
-def guarded(arguments: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+def guarded(
+    arguments: Sequence[str], stages: Any = None, **options: Any
+) -> Iterator[subprocess.Popen[bytes]]:
     """The program and all that it starts end with this block, or with this process."""
     # A dying Ray worker kills its direct children, so a shell stands between it and the guard.
     shield = ["sh", "-c", '"$@"; exit $?', "sh"]
     guard = [*shield, sys.executable, "-P", str(Path(__file__).with_name("guard.py"))]
     with subprocess.Popen(
-        [*guard, *arguments], stdin=subprocess.PIPE, start_new_session=True, **options
+        [*guard, json.dumps(stages or {}), *arguments],
+        stdin=subprocess.PIPE,
+        start_new_session=True,
+        **options,
     ) as process:
         try:
             yield process
@@ -49,9 +57,9 @@ def supervise(
     stop: Callable[[], bool],
     **options: Any,
 ) -> None:
-    """`stop` is asked as it runs, and the options are `Popen`'s."""
+    """`stop` is asked as it runs, and the options are `guarded`'s."""
     deadline, problem = time.monotonic() + timeout, None
-    with (folder / STDOUT).open("wb") as out, (folder / STDERR).open("wb") as err:
+    with (folder / STDOUT).open("w+b") as out, (folder / STDERR).open("w+b") as err:
         with guarded(arguments, stdout=out, stderr=err, **options) as process:
             while not problem and process.poll() is None:
                 time.sleep(0.02)
@@ -65,8 +73,16 @@ def supervise(
             if os.fstat(file.fileno()).st_size > MAX_OUTPUT:
                 file.truncate(MAX_OUTPUT)
                 problem = f"it printed over {MAX_OUTPUT >> 20} MiB, which is the limit"
-    if not problem and process.returncode:
-        problem = f"exit status {process.returncode}"
+            if not os.fstat(file.fileno()).st_nlink:  # the program has emptied its folder
+                folder.mkdir(parents=True, exist_ok=True)
+                with Path(file.name).open("wb") as copy:
+                    file.seek(0)
+                    shutil.copyfileobj(file, copy)
+    if not problem and (code := process.returncode):
+        named = code - 128 in set(signal.Signals)
+        problem = f"exit status {code}" + (
+            f" ({signal.Signals(code - 128).name}: {signal.strsignal(code - 128)})" if named else ""
+        )
     if problem:
         last = last_lines(folder / STDERR, 2000)[-10:]
         raise TrialFailure("\n".join([f"{problem}: {last[-1]}", *last[:-1]]) if last else problem)

@@ -11,7 +11,7 @@ from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.ledger import MAX_TRIALS, Ledger
 from orchestrator.storage.sweep import LIST_NAME
 
-MAX_PARALLEL = 1_000
+MAX_PARALLEL = MAX_REPEATS = 1_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,11 @@ def _fruitless(ledger: Ledger) -> int:
             tuple(ledger.goal.losses(trial)[: len(ledger.goal.objectives)]), trial.iteration or 0
         )
     gained, version = max(firsts.values(), default=-1), len(ledger.problem.earlier)
-    ours = (t for t in ledger.trials() if t.space_version == version and t.owner != "add")
+    ours = (
+        t
+        for t in ledger.trials()
+        if t.space_version == version and t.owner != "add" and not t.check
+    )
     return sum(trial.iteration is not None and trial.iteration > gained for trial in ours)
 
 

@@ -44,17 +44,19 @@ class Plan:
             raise UserError(f"{self.out} holds a sweep. Add -m, or use another folder")
         with claim(self.out):
             ledger = begin(self.identity, self.optimizer, self.out, self.config)
-            self._record(ledger)
+            had_results = bool(ledger.finished())
+            self.mlflow.apply(ledger.store)
             if self.warm_start:
                 warm_start(ledger, self.warm_start)
             ledger.enqueue(self.enqueue, once=True)
+            self._record(ledger, had_results)  # last, so that a refused config is not resumed
             if self.run.has_work(ledger):
                 ledger.store.update(ended=None)
             self._warn()
             yield ledger
 
-    def _record(self, ledger: Ledger) -> None:
-        store, had_results = ledger.store, bool(ledger.finished())
+    def _record(self, ledger: Ledger, had_results: bool) -> None:
+        store = ledger.store
         with store.transaction():
             before = store.metadata
             for change in differences(before.config or self.config, self.config):
@@ -64,7 +66,6 @@ class Plan:
                     log.warning("%s has changed, but earlier results still count", change[0])
             store.update(config=self.config, optimum=self.optimum)
             ledger.set_stopping(self.stopping)
-        self.mlflow.apply(store)
 
     def _warn(self) -> None:
         evaluator, budget = self.run.evaluator, self.run.budget

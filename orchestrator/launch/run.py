@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from orchestrator.errors import UserError
 from orchestrator.execution import loop
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.reports import Address
@@ -35,10 +36,13 @@ class Run:
     users: bool = True  # whether the trials are the user's code, which may log to MLflow
 
     def has_work(self, ledger: Ledger) -> bool:
-        return bool(self.evaluator) and not self.budget.spent(ledger, ledger.store.metadata.elapsed)
+        spent = self.budget.spent(ledger, ledger.store.metadata.elapsed)
+        return bool(self.evaluator and (not spent or ledger.open_check()))
 
     def warn_if_spent(self, ledger: Ledger) -> None:
-        if spent := self.budget.spent(ledger, ledger.store.metadata.elapsed):
+        if (
+            spent := self.budget.spent(ledger, ledger.store.metadata.elapsed)
+        ) and not ledger.open_check():
             held = f"the study has {ledger.finished()} finished trials, and a budget is a total"
             logging.getLogger("addbo").warning("nothing was run, since %s: %s", spent, held)
 
@@ -63,6 +67,8 @@ def execute(
             failure = loop.run_batches(ledger, evaluate_all, run.budget, run.parallel)
         elif run.evaluator:
             evaluator = replace(run.evaluator, goal=ledger.goal, study=ledger.store.folder)
+            if evaluator.repeats > 1 and ledger.stopping:
+                raise UserError("early_stopping cannot take repeats: a trial has one curve")
             counted = math.inf if run.budget.steps < math.inf else None
             last = ledger.stopping.max_step if ledger.stopping else counted
             evaluator = replace(evaluator, reports=ledger.report, max_step=last)

@@ -14,7 +14,7 @@ from orchestrator.integrations.mlflow.settings import SQLITE, resolve_uri
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.exchange.columns import is_known, known_names
 from orchestrator.storage.exchange.sheet import read_sheet
-from orchestrator.storage.exchange.warm_start import Results, add_new, from_sheet, from_study
+from orchestrator.storage.exchange.warm_start import Found, add_new, from_sheet, from_study
 from orchestrator.storage.ledger import Ledger
 
 _MLFLOW = "mlflow:"  # before an experiment's name, in the store that the study logs to
@@ -45,20 +45,20 @@ def _tables(file: Path) -> set[str]:
     return set()
 
 
-def _from_optuna(source: Any, name: str, ledger: Ledger) -> tuple[Results, str]:
+def _from_optuna(source: Any, name: str, ledger: Ledger) -> Found:
     require_extra("optuna", "optuna")
     from orchestrator.integrations.optuna.results import as_sheet
 
     return from_sheet(as_sheet(source, name, ledger.goal), ledger)
 
 
-def _from_mlflow(uri: str, name: str, ledger: Ledger) -> tuple[Results, str]:
+def _from_mlflow(uri: str, name: str, ledger: Ledger) -> Found:
     from orchestrator.integrations.mlflow.results import as_sheet
 
     return from_sheet(as_sheet(uri, name), ledger)
 
 
-def _read(source: str, ledger: Ledger) -> tuple[Results, str]:
+def _read(source: str, ledger: Ledger) -> Found:
     if source.startswith(_MLFLOW):
         own = ledger.store.metadata.mlflow
         return _from_mlflow(
@@ -95,18 +95,18 @@ def warm_start(ledger: Ledger, source: Any, *, once: bool = True) -> int:
         return 0
     try:
         if isinstance(source, str | os.PathLike):
-            results, account = _read(name, ledger)
+            found = _read(name, ledger)
         elif isinstance(source, Ledger):
-            results, account = from_study(source, ledger)
+            found = from_study(source, ledger)
         else:
-            results, account = _from_optuna(source, "", ledger)
-        new = add_new(ledger, results, again=version is not None and name in read)
+            found = _from_optuna(source, "", ledger)
+        new = add_new(ledger, found, again=version is not None and name in read)
     except UserError as error:
         raise UserError(without_password(f"warm_start {name}: {error}")) from None
     log.warning(
         "warm_start: %s%s",
-        account,
-        f"\n  {len(results) - new} were here already" * (new < len(results)),
+        found.account,
+        f"\n  {len(found.results) - new} were here already" * (new < len(found.results)),
     )
     ledger.store.update(warm_starts=read | {without_password(name): version})
     return new

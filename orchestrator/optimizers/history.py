@@ -8,12 +8,15 @@ from dataclasses import replace
 import numpy as np
 
 from orchestrator.problem import Problem
+from orchestrator.problem.results import averaged
 from orchestrator.problem.scores import Scores
 from orchestrator.space.space import Params
 from orchestrator.stopping.curve import Curve
 from orchestrator.stopping.curves import Curves
 from orchestrator.stopping.rule import EarlyStopping
-from orchestrator.trial import Trial
+from orchestrator.trial import Outcome, Trial
+
+_SPREAD_FROM = 200  # of the latest trials
 
 
 def _with_room(rows: np.ndarray, count: int) -> np.ndarray:
@@ -26,6 +29,9 @@ class History:
         self.problem = problem
         self.trials: list[Trial] = []  # by id
         self.pending: set[int] = set()
+        self.checks: set[int] = set()  # the trials of `confirm` and `simplify`
+        self._alike: dict[str, set[int]] = defaultdict(set)  # the results of each setting
+        self._repeated: set[str] = set()
         self.mutex = threading.RLock()  # other threads may read a study during a suggestion
         self.baseline: Trial | None = None  # the first result at the defaults, if a limit needs it
         self._stale: set[int] = set()  # the arrays wait until they are asked for
@@ -45,6 +51,12 @@ class History:
                 raise ValueError(f"trial {len(self.trials)} is missing: ids must count from 0")
             self.trials[trial.id : trial.id + 1] = [trial]
             self._stale.add(trial.id)
+            if trial.check:
+                self.checks.add(trial.id)
+            elif trial.status == "done":
+                self._alike[trial.params_json].add(trial.id)
+                if len(self._alike[trial.params_json]) > 1:
+                    self._repeated.add(trial.params_json)
             if trial.curve:
                 self.curves.by_trial[trial.id] = Curve(
                     list(trial.curve), list(trial.curve.values())
@@ -66,6 +78,44 @@ class History:
         self._stale = set()
         return Scores(self._losses[:count].copy(), goal.bounds(self.baseline), goal.worst)
 
+    def ranking(self) -> Scores:
+        """The same, but a repeated setting has its mean at its first trial, and a check none."""
+        scores = self.scores()
+        scores.losses[list(self.checks)] = np.nan
+        for first, *later in (sorted(self._alike[key]) for key in self._repeated):
+            scores.losses[first] = scores.losses[[first, *later]].mean(0)
+            scores.losses[later] = np.nan
+        return scores
+
+    def front(self) -> list[Trial]:
+        """The feasible settings that no other beats, each with its mean results."""
+        known = self.baseline or not self.problem.goal.relative
+        return [
+            self.problem.filled(self._pooled(self.trials[row]))
+            for row in self.ranking().front()
+            if known
+        ]
+
+    def _pooled(self, trial: Trial) -> Trial:
+        if trial.params_json not in self._repeated:
+            return trial
+        alike = (self.trials[row] for row in sorted(self._alike[trial.params_json]))
+        mean = averaged(self.problem.goal, [Outcome(t.value, metrics=t.metrics) for t in alike])
+        return replace(
+            trial, value=mean.value, metrics=mean.metrics, repeats=mean.repeats, feasible=True
+        )
+
+    def errors(self) -> np.ndarray | None:
+        """(trials, outcomes): standard errors of means over repeats, or NaN. None without any."""
+        names = list(self.problem.goal.outcomes)
+        if not (repeated := [trial for trial in self.trials[-_SPREAD_FROM:] if trial.repeats[1:]]):
+            return None
+        errors = np.full((len(self.trials), len(names)), np.nan)
+        for trial in repeated:
+            results = [[own.get(name, np.nan) for name in names] for own in trial.repeats]
+            errors[trial.id] = np.std(results, 0, ddof=1) / len(results) ** 0.5
+        return errors
+
     def forecast_scores(self) -> Scores:
         """The same, with a forecast for the objective of each stopped trial."""
         scores = self.scores()
@@ -77,7 +127,7 @@ class History:
         curves, curve = self.curves, self.curves.of(trial.id)
         if rule.has_diverged(curve):
             return True
-        if not rule.is_due(curve) or self.problem.is_baseline(trial):
+        if not rule.is_due(curve) or trial.check or self.problem.is_baseline(trial):
             return False
         forecast = curves.forecast(self.trials, self.scores())
         if not (forecast and rule.is_hopeless(curves.levels(trial), curves.steps, forecast)):
@@ -108,7 +158,7 @@ class History:
 
     def leader(self) -> Trial | None:
         """The best trial, or the first of the front."""
-        return next((self.trials[row] for row in self.scores().front()), None)
+        return next(iter(self.front()), None)
 
     def lacks_baseline(self) -> bool:
         """Whether a limit needs the defaults' result, and no trial is about to give it."""

@@ -34,6 +34,7 @@ class Request:
     forgiven: int = 0  # failures before this trial say nothing about their points
     outcomes: Scores | None = None  # with several objectives, or outcome constraints
     outside: Any = False  # for each trial, whether a change of the space has left it out
+    errors: np.ndarray | None = None  # standard errors by trial and outcome, if trials have repeats
 
     @cached_property
     def scores(self) -> Scores:

@@ -15,7 +15,7 @@ _WALK = 300  # steps at most: ten for each column mix the walk well enough
 
 def random_point(domain: Domain, rng: np.random.Generator) -> np.ndarray:
     """Uniform over the feasible points or, if those are too rare to hit, a walk among them."""
-    draws = rng.random((_DRAWS if len(domain.A) else 1, domain.dim))
+    draws = rng.random((_DRAWS if domain.constrained else 1, domain.dim))
     if (feasible := domain.feasible(draws)).any():
         return draws[feasible.argmax()]
     point = project(domain, draws[0])

@@ -69,7 +69,7 @@ def request_for(
     plain = history.problem.goal.plain
     losses, outcomes = (scores.losses[:, 0], None) if plain else (scores.ranks(), scores)
     given = state.private, partition, seed, fan_out, forgiven
-    return Request(space, points, losses, pending, *given, outcomes, outside)
+    return Request(space, points, losses, pending, *given, outcomes, outside, history.errors())
 
 
 def suggest(

@@ -1,9 +1,9 @@
 """What a study searches, and what counts as better."""
 
 import json
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -36,11 +36,19 @@ class Problem:
         return self.goal.relative and trial.params_json == json.dumps(self.baseline)
 
     def view(self, trial: Trial) -> Params:
-        """Its values by today's axes. One that was added later had the default it came with."""
+        """Its values by today's axes. One that was added later had the first default it got."""
         flat, versions = trial.flat, [*self.earlier, self.space][trial.space_version :]
-        for old, new in pairwise(versions):
-            flat = {a: v for a, v in new.defaults.items() if a not in old.axes} | flat
+        for later in versions[1:]:
+            flat = {a: v for a, v in later.defaults.items() if a not in versions[0].axes} | flat
         return {axis: value for axis, value in flat.items() if axis in self.space.axes}
+
+    def filled(self, trial: Trial) -> Trial:
+        """With the parameters that were added since, so that today's function can take it."""
+        if trial.space_version < len(self.earlier):
+            with suppress(UserError):
+                params = json.loads(trial.params_json) | self.space.validate(self.view(trial))
+                return replace(trial, params_json=json.dumps(params))
+        return trial
 
     def outside(self, trial: Trial) -> list[str]:
         """Why the trial could not be suggested today, if it could not."""

@@ -65,7 +65,8 @@ class Goal:
         objectives: Any = None,
         outcome_constraints: Any = None,
     ) -> "Goal":
-        parse(outcome_constraints := outcome_constraints or ())
+        given = outcome_constraints or ()
+        parse(outcome_constraints := [given] if isinstance(given, str) else given)
         if objectives is None:
             if isinstance(metric, list | tuple) or isinstance(direction, list | tuple):
                 raise UserError("for several objectives, write objectives: {a: minimize, b: ...}")

@@ -73,5 +73,6 @@ def _linear(side: str) -> tuple[float, float] | None:
     """Its factor on `default`, and its constant."""
     with suppress(ValueError):
         (rule,) = constraints.parse([f"{side} <= 0"], {"default": ["default"]})
-        return rule.coefficients.get("default", 0.0), 0.0 - rule.bound
+        if set(rule.coefficients) <= {"default"}:
+            return rule.coefficients.get("default", 0.0), 0.0 - rule.bound
     return None

@@ -3,10 +3,11 @@
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from numbers import Real
+from statistics import mean
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,23 @@ def judge(goal: Goal, result: Any, *, strict: bool = False) -> Outcome:
         reason = f"in {returned}, {name!r} is not a finite number: {result[name]!r:.200}"
         return replace(kept, error=reason)
     return replace(kept, value=None if goal.several else metrics[names[0]])
+
+
+def averaged(goal: Goal, repeats: Sequence[Outcome]) -> Outcome:
+    """The last one if it failed. Otherwise the means of the numbers that all returned."""
+    if len(repeats) == 1 or repeats[-1].error:
+        return repeats[-1]
+    lead = goal.objectives[0].name
+    each = tuple(o.metrics | ({} if o.value is None else {lead: o.value}) for o in repeats)
+    means = {
+        name: mean(own[name] for own in each)
+        for name in each[0]
+        if all(name in own for own in each)
+    }
+    metrics = {name: means[name] for name in repeats[0].metrics if name in means}
+    return replace(
+        repeats[0], value=None if goal.several else means[lead], metrics=metrics, repeats=each
+    )
 
 
 def reported(goal: Goal, result: Any) -> float:

@@ -1,40 +1,50 @@
-"""Reads linear constraints such as `buffers + 100 * batch <= 48000`. Nothing is evaluated."""
+"""Reads constraints such as `buffers + batch * workers <= 48GB`. Nothing is evaluated."""
 
 import ast
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 from orchestrator.errors import UserError, number, unknown
+from orchestrator.space.units import QUANTITY, amount
 
 MAX_CONSTRAINTS = 1_000
 MAX_LENGTH = 100_000
 _ONE = ""  # the key of the constant term; no parameter has this name
+TIMES = "\0"  # joins the names in a product's key
+_MOST_TERMS = 100_000
 Terms = dict[str, float]
 
 
 @dataclass(frozen=True)
 class Constraint:
-    """Σ coefficient · value, compared with `bound`."""
+    """Σ coefficient · value, compared with `bound`. A value may be a product of parameters."""
 
     text: str
     coefficients: Terms
     relation: str  # "<=", "<" or "=="
     bound: float
 
+    @property
+    def axes(self) -> set[str]:
+        return {axis for key in self.coefficients for axis in key.split(TIMES)}
 
-def parse(texts: Sequence[str], entries: Mapping[str, list[str]]) -> list[Constraint]:
-    """`entries` maps each name that may be used to the scalars that it stands for."""
+
+def parse(
+    texts: Sequence[str], entries: Mapping[str, list[str]], measured: Collection[str] = ()
+) -> list[Constraint]:
+    """`entries` maps each name that may be used to its scalars. The `measured` ones have units."""
+    texts = [texts] if isinstance(texts, str) else texts
     if not isinstance(texts, list | tuple) or len(texts) > MAX_CONSTRAINTS:
-        raise UserError(f"constraints must be a list of at most {MAX_CONSTRAINTS:,} strings")
+        raise UserError(f"constraints must be a list of strings, {MAX_CONSTRAINTS:,} at most")
     found = []
     for text in texts:
         if not isinstance(text, str) or len(text) > MAX_LENGTH:
             raise UserError(f"a constraint must be a string of at most {MAX_LENGTH:,} characters")
         try:
-            found += _Reader(entries).read(text)
+            found += _Reader(entries, measured).read(text)
         except UserError as error:
             stranger = str(error).startswith("unknown parameter") and "Did you" not in str(error)
             advice = ". A limit on a result belongs in outcome_constraints" if stranger else ""
@@ -47,8 +57,8 @@ def parse(texts: Sequence[str], entries: Mapping[str, list[str]]) -> list[Constr
 
 
 class _Reader:
-    def __init__(self, entries: Mapping[str, list[str]]) -> None:
-        self.entries = entries
+    def __init__(self, entries: Mapping[str, list[str]], measured: Collection[str]) -> None:
+        self.entries, self.measured = entries, measured
         self.aliases: dict[str, str] = {}
 
     def read(self, text: str) -> list[Constraint]:
@@ -56,7 +66,8 @@ class _Reader:
         bare = [name for name in self.entries if name in text and re.search(r"[^\W\d]", name)]
         names = "|".join(map(re.escape, sorted(bare, key=len, reverse=True))) or "(?!)"
         pattern = rf"`([^`]+)`|(?<![\w.])({names})(?![\w.\[(])"
-        tree = ast.parse(re.sub(pattern, self._alias, text).strip(), mode="eval").body
+        plain = QUANTITY.sub(self._amount, re.sub(pattern, self._alias, text))
+        tree = ast.parse(plain.strip(), mode="eval").body
         if not isinstance(tree, ast.Compare):
             raise UserError("it needs one of <=, >=, <, > and ==")
         sides = [self._terms(side) for side in (tree.left, *tree.comparators)]
@@ -73,6 +84,11 @@ class _Reader:
             bound = -terms.pop(_ONE, 0.0)
             found.append(Constraint(text, terms, relations[type(operator)], bound))
         return found
+
+    def _amount(self, match: re.Match[str]) -> str:
+        if not any(name in self.measured for name in self.aliases.values()):
+            raise UserError(f"{match[0]} has a unit, but none of the parameters has")
+        return repr(amount(match[0]))
 
     def _alias(self, match: re.Match[str]) -> str:
         alias = f"_addbo_{len(self.aliases)}"
@@ -109,9 +125,12 @@ class _Reader:
                 if isinstance(operator, ast.Div):
                     if set(b) == {_ONE} and b[_ONE]:
                         return _add({}, a, 1 / b[_ONE])
-                elif set(a) == {_ONE} or set(b) == {_ONE}:
-                    return _add({}, b, a[_ONE]) if set(a) == {_ONE} else _add({}, a, b[_ONE])
-        raise UserError("it is not linear: only sums of numbers times parameters are allowed")
+                elif len(a) * len(b) <= _MOST_TERMS:
+                    total: Terms = {}
+                    for (one, x), (other, y) in product(a.items(), b.items()):
+                        _add(total, {TIMES.join(filter(None, (one, other))): x * y}, 1, total)
+                    return total
+        raise UserError("only sums and products of numbers and parameters are allowed")
 
 
 def _add(a: Terms, b: Terms, factor: float, into: Terms | None = None) -> Terms:

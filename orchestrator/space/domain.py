@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+_GAP = 0.3  # of the cube, below a range whose column has a special value, which lies at 0
 _FEW = 6  # a grid of up to so many values may be a choice in disguise, and is searched as one
 
 
@@ -17,6 +18,36 @@ class Condition:
     parent: int  # a column
     width: int  # above 1 for a one-hot parent, whose value is the place of its 1
     values: np.ndarray
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A parameter's number, read from its columns."""
+
+    columns: slice
+    options: np.ndarray | None  # a choice's
+
+    def of(self, V: np.ndarray) -> np.ndarray:
+        own = V[:, self.columns]
+        if self.options is None:
+            return own[:, 0]
+        return (
+            own @ self.options
+            if own.shape[1] > 1
+            else self.options[np.rint(own[:, 0]).astype(int).clip(0, len(self.options) - 1)]
+        )
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """A constraint that is not linear in the columns: Σ coefficient · Π factors <= bound."""
+
+    terms: tuple[tuple[float, tuple[Factor, ...]], ...]
+    bound: float
+
+    def is_broken(self, V: np.ndarray) -> np.ndarray:
+        terms = np.array([c * np.prod([f.of(V) for f in factors], 0) for c, factors in self.terms])
+        return terms.sum(0) > self.bound + 1e-15 * np.abs(terms).sum(0)
 
 
 @dataclass(frozen=True)
@@ -37,6 +68,8 @@ class Domain:
     lower: np.ndarray
     upper: np.ndarray
     resting: np.ndarray  # where each column lies in the cube while it is inactive or constant
+    special: np.ndarray  # a number that stands for a column's value outside its range, or NaN
+    polynomials: tuple[Polynomial, ...] = ()
 
     @property
     def dim(self) -> int:
@@ -65,6 +98,7 @@ class Domain:
         first, width = self.starts[:-1], np.diff(self.starts)
         with np.errstate(all="ignore"):
             steps = np.where(self.high > self.low, (self.high - self.low) / self.step, 0)[first]
+        steps[self._gap[first] > 0] = np.inf
         return np.where(
             width > 1, width, np.where(steps < _FEW - 0.5, np.rint(steps) + 1, 0)
         ).astype(int)
@@ -127,7 +161,16 @@ class Domain:
 
     @cached_property
     def continuous(self) -> bool:
-        return not self.conditions and bool(np.all((self.step == 0) & (self.low < self.high)))
+        plain = (self.step == 0) & (self.low < self.high) & (self._gap == 0)
+        return not self.conditions and bool(plain.all())
+
+    @property
+    def constrained(self) -> bool:
+        return bool(len(self.A) or self.polynomials)
+
+    @cached_property
+    def _gap(self) -> np.ndarray:
+        return np.where(np.isnan(self.special), 0, _GAP)
 
     @cached_property
     def _ends(self) -> tuple[np.ndarray, np.ndarray]:
@@ -137,7 +180,8 @@ class Domain:
         """
         margin = np.where(self.one_hot, 0, self.step / 2)
         first = np.where(self.log, np.maximum(self.low - margin, self.low / 2), self.low - margin)
-        return self._scaled(first) / 2, self._scaled(self.high + margin) / 2
+        first, last = self._scaled(first) / 2, self._scaled(self.high + margin) / 2
+        return first - (last - first) * (self._gap / (1 - self._gap)), last
 
     def _scaled(self, V: np.ndarray) -> np.ndarray:
         return np.log(V, where=self.log, out=np.array(V, dtype=float))
@@ -159,7 +203,7 @@ class Domain:
         grid = self.step > 0
         low, step = self.low[grid], self.step[grid]
         V[:, grid] = low + step * np.rint((V[:, grid] - low) / step)
-        V = V.clip(self.low, self.high)
+        V = np.where(Z.clip(0) < self._gap * 2 / 3, self.special, V.clip(self.low, self.high))
         for block in self.blocks:
             V[:, block] = Z[:, block].argmax(1)[:, None] == np.arange(block.stop - block.start)
         return self.deactivate(V)
@@ -183,13 +227,16 @@ class Domain:
     def unbounded(self, V: np.ndarray) -> np.ndarray:
         """The same without clipping, and NaN where a column is inactive or has no width."""
         first, last = self._ends
-        return (self._scaled(V) / 2 - first) / np.where(last > first, last - first, np.nan)
+        scaled = self._scaled(np.where(special := self.special == V, self.low, V))
+        return np.where(
+            special, 0, (scaled / 2 - first) / np.where(last > first, last - first, np.nan)
+        )
 
     def beyond(self, V: np.ndarray) -> np.ndarray:
         """Points for values that may lie outside the ranges. They keep their order, and stay
         within half a side of the cube, where the model's polynomials are still tame."""
         with np.errstate(all="ignore"):
-            V = np.where(self.log, np.maximum(V, 1e-300), V)
+            V = np.where(self.log & (self.special != V), np.maximum(V, 1e-300), V)
             Z, away = self.unbounded(V), np.nan_to_num(self._scaled(V) - self._scaled(self.low))
             Z = Z.clip(0, 1) + np.tanh(2 * (Z - Z.clip(0, 1))) / 2
             fixed = self.resting + away / np.abs(away).max(0, initial=1e-300) / 2
@@ -209,9 +256,10 @@ class Domain:
         V = np.nan_to_num(V)
         sums = V @ self.A.T
         slack = np.abs(V) @ np.abs(self.A).T * self._tolerance
-        return (sums > self.upper + slack) | (sums < self.lower - slack)
+        linear = (sums > self.upper + slack) | (sums < self.lower - slack)
+        return np.column_stack([linear, *(rule.is_broken(V) for rule in self.polynomials)])
 
     def feasible(self, Z: np.ndarray) -> np.ndarray:
-        if not len(self.A):
+        if not self.constrained:
             return np.ones(len(Z), dtype=bool)
         return self.violations(self.values(Z)).sum(1) == 0

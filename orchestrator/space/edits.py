@@ -9,15 +9,18 @@ from orchestrator.space.parameters import (
     as_text,
     count,
     level,
-    to_spec,
+    with_unit,
 )
 from orchestrator.space.space import Space
+from orchestrator.space.spec import to_spec
 
 
 def _values(parameter: Parameter) -> str:
     if isinstance(parameter, Choice):
         return f"{{{as_text(parameter.options)}}}"
-    return f"[{parameter.low:g}, {parameter.high:g}]"
+    return "[{}, {}]".format(
+        *(with_unit(parameter, e).removesuffix(".0") for e in (parameter.low, parameter.high))
+    )
 
 
 def _changes(name: str, old: Parameter, new: Parameter) -> Iterator[str]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint, milp
 
 from orchestrator.space.domain import Domain
+
+_DRAWS = 500  # from which a point that meets the products is sought
 
 
 def tighten(domain: Domain) -> Domain:
@@ -37,9 +40,33 @@ def _room(domain: Domain, low: np.ndarray, high: np.ndarray, column: int) -> tup
 
 
 def project(domain: Domain, z: np.ndarray) -> np.ndarray | None:
-    """A feasible point near z, or None if none is found.
+    """A feasible point near z, or None if none is found."""
+    if not domain.polynomials:
+        return _project_linear(domain, z)
+    linear, rng = replace(domain, polynomials=()), np.random.default_rng(0)
+    if (start := _project_linear(linear, z)) is None or domain.feasible(start[None])[0]:
+        return start
+    used = np.zeros(domain.dim, dtype=bool)
+    for factor in (f for rule in domain.polynomials for _, own in rule.terms for f in own):
+        used[factor.columns] = True
+    moved = used & (rng.random((_DRAWS, domain.dim)) < rng.random((_DRAWS, 1)) + 0.1)
+    draws = np.where(moved, rng.beta(0.3, 0.3, moved.shape), start)  # mostly near the bounds
+    draws[:2, used] = [[0], [1]]
+    if not domain.feasible(draws).any():
+        draws = np.array(
+            [start if (p := _project_linear(linear, own)) is None else p for own in draws[:20]]
+        )
+    for _ in range(2):  # the nearest feasible draws, and then the nearest point on the way to one
+        draws = draws[domain.feasible(draws)]
+        nearest = draws[np.argsort(np.square(draws - start).sum(1))[:8]]
+        draws = (start + np.linspace(0, 1, 65)[1:, None, None] * (nearest - start)).reshape(
+            -1, domain.dim
+        )
+    return nearest[0] if len(nearest) else None
 
-    A mixed-integer program minimises the moves, each measured in the cube: their sum plus their
+
+def _project_linear(domain: Domain, z: np.ndarray) -> np.ndarray | None:
+    """A mixed-integer program minimises the moves, each measured in the cube: their sum plus their
     largest. It first aims a little inside the constraints, to stay clear of rounding.
     """
     if domain.feasible(z[None])[0]:
@@ -114,7 +141,8 @@ def _every_point(domain: Domain, rng: np.random.Generator) -> Iterator[np.ndarra
             values = (least + step * i for i in range(round((most - least) / step) + 1))
         else:
             values = np.array([least + rng.random() * max(most - least, 0)])
-        for value in values:
+        special = [] if np.isnan(domain.special[first]) else [domain.special[first]]
+        for value in chain(values, special):
             narrow = low.copy(), high.copy()
             narrow[0][own] = narrow[1][own] = value
             yield narrow

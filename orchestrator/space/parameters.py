@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from orchestrator.errors import UserError, number, one_of, whole
+from orchestrator.errors import UserError, is_finite, number, one_of, switch, whole
+from orchestrator.space import units
+from orchestrator.space.options import boxed, unboxed
 
 MAX_PARAMETERS = 10_000
 MAX_OPTIONS = 1_000
@@ -23,7 +26,7 @@ class _Common:
 
     def __repr__(self) -> str:
         own = [(field, getattr(self, field.name)) for field in fields(self)]
-        given = [repr(value) for field, value in own if not field.kw_only]
+        given = [repr(unboxed(value)) for field, value in own if not field.kw_only]
         given += [f"{f.name}={v!r}" for f, v in own if f.kw_only and repr(v) != repr(f.default)]
         return f"{type(self).__name__}({', '.join(given)})"
 
@@ -37,6 +40,8 @@ class Float(_Common):
     _: KW_ONLY
     log: bool = False
     step: float | None = None
+    special: Any = NO_DEFAULT  # one more value, outside the range, such as -1 for automatic
+    unit: str | None = None  # in which it is written; bounds like "10ms" set it
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,17 +53,21 @@ class Int(_Common):
     _: KW_ONLY
     log: bool = False
     step: int = 1
+    special: Any = NO_DEFAULT
+    unit: str | None = None
 
 
 @dataclass(frozen=True, repr=False)
 class Choice(_Common):
-    """One of some strings, numbers, booleans or None, in no order."""
+    """One of some strings, numbers, booleans, None, or tuples, lists and dicts of those."""
 
     options: Sequence[Any]
+    _: KW_ONLY
+    ordered: bool = False  # neighbours in the list are alike
+    unit: str | None = None
 
 
 Parameter = Float | Int | Choice
-_KINDS: dict[str, type[Parameter]] = {"float": Float, "int": Int, "choice": Choice}
 
 
 def plain(value: Any) -> Any:
@@ -70,9 +79,24 @@ def plain(value: Any) -> Any:
 
 def as_text(value: Any) -> str:
     """A string as it is, a vector with commas, and anything else as JSON writes it."""
-    if isinstance(value := plain(value), list):
+    if isinstance(value := plain(unboxed(value)), list):
         return ",".join(map(as_text, value))
     return value if isinstance(value, str) else json.dumps(value)
+
+
+def with_unit(parameter: Parameter | None, value: Any) -> str:
+    """Like `as_text`, but 128MB for a size."""
+    if parameter and parameter.unit and is_finite(value) and not is_special(parameter, value):
+        return f"{units.count_of(value, parameter.unit)}{parameter.unit}"
+    return as_text(value)
+
+
+def is_special(parameter: Parameter, value: Any) -> bool:
+    return (
+        not isinstance(parameter, Choice)
+        and parameter.special is not NO_DEFAULT
+        and same(parameter.special, value)
+    )
 
 
 def as_json(what: str, value: Any) -> str:
@@ -111,17 +135,30 @@ def level(parameter: Parameter, index: int) -> Any:
 def index_of(parameter: Parameter, value: Any) -> int:
     if not isinstance(parameter, Choice):
         return round((Fraction(value) - Fraction(parameter.low)) / Fraction(parameter.step or 1))
-    for index, option in enumerate(parameter.options):
-        if same(option, value):
-            return index
-    raise UserError(f"{value!r} is not one of {list(parameter.options)}")
+    for alike in (
+        same,
+        lambda a, b: isinstance(a, dict) and plain(unboxed(a)) == plain(unboxed(b)),
+    ):
+        for index, option in enumerate(parameter.options):  # JSON turns a tuple into a list
+            if alike(option, value if isinstance(value, str | int | float) else _stored(value)):
+                return index
+    raise UserError(f"{value!r} is not one of {unboxed(list(parameter.options))}")
+
+
+def _stored(value: Any) -> Any:
+    with suppress(UserError):
+        return boxed(value.tolist() if isinstance(value, np.ndarray) else value)
+    return NO_DEFAULT
 
 
 def member(parameter: Parameter, value: Any) -> Any:
     """The value in the parameter's own type, or an error if the parameter cannot take it."""
-    value = plain(value)
+    if is_special(parameter, plain(value)):
+        return parameter.special  # type: ignore[union-attr]
+    value = units.amount(value) if parameter.unit else value
     if isinstance(parameter, Choice):
         return parameter.options[index_of(parameter, value)]
+    value = plain(value)
     value = (whole if isinstance(parameter, Int) else number)("the value", value)
     if not parameter.low <= value <= parameter.high:
         raise UserError(f"{value!r} is outside [{parameter.low}, {parameter.high}]")
@@ -136,12 +173,25 @@ def member(parameter: Parameter, value: Any) -> Any:
 def checked(parameter: Parameter) -> Parameter:
     """The parameter with its fields in plain types, or an error."""
     if isinstance(parameter, Choice):
-        parameter = replace(parameter, options=_checked_options(plain(parameter.options)))
+        parameter = replace(
+            parameter,
+            options=_checked_options(parameter.options),
+            ordered=switch("ordered", parameter.ordered),
+        )
     elif isinstance(parameter, Float | Int):
-        parameter = _checked_range(parameter)
+        parameter = _checked_range(_in_base_units(parameter))
     else:
         raise UserError(f"expected a Float, an Int or a Choice, not {parameter!r}")
-    size, default, when = parameter.size, plain(parameter.default), parameter.when
+    size, default, when = parameter.size, parameter.default, parameter.when
+    default = plain(default) if size else default
+    if parameter.unit is not None:
+        one_of("unit", parameter.unit, units.UNITS)
+    if (
+        size
+        and isinstance(parameter, Choice)
+        and any(isinstance(o, dict) for o in parameter.options)
+    ):
+        raise UserError("a vector's options must be single values")
     if size is not None:
         size = whole("size", size, 1, MAX_PARAMETERS)
     if default is not NO_DEFAULT:
@@ -161,14 +211,36 @@ def checked(parameter: Parameter) -> Parameter:
 
 
 def _checked_options(options: Any) -> list[Any]:
+    options = (
+        list(options)
+        if isinstance(options, tuple | range | np.ndarray) and np.iterable(options)
+        else options
+    )
     if not isinstance(options, list) or not 0 < len(options) <= MAX_OPTIONS:
         raise UserError(f"a choice needs a list of 1 to {MAX_OPTIONS:,} options")
+    options = list(map(boxed, options))
     for index, option in enumerate(options):
-        if not isinstance(option, str | bool | None):
-            number("an option that is not a string, a boolean or null", option)
         if any(same(option, earlier) for earlier in options[:index]):
             raise UserError(f"the option {option!r} is repeated")
     return options
+
+
+def _in_base_units(parameter: Float | Int) -> Float | Int:
+    """Its values are the whole numbers of the smallest unit that it was written with."""
+    given: Any = {name: getattr(parameter, name) for name in ("low", "high", "step", "default")}
+    if not (used := list(filter(None, map(units.unit_of, given.values())))):
+        return parameter
+    unit = min(used, key=units.UNITS.__getitem__)
+    unitless = [v for v in (parameter.low, parameter.high) if v != 0 and not units.unit_of(v)]
+    if unitless or len(set(map(units.is_size, used))) > 1:
+        raise UserError(
+            f"both bounds need units of one kind, not {parameter.low}, {parameter.high}"
+        )
+    if not units.unit_of(parameter.step):
+        given["step"] = f"{parameter.step or 1}{unit}"
+    given = {name: units.amount(value) for name, value in given.items()}
+    kind: Any = Int if units.is_size(unit) else Float
+    return kind(**vars(parameter) | given | {"unit": unit})
 
 
 def _checked_range(parameter: Float | Int) -> Float | Int:
@@ -183,33 +255,9 @@ def _checked_range(parameter: Float | Int) -> Float | Int:
         raise UserError(f"a log scale needs a lower bound above 0, not {low}")
     if step is not None and step <= 0:
         raise UserError(f"step must be above 0, not {step}")
-    return replace(parameter, low=low, high=high, step=step)  # type: ignore[arg-type]
-
-
-def from_spec(spec: Any) -> Parameter:
-    """Reads the form used in YAML and in study files, such as `{float: [0, 1], log: true}`."""
-    if not isinstance(spec, Mapping):
-        raise UserError(f"expected Float(0, 1) or, in YAML, {{float: [0, 1]}}; not {spec!r}")
-    kinds = [key for key in spec if key in _KINDS]
-    if len(kinds) != 1:
-        for key in spec:
-            one_of("key", key, [*_KINDS, "log", "step", "size", "default", "when"])
-        raise UserError("give exactly one of float, int and choice")
-    kind, options = _KINDS[kinds[0]], dict(spec)
-    given = options.pop(kinds[0])
-    for key in options:
-        one_of(f"{kinds[0]} key", key, (field.name for field in fields(kind) if field.kw_only))
-    if kind is Choice:
-        return Choice(given, **options)
-    if not isinstance(given, list) or len(given) != 2:
-        raise UserError(f"{kinds[0]} takes [low, high], not {given!r}")
-    return kind(*given, **options)
-
-
-def to_spec(parameter: Parameter) -> dict[str, Any]:
-    given = parameter.options if isinstance(parameter, Choice) else [parameter.low, parameter.high]
-    spec = {type(parameter).__name__.lower(): given}
-    for field in fields(parameter):
-        if field.kw_only and getattr(parameter, field.name) != field.default:
-            spec[field.name] = getattr(parameter, field.name)
-    return spec
+    special = parameter.special if parameter.special is NO_DEFAULT else boxed(parameter.special)
+    if isinstance(special, dict) or (is_finite(special) and low <= special <= high):
+        raise UserError(f"`special` must be one value outside the range, not {unboxed(special)!r}")
+    if special is not NO_DEFAULT and low == high:
+        raise UserError("a range of one value with a `special` one is a choice")
+    return replace(parameter, low=low, high=high, step=step, special=special)  # type: ignore[arg-type]

@@ -5,16 +5,27 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from orchestrator.errors import UserError, is_finite, unknown
+from orchestrator.errors import UserError, unknown
 from orchestrator.space import parameters as kinds
-from orchestrator.space.constraints import Constraint, parse
-from orchestrator.space.domain import Condition, Domain
+from orchestrator.space.columns import (
+    column_of,
+    misfit,
+    nearest_numbers,
+    numbers_of,
+    stand_in,
+    width_of,
+)
+from orchestrator.space.constraints import TIMES, Constraint, parse
+from orchestrator.space.domain import Condition, Domain, Factor, Polynomial
 from orchestrator.space.feasible import project, tighten
+from orchestrator.space.options import boxed
 from orchestrator.space.parameters import MAX_PARAMETERS, NO_DEFAULT, Choice, Int, Parameter
+from orchestrator.space.spec import from_spec, to_spec
 
 Params = dict[str, Any]
 
@@ -25,46 +36,6 @@ def _about(name: str) -> Iterator[None]:
         yield
     except UserError as error:
         raise UserError(f"parameter {name!r}: {error}") from None
-
-
-def _width(parameter: Parameter) -> int:
-    options = len(parameter.options) if isinstance(parameter, Choice) else 1
-    return options if options > 2 else 1
-
-
-def _numbers(parameter: Parameter, value: Any) -> list[float]:
-    """What a valid value puts in its columns."""
-    if not isinstance(parameter, Choice):
-        return [value]
-    index, width = kinds.index_of(parameter, value), _width(parameter)
-    return [float(i == index) for i in range(width)] if width > 1 else [index]
-
-
-def _loosely(parameter: Parameter, flat: Params, axis: str) -> list[float]:
-    """The same for any value. An option that is gone is none of today's."""
-    value, width = flat.get(axis, NO_DEFAULT), _width(parameter)
-    if value is NO_DEFAULT or not (isinstance(parameter, Choice) or is_finite(value)):
-        return [np.nan] * width
-    with suppress(UserError):
-        return _numbers(parameter, value)
-    return [0.0] * width if width > 1 else [0.5]
-
-
-def _misfit(parameter: Parameter, value: Any) -> str | None:
-    try:
-        kinds.member(parameter, value)
-    except UserError as error:
-        return str(error)
-    return None
-
-
-def _column(parameter: Parameter) -> tuple[float, float, float, bool]:
-    """The lowest and highest value, the step and the scale of each of its columns."""
-    if isinstance(parameter, Choice):
-        return 0, min(len(parameter.options) - 1, 1), 1, False
-    levels = kinds.count(parameter)
-    high = kinds.level(parameter, levels - 1) if levels else parameter.high
-    return parameter.low, high, parameter.step or 0, parameter.log
 
 
 class Space:
@@ -79,12 +50,14 @@ class Space:
         for name, parameter in parameters.items():
             self._add(name, parameter)
         self.names = list(self.axes)
-        self._starts = np.cumsum([0, *map(_width, self.axes.values())])
+        self._starts = np.cumsum([0, *map(width_of, self.axes.values())])
         self._first = dict(zip(self.names, self._starts.tolist(), strict=False))
         if self._starts[-1] > 2 * MAX_PARAMETERS:
             raise UserError(f"the space has over {2 * MAX_PARAMETERS:,} parameters and options")
-        self._rules = parse(constraints, {name: [name] for name in self.names} | self.entries)
-        self.constraints = list(constraints)
+        measured = [name for name, own in (self.axes | self.parameters).items() if own.unit]
+        rules = parse(constraints, {name: [name] for name in self.names} | self.entries, measured)
+        self.rules = sorted(rules, key=self._is_polynomial)  # as the domain has them
+        self.constraints = [constraints] if isinstance(constraints, str) else list(constraints)
         self.defaults = {
             axis: value
             for name, p in self.parameters.items()
@@ -97,9 +70,7 @@ class Space:
         if not isinstance(name, str) or not name:
             raise UserError(f"a parameter's name must be text, not {name!r}: put it in quotes")
         with _about(name):
-            parameter = kinds.checked(
-                given if isinstance(given, Parameter) else kinds.from_spec(given)
-            )
+            parameter = kinds.checked(given if isinstance(given, Parameter) else from_spec(given))
             axes = [f"{name}[{i}]" for i in range(parameter.size)] if parameter.size else [name]
             if clash := self.axes.keys() & {name, *axes}:
                 raise UserError(f"the name {min(clash)!r} is used twice")
@@ -109,14 +80,18 @@ class Space:
         self.axes.update(dict.fromkeys(axes, parameter))
 
     def _domain(self) -> Domain:
-        columns = [_column(p) for p in self.axes.values() for _ in range(_width(p))]
+        columns = [column_of(p) for p in self.axes.values() for _ in range(width_of(p))]
         low, high, step, log = np.array(columns, dtype=float).T.copy()
-        rows = np.array([self._row(rule) for rule in self._rules]).reshape(-1, len(low) + 2)
+        polynomials = tuple(map(self._polynomial, filter(self._is_polynomial, self.rules)))
+        special = np.array([stand_in(p) for p in self.axes.values() for _ in range(width_of(p))])
+        rows = np.array(
+            [self._row(rule) for rule in self.rules[: len(self.rules) - len(polynomials)]]
+        ).reshape(-1, len(low) + 2)
         A, lower, upper = rows[:, 2:].copy(), rows[:, 0].copy(), rows[:, 1].copy()
         conditions = tuple(self._conditions())
         grid, widths = (low, high, step, log > 0, self._starts), np.diff(self._starts)
         middle = np.repeat(np.where(widths > 1, 0.0, 0.5), widths)
-        domain = tighten(Domain(*grid, conditions, A, lower, upper, middle))
+        domain = tighten(Domain(*grid, conditions, A, lower, upper, middle, special, polynomials))
         # So a branch that is switched on starts at its defaults or, without any, in the middle.
         return replace(domain, resting=domain.points(self._values(self.defaults))[0])
 
@@ -129,7 +104,7 @@ class Space:
         for name in (name for name in order if parents.get(name)):
             child = self.parameters[name]
             first = self._first[self.entries[name][0]]
-            columns = first + np.arange(_width(child) * (child.size or 1))
+            columns = first + np.arange(width_of(child) * (child.size or 1))
             for axis, values in (child.when or {}).items():
                 with _about(name):
                     if axis not in self.axes:
@@ -138,29 +113,64 @@ class Space:
                     if not kinds.count(parent) or axis not in self.parameters or not values:
                         raise UserError(f"`when` needs values of a choice or an int, not {axis!r}")
                     levels = [kinds.member(parent, value) for value in values]
-                if isinstance(parent, Choice):
-                    levels = [kinds.index_of(parent, value) for value in levels]
-                yield Condition(columns, self._first[axis], _width(parent), np.array(levels))
+                place = (
+                    kinds.index_of
+                    if isinstance(parent, Choice)
+                    else lambda p, v: numbers_of(p, v)[0]
+                )
+                levels = [place(parent, value) for value in levels]
+                yield Condition(columns, self._first[axis], width_of(parent), np.array(levels))
+
+    def _is_polynomial(self, rule: Constraint) -> bool:
+        """Whether it is not linear in the columns. Refuses one that cannot be applied."""
+        ordered = False
+        for axis in sorted(rule.axes):
+            own, options = self.axes[axis], getattr(self.axes[axis], "options", ())
+            if own.when:
+                raise UserError(f"constraint {rule.text!r}: {axis!r} does not always exist")
+            if not all(isinstance(option, int | float) for option in options) or not np.isnan(
+                stand_in(own)
+            ):
+                raise UserError(
+                    f"constraint {rule.text!r}: {axis!r} is not a number, or not always"
+                )
+            ordered |= width_of(own) == 1 and len(options) > 2
+        if (
+            found := ordered or any(TIMES in key for key in rule.coefficients)
+        ) and rule.relation == "==":
+            raise UserError(f"constraint {rule.text!r}: == takes no product and no ordered option")
+        return found
+
+    def _polynomial(self, rule: Constraint) -> Polynomial:
+        def factor(axis: str) -> Factor:
+            own, first = self.axes[axis], self._first[axis]
+            options = np.array(own.options, dtype=float) if isinstance(own, Choice) else None
+            return Factor(slice(first, first + width_of(own)), options)
+
+        terms = tuple(
+            (c, tuple(map(factor, key.split(TIMES)))) for key, c in rule.coefficients.items()
+        )
+        return Polynomial(
+            terms, rule.bound - (1e-12 * abs(rule.bound) + 1e-300) * (rule.relation == "<")
+        )
 
     def _row(self, rule: Constraint) -> np.ndarray:
         """The constraint's lower and upper bound, then its coefficient for each column."""
         row, bound = np.zeros(self._starts[-1]), rule.bound
         for axis, factor in rule.coefficients.items():
             parameter, first = self.axes[axis], self._first[axis]
-            if parameter.when:
-                raise UserError(f"constraint {rule.text!r}: {axis!r} does not always exist")
             if not isinstance(parameter, Choice):
                 row[first] = factor
-            elif not all(isinstance(option, int | float) for option in parameter.options):
-                raise UserError(f"constraint {rule.text!r}: {axis!r} is not a number")
-            elif _width(parameter) > 1:
-                row[first : first + _width(parameter)] = factor * np.array(parameter.options)
+            elif width_of(parameter) > 1:
+                row[first : first + width_of(parameter)] = factor * np.array(parameter.options)
             else:
                 row[first] = factor * (parameter.options[-1] - parameter.options[0])
                 bound -= factor * parameter.options[0]
         if rule.relation == "<":
             counted = all(isinstance(self.axes[axis], Int | Choice) for axis in rule.coefficients)
-            ends = (f * e for a, f in rule.coefficients.items() for e in _column(self.axes[a])[:2])
+            ends = (
+                f * e for a, f in rule.coefficients.items() for e in column_of(self.axes[a])[:2]
+            )
             gap = 1e-9 * max(map(abs, ends), default=0) or 1e-300
             bound = math.ceil(bound) - 1 if counted and not (row % 1).any() else bound - gap
         return np.r_[bound if rule.relation == "==" else -np.inf, bound, row]
@@ -173,7 +183,7 @@ class Space:
         self._pinned(centre, self.defaults)
 
     def spec(self) -> dict[str, Any]:
-        return {name: kinds.to_spec(parameter) for name, parameter in self.parameters.items()}
+        return {name: to_spec(parameter) for name, parameter in self.parameters.items()}
 
     def flatten(self, params: Mapping[str, Any]) -> Params:
         """The values by axis."""
@@ -197,7 +207,7 @@ class Space:
     def _values(self, flat: Params) -> np.ndarray:
         numbers: list[float] = []
         for axis, p in self.axes.items():
-            numbers += _numbers(p, flat[axis]) if axis in flat else [np.nan] * _width(p)
+            numbers += numbers_of(p, flat[axis]) if axis in flat else [np.nan] * width_of(p)
         return np.array([numbers], dtype=float)
 
     def encode(self, params: Mapping[str, Any]) -> np.ndarray:
@@ -212,22 +222,26 @@ class Space:
 
     def locate(self, strays: Sequence[Params]) -> np.ndarray:
         """Points for values by axis that do not fit: some may be missing, or out of range."""
-        rows = [[n for a, p in self.axes.items() for n in _loosely(p, flat, a)] for flat in strays]
+        rows = [
+            [n for a, p in self.axes.items() for n in nearest_numbers(p, flat, a)]
+            for flat in strays
+        ]
         return self.domain.beyond(np.array(rows, dtype=float))
 
     def misfits(self, flat: Params) -> list[str]:
         """Why values by axis, of which some may be missing, could not be suggested."""
         found = [
-            f"{a}: {why}"
-            for a in flat
-            if a in self.axes and (why := _misfit(self.axes[a], flat[a]))
+            f"{a}: {why}" for a in flat if a in self.axes and (why := misfit(self.axes[a], flat[a]))
         ]
-        if not found and self._rules:
-            values = self._values(flat)
-            filled = np.where(np.isnan(values), self.domain.relaxed(self.domain.resting), values)
-            broken = np.array(self._rules)[self.domain.violations(filled)[0]]
-            found += [f"it breaks {rule.text!r}" for rule in broken]
-        return found
+        return found or [f"it breaks {rule.text!r}" for rule in self.broken(flat)]
+
+    def broken(self, flat: Params) -> list[Constraint]:
+        """The constraints that valid values by axis break. A missing one is at its default."""
+        if not self.rules:
+            return []
+        values, resting = self._values(flat), self.domain.values(self.domain.resting[None])
+        violations = self.domain.violations(np.where(np.isnan(values), resting, values))[0]
+        return list(compress(self.rules, violations))
 
     def completed(self, given: Mapping[str, Any], others: Params) -> Params:
         """Valid parameters that have the given values, and are otherwise near those by axis."""
@@ -241,7 +255,7 @@ class Space:
                     waiting.append(parent)
         start = self.locate([others])[0].clip(0, 1)
         point = self._pinned(start, wanted, "the values")
-        fitting = {a: v for a, v in others.items() if not _misfit(self.axes[a], v)}
+        fitting = {a: v for a, v in others.items() if not misfit(self.axes[a], v)}
         for exact in (fitting | wanted, wanted):  # a trip through the cube would round the former
             with suppress(UserError):
                 if (
@@ -258,7 +272,9 @@ class Space:
             first, levels = self._first[axis], kinds.count(parameter)
             if math.isnan(value := values[first]):
                 continue
-            if _width(parameter) > 1:
+            if value == self.domain.special[first]:
+                value = getattr(parameter, "special", None)
+            elif width_of(parameter) > 1:
                 value = kinds.level(parameter, values.index(1.0, first) - first)
             elif levels:
                 chosen = isinstance(parameter, Choice)
@@ -275,7 +291,8 @@ class Space:
         """The nearest feasible point that has those values."""
         domain, given = self.domain, self._values(flat)[0]
         free = np.isnan(given)
-        low, high = np.where(free, domain.low, given), np.where(free, domain.high, given)
+        kept = free | (given == domain.special)  # no constraint moves such a column
+        low, high = np.where(kept, domain.low, given), np.where(kept, domain.high, given)
         start = np.where(free, point, domain.points(given))
         moved = project(replace(domain, low=low, high=high), start)
         if moved is None:
@@ -294,6 +311,14 @@ class Space:
                 flat[axis] = kinds.member(self.axes[axis], value)
         return flat
 
+    def stored(self, params: Mapping[str, Any]) -> Params:
+        """With tuples and the like as options are held, which JSON keeps."""
+        scalar = {name for name, own in self.parameters.items() if not own.size}
+        return {
+            k: boxed(v) if k in scalar and isinstance(v, tuple | list | dict) else v
+            for k, v in params.items()
+        }
+
     def validate(self, params: Mapping[str, Any]) -> Params:
         """The parameters in their own types, or an error that says why they are not in the space.
 
@@ -307,6 +332,6 @@ class Space:
                 flat.pop(axis, None)
             elif axis not in flat:
                 raise UserError(f"parameter {axis!r} has no value")
-        for rule in np.array(self._rules)[self.domain.violations(values)[0]]:
+        for rule in self.broken(flat):
             raise UserError(f"the values break the constraint {rule.text!r}")
         return self.nest(flat)

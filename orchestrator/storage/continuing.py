@@ -39,10 +39,6 @@ def begin(
     if found := list(differences(old, new)):
         listed = "; ".join(f"{key} is {a!r:.80}, not {b!r:.80}" for key, a, b in found[:5])
         raise UserError(f"{folder} holds a different study: its {listed}. Use another folder")
-    if not ledger.space.parameters.keys() & wanted.problem.space.parameters.keys():
-        raise UserError(
-            f"{folder} holds a different study, with none of these parameters. Use another folder"
-        )
     ledger.optimizer = optimizer
     change(ledger, wanted.problem)
     if source != ledger.store.metadata.optimizer_folder:
@@ -68,6 +64,9 @@ def change(ledger: Ledger, wanted: Problem) -> list[str]:
     store = ledger.store
     if not _differences(ledger, wanted):
         return []
+    if not ledger.space.parameters.keys() & wanted.space.parameters.keys():
+        where = store.folder or "this"
+        raise UserError(f"{where} holds a different study, with none of these parameters")
     if store.folder and is_running_elsewhere(store.folder):
         raise UserError(f"another process is running {store.folder}. Stop it to change the space")
     with ledger.turn():
@@ -121,6 +120,9 @@ def _keep_what_fits(store: Store, wanted: Problem) -> list[str]:
         except UserError as error:
             said.append(f"dropped {entry!r:.100} from the queue: {error}")
     if (config := metadata.config) and "space" in config["task"]:
-        config["task"] |= {"space": wanted.space.spec(), "constraints": wanted.space.constraints}
+        old, space = config["task"]["space"], wanted.space.spec()
+        for name in (name for name in space if "arg" in old.get(name, ())):
+            space[name]["arg"] = old[name]["arg"]
+        config["task"] |= {"space": space, "constraints": wanted.space.constraints}
     store.update(queue=kept, config=config)
     return said

@@ -162,5 +162,15 @@ class Database:
             self._open()
         return self.folder
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A stored study is opened again, and one in memory is copied."""
+        if self.folder and not hasattr(self, "_scratch"):
+            return type(self), (self.folder,)
+        with self._guarded():
+            return type(self), (None,), self._db.serialize()
+
+    def __setstate__(self, image: bytes) -> None:
+        self._db.deserialize(image[:18] + b"\1\1" + image[20:])  # those say: no write-ahead log
+
     def close(self) -> None:
         self._db.close()

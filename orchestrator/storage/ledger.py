@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError, number, whole
-from orchestrator.optimizers import registry
+from orchestrator.optimizers import checks, registry
 from orchestrator.optimizers.history import History
 from orchestrator.optimizers.protocol import FanOut, Optimizer, Request, in_process
 from orchestrator.optimizers.suggest import State, request_for, suggest
@@ -34,7 +34,11 @@ log = logging.getLogger("addbo")
 class Ledger:
     def __init__(self, store: Store) -> None:
         self.store, self._mutex = store, threading.RLock()
+        self._ended_checks: set[str] = set()
         self._load()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ledger, (self.store,), {k: v for k, v in vars(self).items() if k == "optimizer"}
 
     def _load(self) -> None:
         self.identity = self.store.identity()
@@ -85,9 +89,10 @@ class Ledger:
         )
 
     def finished(self, counting: Iterable[int] = ()) -> int:
-        """How many trials have ended, or are among those ids."""
+        """How many trials of the search have ended, or are among those ids."""
         with self._mutex:
-            return len(self.trials()) - len(self._history.pending.difference(counting))
+            count, history = len(self.trials()), self._history
+            return count - len(history.pending.difference(counting) | history.checks)
 
     @property
     def baseline(self) -> Trial | None:
@@ -97,8 +102,8 @@ class Ledger:
     def front(self) -> list[Trial]:
         """The feasible trials that no other beats, in order of the first objective."""
         with self._mutex:
-            trials = self.trials()
-            return [trials[row] for row in self._history.scores().front() if trials[row].feasible]
+            self.trials()
+            return self._history.front()
 
     def best(self) -> Trial | None:
         """None with several objectives."""
@@ -107,8 +112,9 @@ class Ledger:
     def nearest_miss(self) -> Trial | None:
         """Of the trials that break a limit, the one that breaks them least."""
         with self._mutex:
-            misses = [trial for trial in self.trials() if trial.feasible is False]
-            excess = self._history.scores().excess()
+            trials, excess = self.trials(), self._history.ranking().excess()
+            misses = [t for t in trials if t.feasible is False or (t.feasible and excess[t.id] > 0)]
+            misses = [trial for trial in misses if excess[trial.id] > 0] or misses
         return min(misses, key=lambda trial: excess[trial.id], default=None)
 
     def state(self) -> State:
@@ -129,7 +135,39 @@ class Ledger:
         """Askers take turns, so each sees the others' points. Tellers never wait."""
         return lock(self.store.folder, "ask") if self.store.folder else self._mutex
 
+    def replay(self, check: checks.Check) -> Any:
+        """Its result, or a list of the parameters that it wants now."""
+        return checks.replay(self.problem, self.trials(), check)
+
+    def open_check(self) -> checks.Check | None:
+        """The latest `confirm` or `simplify`, unless it has ended."""
+        (*_, last) = None, *self.store.metadata.checks
+        if (
+            last
+            and last["name"] not in self._ended_checks
+            and last["version"] == self.store.version()
+        ):
+            if isinstance(self.replay(last), list):
+                return last
+            self._ended_checks.add(last["name"])
+        return None
+
+    def ask_for_check(self, owner: str) -> Trial | None:
+        """None unless a check wants a trial now."""
+        if not (check := self.open_check()):
+            return None
+        with self.turn(), self._mutex, self.store.transaction():
+            if not (isinstance(wanted := self.replay(check), list) and wanted):
+                return None
+            self._check_room(1)
+            trial_id = self.store.insert(
+                wanted[0], owner, self.state().partition, {"check": check["name"]}
+            )
+        return self.trials()[trial_id].copy()
+
     def ask(self, owner: str = "ask", fan_out: FanOut = in_process) -> Trial:
+        if trial := self.ask_for_check(owner):
+            return trial
         with self.turn():
             self._check_room(1)  # which also reads what is new
             self.curves()
@@ -191,7 +229,7 @@ class Ledger:
         """Parameters for the next trials, all or none. With `once`, a repeat adds nothing."""
         if not isinstance(entries, list) or not all(isinstance(own, Mapping) for own in entries):
             raise UserError(f"enqueue takes parameters like {{rate: 0.1}}, not {entries!r:.100}")
-        plain = json.loads(as_json("the parameters", [dict(entry) for entry in entries]))
+        plain = json.loads(as_json("the parameters", list(map(self.space.stored, entries))))
         self.trials()
         with self.store.transaction(write=bool(entries)):
             before = self.store.metadata
@@ -200,8 +238,13 @@ class Ledger:
             if len(before.queue) + len(new) > MAX_QUEUED:
                 raise UserError(f"the queue holds at most {MAX_QUEUED:,} trials")
             for entry in new:
-                self.space.completed(entry, self.space.defaults)
-            self.store.update(queue=before.queue + new, enqueued=before.enqueued + new * once)
+                try:
+                    self.space.completed(entry, self.space.defaults)
+                except UserError as error:
+                    raise UserError(f"enqueue: {error}") from None
+            self.store.update(
+                queue=before.queue + new, enqueued=before.enqueued + (new if once else [])
+            )
 
     def add(self, results: Sequence[tuple[Params, Outcome]]) -> None:
         """Stores results from elsewhere, all or none. Their parameters must be validated."""

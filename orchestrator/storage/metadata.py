@@ -79,6 +79,7 @@ class Metadata:
     fixed: list[str] | None = None  # the sweeper's overrides that are not swept
     # For each of its choices and options, the text in an override and the value that it stands for.
     written: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
+    checks: list[dict[str, Any]] = field(default_factory=list)  # each `confirm` and `simplify`
     queue: list[dict[str, Any]] = field(default_factory=list)  # of parameters for the next trials
     enqueued: list[dict[str, Any]] = field(default_factory=list)  # those of a config, ever
     warm_starts: dict[str, int | None] = field(default_factory=dict)  # paths read, and their mtime

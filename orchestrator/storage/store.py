@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
-from orchestrator.errors import UserError
+from orchestrator.errors import UserError, printable
 from orchestrator.optimizers.suggest import State
 from orchestrator.storage.database import Database
 from orchestrator.storage.metadata import Ending, Identity, Metadata, Tracking
@@ -17,7 +17,7 @@ from orchestrator.trial import Outcome, Trial
 _RECORDS: dict[str, Any] = {"mlflow": Tracking, "ended": Ending}  # within `Metadata`
 STOPPED_AT = "stopped_at"  # the note of a trial that was told to stop
 _STOP_PATH = f"$.{STOPPED_AT}"
-_DERIVED = "metrics", "dir", "feasible", "curve"
+_DERIVED = "metrics", "dir", "feasible", "curve", "repeats"
 _TRIAL = ", ".join(field.name for field in fields(Trial) if field.name not in _DERIVED)
 
 
@@ -147,12 +147,13 @@ class Store(Database):
             f"UPDATE trials SET revision = {_next('revision')}, iteration = {_next('iteration')}, "
             "status = ?, value = ?, error = ?, attributes = ?, worker = ?, "
             "started = coalesce(?, started), finished = ? WHERE id = ?",
-            *(status, outcome.value, outcome.error and _storable(outcome.error)),
+            *(status, outcome.value, outcome.error and _storable(printable(outcome.error))),
             *(json.dumps(outcome.attributes), outcome.worker, outcome.started, finished, trial_id),
         )
-        for name, value in outcome.metrics.items():
-            row = trial_id, _storable(name), value, finished
-            self.query("INSERT INTO measurements (trial, name, value, at) VALUES (?,?,?,?)", *row)
+        for repeat, results in [*enumerate(outcome.repeats, 1), (0, outcome.metrics)]:
+            for name, value in results.items():
+                row = trial_id, repeat, _storable(name), value, finished
+                self.query("INSERT INTO measurements VALUES (?, NULL, ?, ?, ?, ?)", *row)
 
     def report(self, trial_id: int, step: float, name: str, value: float) -> None:
         """SQLite stores NaN as NULL."""
@@ -173,17 +174,20 @@ class Store(Database):
     def since(self, revision: int) -> tuple[list[Trial], int]:
         """The trials written after that revision, by id, and the latest revision."""
         trials, latest = [], revision
-        metrics: dict[int, dict[str, float]] = defaultdict(dict)
+        results: dict[int, dict[int, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
         with self.transaction(write=False):
-            for trial, name, value in self.query(
-                "SELECT trial, name, m.value FROM trials CROSS JOIN measurements AS m "
+            for trial, repeat, name, value in self.query(
+                "SELECT trial, repeat, name, m.value FROM trials CROSS JOIN measurements AS m "
                 "ON trial = id WHERE revision > ? AND step IS NULL ORDER BY m.rowid",
                 revision,
             ):
-                metrics[trial][name] = value
+                results[trial][repeat][name] = value
             statement = f"SELECT revision, {_TRIAL} FROM trials WHERE revision > ?"
             for row in self.query(statement, revision):
-                own: Any = dict(row, notes=json.loads(row["notes"]), metrics=metrics[row["id"]])
+                own: Any = dict(
+                    row, notes=json.loads(row["notes"]), metrics=results[row["id"]].pop(0, {})
+                )
+                own["repeats"] = tuple(results[row["id"]].values())
                 own["attributes"] = json.loads(own["attributes"])
                 latest = max(latest, own.pop("revision"))
                 trials.append(Trial(**own))

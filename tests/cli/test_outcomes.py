@@ -28,7 +28,7 @@ def test_a_front_shows_in_every_way_out(mlflow_db):
     assert f"{len(ids)} trials, with hypervolume {study.hypervolume:.6g}" in status
     assert [own["id"] for own in json.loads(addbo("best", "s", "--json").stdout)] == ids
     assert addbo("best", "s").stdout.count("trial ") == len(ids)
-    assert "--json has the front" in addbo("best", "s", "--as-overrides", ok=False).stderr
+    assert "--trial ID" in addbo("best", "s", "--as-overrides", ok=False).stderr
     rows = list(csv.DictReader(io.StringIO(addbo("export", "s").stdout)))
     assert [int(row["id"]) for row in rows if row["pareto"] == "True"] == sorted(ids)
     assert [row["feasible"] for row in rows] == [str(trial.feasible) for trial in study.trials]

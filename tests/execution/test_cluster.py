@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from clusters import cluster
-from helpers import ALONE, addbo, free_port, started, trials_in, until, write_study
+from helpers import ALONE, addbo, free_port, runs_in, started, trials_in, until, write_study
 
 WAITS = """
 import os, time
@@ -149,7 +149,7 @@ def test_a_job_can_be_left_followed_fetched_and_continued(mlflow_db):
         assert list(Path(nodes.folder).glob("addbo-studies/*/study.db"))
     assert trials_in("s") == trials_in("steady")
     assert Path("s/trials/6/made.txt").read_text() == "shipped"
-    (run,) = mlflow_db.search_runs([mlflow_db.get_experiment_by_name("addbo").experiment_id])
+    (run,) = (run for run in runs_in(mlflow_db) if "trial" not in run.data.tags)
     assert len(mlflow_db.get_metric_history(run.info.run_id, "value")) == 7
 
 

@@ -3,6 +3,7 @@ import os
 import shutil
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -31,8 +32,8 @@ def write_command(script, *arguments, space=X, task=(), **keys):
 
 
 def test_a_bad_result_fails_that_trial_alone():
-    bad = [np.nan, np.inf, -np.inf, None, "0.5", np.ones(1), [1], True, 10**400, {"a": 1, "b": 2}]
-    good = [np.float32(0.5), np.int64(2), np.array(3.0), {"only": 4}]
+    bad = [np.nan, np.inf, -np.inf, None, "0.5", np.ones(2), [], True, 10**400, {"a": 1, "b": 2}]
+    good = [np.float32(0.5), np.int64(2), np.array([[3.0]]), {"only": 4}]
     results = iter([1.0, *bad, *good])
     study = Study(cube(2))
     study.optimize(lambda params: next(results), trials=16)  # the last raises StopIteration
@@ -107,7 +108,7 @@ def test_a_failed_command_keeps_its_reason(script, reason):
 
 def test_a_mistyped_command_is_refused_before_any_trial():
     assert "Did you mean 'x'" in addbo("run", write_command("", "{xx}"), ok=False).stderr
-    assert "no format" in addbo("run", write_command("", "{x:.3f}"), ok=False).stderr
+    assert "cannot show" in addbo("run", write_command("", "{x:d}"), ok=False).stderr
     write_command("")
     Path("bench.sh").chmod(0o644)
     assert "chmod +x" in addbo("run", "study.yaml", ok=False).stderr
@@ -119,10 +120,10 @@ DETACHES = "(setsid sh -c 'echo $$ >pid; touch began; exec sleep 600' &); trap '
 
 @pytest.mark.parametrize("kind", ["command", "function"])
 def test_a_timeout_ends_the_whole_tree(kind, monkeypatch):
-    clock = SimpleNamespace(monotonic=lambda: 5 * Path("began").exists())  # it waits for the trial
+    clock = SimpleNamespace(monotonic=lambda: 5 * Path("began").exists(), sleep=time.sleep)
     monkeypatch.setattr("orchestrator.execution.process.time", clock)
     function = Function(lambda params, script=DETACHES: os.system(script))
-    objective = function if kind == "function" else Command(("sh", "-c", DETACHES), [])
+    objective = function if kind == "function" else Command(("sh", "-c", DETACHES))
     outcome = Evaluator(objective, timeout=4)(Trial(0, "{}"), threading.Event())
     assert outcome.error.startswith("timed out after 4 seconds")
     assert not psutil.pid_exists(int(Path("pid").read_text()))

@@ -37,7 +37,7 @@ def test_a_limit_as_people_write_it(text, name, kept, broken):
 @pytest.mark.parametrize(
     ("goal", "message"),
     [
-        ({"outcome_constraints": "p99 <= 2"}, "must be a list"),
+        ({"outcome_constraints": [1]}, "must be a list"),
         ({"outcome_constraints": ["p99 == 2"]}, "needs <= or >="),
         ({"outcome_constraints": ["p99 <= 2 * p50"]}, "one metric with a number"),
         ({"outcome_constraints": ["2 * p99 <= 2"]}, "one metric with a number"),

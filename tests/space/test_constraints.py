@@ -53,15 +53,15 @@ def test_auto_finds_an_optimum_on_a_constraint():
         ("a + n <= -1", "no point satisfies"),
         ("2 * n == 3", "no point satisfies"),
         ("a <= 0.1", "defaults break"),
-        ("a * n <= 1", "not linear"),
-        ("a / n <= 1", "not linear"),
+        ("a * n == 1", "== takes no product"),
+        ("a / n <= 1", "only sums and products"),
         ("a + n", "needs one of"),
         ("a = 1", "write it like"),
         ("a != 1", "only <="),
         ("aa <= 1", "Did you mean 'a'"),
         ("kind <= 1", "not a number"),
         ("extra <= 1", "does not always exist"),
-        ("open('made', 'w') <= 1", "not linear"),
+        ("open('made', 'w') <= 1", "only sums and products"),
     ],
 )
 def test_a_bad_constraint_is_explained_at_the_start(constraint, message):

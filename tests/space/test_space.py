@@ -102,7 +102,7 @@ def test_conditions_and_constraints_count_towards_exhaustion():
         Choice("abc"),
         Choice(["a", "a"]),
         Choice([1, 1.0]),
-        Choice([[1], [2]]),
+        Choice([{1}, {2}]),
         Choice([1], default=True),
         (0, 1),
     ],

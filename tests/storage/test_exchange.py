@@ -143,6 +143,7 @@ def test_other_tuners_files_give_only_their_finished_results(content):
     [
         ('x,value\n1.125,1.234\n2.250,2.345\n3,"0,9"\n', "line 2: '1.125' could be"),
         ("x;value\n1.125;1.234\n2.250;2.345\n3;0,9\n", "line 2: '1.125' could be"),
+        ("x;value\n1.125;1.234\n3,5;0,9\n", "since the file has '3,5'|'0,9'"),
         ("x,value,note\n1.5,1,234,\n", "line 2 has more cells"),
         ("x,value,,\n1.5,1,234,\n2,3.5,,\n", "line 2 has more cells"),
     ],

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from orchestrator.analysis.answer import limits, outside, savings, why_none
+from orchestrator.analysis.answer import checked, limits, outside, savings, why_none
 from orchestrator.analysis.bounds import pressed
 from orchestrator.analysis.insight import Insight, Pick
 from orchestrator.analysis.progress import Progress, state_of
@@ -144,6 +144,8 @@ class StudyPage:
                 "edits": [
                     json.loads(new) for _, key, _, new in ledger.store.changes() if key == EDIT
                 ],
+                "confirmed": checked(ledger, "confirm"),
+                "simplified": checked(ledger, "simplify"),
                 "savings": savings(ledger),
                 "state": state_of(ledger),
                 "trials": ledger.trials(),

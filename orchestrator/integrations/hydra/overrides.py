@@ -12,7 +12,9 @@ _NOT_TEXT = ("true", "false", "null", "inf", "nan")
 
 
 def _value(value: Any) -> str:
-    if isinstance(value, list):
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{_value(own)}" for key, own in value.items()) + "}"
+    if isinstance(value, list | tuple):
         return f"[{','.join(map(_value, value))}]"
     if not isinstance(value, str):
         return json.dumps(value)

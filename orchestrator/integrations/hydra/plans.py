@@ -16,8 +16,14 @@ from orchestrator.errors import UserError, number, one_of, seconds, whole
 from orchestrator.execution.command import Command
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
-from orchestrator.execution.settings import MAX_PARALLEL, Budget, Needs, RaySettings
+from orchestrator.execution.settings import MAX_PARALLEL, MAX_REPEATS, Budget, Needs, RaySettings
 from orchestrator.integrations.hydra.compose import Config, packaged
+from orchestrator.integrations.hydra.program import (
+    COMMAND_KEYS,
+    command_of,
+    with_switches,
+    without_args,
+)
 from orchestrator.integrations.mlflow.settings import MlflowSettings
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run
@@ -26,7 +32,6 @@ from orchestrator.optimizers import registry
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
-from orchestrator.space.parameters import as_text
 from orchestrator.space.space import Space
 from orchestrator.stopping.rule import stopping_for
 from orchestrator.storage.metadata import Identity
@@ -70,19 +75,17 @@ def _own_task(section: Config) -> Task:
     objective: Function | Command | None = None
     if function and command:
         raise UserError("give task.function or task.command, not both")
+    for key in (key for key in COMMAND_KEYS if section[key] and not command):
+        raise UserError(f"task.{key} needs task.command")
+    section |= {"space": with_switches(section), "switches": None}  # and so it is stored
+    space = without_args(section["space"])
     if function:
         objective = Function(str(function))
     elif command:
-        if not isinstance(command, list) or any(isinstance(word, list | dict) for word in command):
-            raise UserError(
-                "task.command must be a list of arguments, with quotes around any that has braces: "
-                '[./bench.sh, "{rate}"]. No shell runs it'
-            )
-        space = Space(section["space"])
-        objective = Command(tuple(map(as_text, command)), [*space.parameters, *space.names])
+        objective = command_of(section, Space(space))
     optimum = section["optimum"]
     return Task(
-        space=section["space"],
+        space=space,
         objective=objective,
         direction=section["direction"],
         metric=section["metric"],
@@ -131,6 +134,9 @@ def make_plan(config: Config) -> Plan:
     optimizer, settings = _optimizer(config, task), config["task"] if built_in else None
     identity = Identity.checked(problem, optimizer, config["seed"], settings)
     stopping = stopping_for(goal, config["early_stopping"])
+    if isinstance(task.objective, Command) and (read := task.objective.read):
+        for name in (name for name, own in goal.outcomes.items() if own.metric or len(read) > 1):
+            one_of("metric, by task.read,", name, read)
     run, out = _run(config, task), Path(config["out"] or new_folder())
     return Plan(
         config=config | {"out": str(out)},
@@ -154,7 +160,7 @@ def _run(config: Config, task: Task) -> Run:
     budget = _section(config, "budget", ["trials", "time", "steps", "patience"])
     given = budget["trials"], budget["time"], budget["steps"], budget["patience"]
     limits = Budget.of(*given, "budget.") if given != (None,) * 4 else Budget(DEFAULT_TRIALS)
-    trial = _section(config, "trial", ["timeout", "cpus", "gpus", "resources"])
+    trial = _section(config, "trial", ["timeout", "repeats", "cpus", "gpus", "resources"])
     timeout, needs = seconds("trial.timeout", trial["timeout"]), _needs(trial)
     parallel, ray = whole("parallel", config["parallel"], 1, MAX_PARALLEL), _ray(config)
 
@@ -173,7 +179,13 @@ def _run(config: Config, task: Task) -> Run:
             callback.function.load(root)
     evaluator = None
     if task.objective:
-        evaluator = Evaluator(task.objective, root=root, timeout=timeout, capture=True)
+        evaluator = Evaluator(
+            task.objective,
+            root=root,
+            timeout=timeout,
+            capture=True,
+            repeats=whole("trial.repeats", trial["repeats"], 1, MAX_REPEATS),
+        )
     return Run(
         evaluator=evaluator,
         budget=limits,

@@ -55,15 +55,29 @@ def _value_in(config: DictConfig, key: str) -> Any:
 class Search:
     """Sweep overrides as a space, and that space's points as overrides."""
 
-    def __init__(self, given: Sequence[Override]) -> None:
+    def __init__(
+        self, given: Sequence[Override], swept: Mapping[str, Parameter] | None = None
+    ) -> None:
+        """A key that was `swept` before and now has one value is a parameter fixed at that."""
         self.space: dict[str, Parameter] = {}
         self.fixed: list[str] = []
         self.written: dict[str, dict[str, list[Any]]] = {}  # see `Metadata`
         for own in {own.key_or_group: own for own in given}.values():
             if own.is_sweep_override():
                 self.space[own.get_key_element()] = self._parameter(own)
+            elif before := (swept or {}).get(key := own.get_key_element()):
+                self.space[key] = self._constant(own, before)
             else:
                 self.fixed.append(own.input_line or "")
+
+    def _constant(self, given: Override, before: Parameter) -> Parameter:
+        value: Any = given.value()
+        if not isinstance(before, Choice) and type(value) in (int, float):
+            return (Float if isinstance(before, Float) or value % 1 else Int)(value, value)
+        text = given.get_value_element_as_str()
+        option = text if isinstance(value, list | dict) else value
+        self.written[given.get_key_element()] = {json.dumps(option): [text, value]}
+        return Choice([option])
 
     def _parameter(self, given: Override) -> Parameter:
         sweep: Any = given.value()

@@ -8,14 +8,14 @@ from typing import Any
 from hydra.core.utils import JobStatus
 from omegaconf import OmegaConf
 
-from orchestrator.analysis.answer import as_written, results, why_none
+from orchestrator.analysis.answer import as_written, outside, results, why_none
 from orchestrator.errors import UserError, whole
 from orchestrator.execution.evaluator import Tracker
 from orchestrator.execution.loop import Batches
 from orchestrator.execution.reports import Address
 from orchestrator.execution.settings import MAX_PARALLEL, Budget
 from orchestrator.integrations.hydra.job import Batch, failure
-from orchestrator.integrations.hydra.search import Compose, Search, from_search_space
+from orchestrator.integrations.hydra.search import Search, from_search_space
 from orchestrator.integrations.mlflow.settings import MlflowSettings
 from orchestrator.launch.run import Run, execute
 from orchestrator.launch.warm_start import warm_start
@@ -26,6 +26,7 @@ from orchestrator.problem.results import judge
 from orchestrator.space.space import Space
 from orchestrator.stopping.rule import stopping_for
 from orchestrator.storage.continuing import begin
+from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Identity
@@ -47,20 +48,19 @@ def _goal(settings: Mapping[str, Any]) -> Goal:
     return Goal.of(metric, directions[0], objectives, settings["outcome_constraints"])
 
 
-def _search(
-    settings: Mapping[str, Any], arguments: list[str], parse: Any, compose: Compose
-) -> Search:
+def _search(settings: Mapping[str, Any], arguments: list[str], app: Any, out: Path) -> Search:
     if settings["custom_search_space"]:
         raise UserError(
             "custom_search_space needs Optuna's trial. Write each range under `params`, and each "
             "`if` under `when`, like when: {momentum: {solver: sgd}}"
         )
+    swept = Ledger.open(out).space.parameters if (out / FILE_NAME).exists() else {}
     listed = [from_search_space(*pair) for pair in (settings["search_space"] or {}).items()]
     listed += [f"{key}={value}" for key, value in (settings["params"] or {}).items()]
-    search = Search(parse(listed + arguments))
+    search = Search(app.parse(listed + arguments), swept)
     if not search.space:
         raise UserError("there is nothing to tune. Give a range, like 'x=interval(0,1)'")
-    search.fit_to(compose, settings["when"])
+    search.fit_to(app.compose, settings["when"])
     return search
 
 
@@ -79,7 +79,8 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
 
     `app` is the plugin, which can `parse`, `compose` and `launch`, and has a `folder`.
     """
-    seed, search = _seed(settings), _search(settings, arguments, app.parse, app.compose)
+    out = Path(settings["out"] or app.folder).absolute()
+    seed, search = _seed(settings), _search(settings, arguments, app, out)
     problem = Problem(Space(search.space, settings["constraints"] or ()), _goal(settings))
     optimizer, tracking = (
         registry.build(settings["optimizer"]),
@@ -110,7 +111,7 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
         parallel=whole("n_jobs", settings["n_jobs"], 1, MAX_PARALLEL),
         mlflow=tracking.enabled,
     )
-    with claim(out := Path(settings["out"] or app.folder).absolute()):
+    with claim(out):
         ledger = begin(identity, optimizer, out)
         before = ledger.store.metadata
         if before.fixed not in (None, search.fixed):
@@ -153,6 +154,8 @@ def _conclude(ledger: Ledger, sweep_dir: Path) -> None:
     else:
         found = {"best_params": as_written(ledger, front[0]), "best_value": front[0].value}
         print(f"Best value: {front[0].value}\nBest parameters: {found['best_params']}")
+        if note := outside(ledger, front[0]):
+            log.warning("%s", note)
     sweep_dir.mkdir(parents=True, exist_ok=True)
     OmegaConf.save(OmegaConf.create({"name": "addbo", **found}), sweep_dir / _RESULTS)
     print(f"Study: {ledger.store.folder}")

@@ -4,6 +4,7 @@ import hashlib
 import json
 import platform
 import time
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from filelock import FileLock
 from mlflow.entities import Metric, Param, RunTag
 
-from orchestrator.analysis.answer import answer, results, why_none
+from orchestrator.analysis.answer import answer, checked, results, why_none
 from orchestrator.analysis.progress import Progress
 from orchestrator.integrations.mlflow.backend import connect, find_or_create, put_table
 from orchestrator.integrations.mlflow.children import TrialRuns
@@ -136,6 +137,15 @@ class StudyRun:
         elif goal.limits:
             lines += ["**No best trial**", "", f"    {why_none(ledger)!r}", ""]
         lines += ["", "The artifact best.json has them all.", ""] if front else []
+        for kind, keys in (("confirm", ("gain", "low", "high")), ("simplify", ("value",))):
+            if found := checked(ledger, kind):
+                lines += [f"**{kind.capitalize()}**", "", f"    {found}", ""]
+                self.client.log_dict(self.id, asdict(found), f"{kind}.json")
+                moment = int(1000 * (self.progress.trials[-1].finished or 0))
+                self.client.log_batch(
+                    self.id,
+                    [Metric(f"{kind}/{key}", getattr(found, key), moment, 0) for key in keys],
+                )
         groups = [group for group in self.ledger.state().partition if group[1:]]
         lines += [
             f"**Partition**: {len(groups)} groups of several parameters; the rest stand alone"

@@ -30,6 +30,12 @@ def _load(source: str | Path, name: str) -> optuna.Study:
     return optuna.load_study(study_name=one_of("study", name or names[0], names), storage=storage)
 
 
+def _state(trial: optuna.trial.FrozenTrial, goal: Goal) -> str:
+    """Without limits of our own, a trial that broke Optuna's could become the best."""
+    broken = trial.values and not goal.limits and any(v > 0 for v in trial.constraints.values())
+    return "infeasible" if broken and trial.state.name == "COMPLETE" else trial.state.name
+
+
 def as_sheet(source: Any, name: str, goal: Goal) -> Sheet:
     """From a study, a storage's address, or a journal's file."""
     study = _load(source, name) if isinstance(source, str | Path) else source
@@ -39,7 +45,7 @@ def as_sheet(source: Any, name: str, goal: Goal) -> Sheet:
     names = [f"values_{name}" for name in study.metric_names or range(len(directions))]
     return Sheet.of(
         {
-            f"trial {trial.number}": {"state": trial.state.name}
+            f"trial {trial.number}": {"state": _state(trial, goal)}
             | {f"params_{key}": as_text(value) for key, value in trial.params.items()}
             | {f"user_attrs_{k}": as_text(v) for k, v in trial.user_attrs.items() if is_finite(v)}
             | {

@@ -15,11 +15,11 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 from optuna.samplers import BaseSampler, RandomSampler
 from optuna.trial import FrozenTrial, TrialState
 
-from orchestrator.errors import SpaceExhausted
+from orchestrator.errors import SpaceExhausted, UserError
 from orchestrator.optimizers import Auto
 from orchestrator.optimizers.suggest import State, suggest
 from orchestrator.problem import Problem
-from orchestrator.problem.goal import Goal
+from orchestrator.problem.goal import MAX_OBJECTIVES, Goal
 from orchestrator.problem.limits import MAX_LIMITS
 from orchestrator.space.parameters import Choice, Float, Int, Parameter, count
 from orchestrator.space.space import Space
@@ -92,6 +92,10 @@ class AddboSampler(BaseSampler):
 
     def reseed_rng(self) -> None:
         self._random.reseed_rng()
+
+    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
+        if len(study.directions) > MAX_OBJECTIVES:
+            raise UserError(f"AddboSampler takes at most {MAX_OBJECTIVES} objectives")
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> Distributions:
         """Every parameter seen so far, with its latest range."""

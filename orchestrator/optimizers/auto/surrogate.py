@@ -55,7 +55,19 @@ class Surrogate:
         self.rows = subset(request, ~np.isnan(request.scores.losses[:, column]))
         self.X, self.losses = request.points[self.rows], request.scores.losses[self.rows, column]
         self.data = Data(self.X, relative_gaps(self.losses))
+        if request.errors is not None and self.data.gaps.any():
+            self.data = replace(
+                self.data, least_noise=self._measured_noise(request.errors[self.rows, column])
+            )
         self.model: Posterior  # once it is up to date
+
+    def _measured_noise(self, errors: np.ndarray) -> float:
+        """The log of a variance that the noise surely has, by the spread of the trials' repeats."""
+        y, losses, _ = self._warp()
+        low, high = (np.interp(self.losses + side * errors, losses, y) for side in (-1, 1))
+        variances = np.square((high - low) / 2)[~np.isnan(errors)]
+        least = np.median(variances) / 2 if len(variances) else 0
+        return float(np.clip(np.log(least + 1e-300), self.data.least_noise, 0))
 
     @classmethod
     def of(cls, request: Request, column: int, *, own: bool) -> "Surrogate":

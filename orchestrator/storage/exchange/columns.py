@@ -63,11 +63,12 @@ class Columns:
         rest = {i: cell for i, cell in enumerate(header) if i not in params.values()}
         metrics = {i: name for i, cell in rest.items() if (name := _bare(cell, _METRIC))}
         metrics |= {i: cell[len(METRIC) :] for i, cell in rest.items() if cell.startswith(METRIC)}
+        tracked = [i for i in metrics if not header[i].lower().startswith("user")]
         value, outcomes = _find("value", rest), dict[str, int]()
         for index, (name, outcome) in enumerate(goal.outcomes.items()):
             found = [_find(name, metrics), _find(column_of(name), rest)] if outcome.metric else []
             if index < len(goal.objectives):
-                only = next(iter(metrics)) if len(metrics) == 1 and not outcome.metric else None
+                only = tracked[0] if len(tracked) == 1 and not outcome.metric else None
                 found += (
                     [_find(str(index), metrics)]
                     if goal.several

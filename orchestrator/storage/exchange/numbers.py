@@ -1,7 +1,7 @@
 """Numbers as spreadsheets write them: 1234.5, 1,234.5, 1.234,5 or 1 234,5."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from orchestrator.errors import UserError
@@ -35,18 +35,20 @@ class NumberReader:
     """
 
     def __init__(self, cells: Iterable[str], separator: str) -> None:
-        shown, unclear, grouped = Counter[str](), Counter[str](), False
+        self._shown, unclear, grouped = defaultdict[str, list[str]](list), Counter[str](), False
         for cell in cells:
             if len(found := _readings(cell)) == 1:
-                shown[mark := next(iter(found))] += 1
+                self._shown[mark := next(iter(found))].append(cell)
                 grouped |= _OTHER[mark] in cell
             elif len(set(found.values())) > 1:
                 unclear["." if "." in cell else ","] += 1
-        self._decimal = set(shown) or ({"."} if separator != ";" else set())
+        self._decimal = set(self._shown) or ({"."} if separator != ";" else set())
+        points, commas = (len(self._shown[mark]) for mark in ".,")
         self._thousands = None
-        if len(shown) == 1 and ((mark := next(iter(shown))) != separator or grouped):
-            enough = grouped or shown[mark] >= max(unclear[_OTHER[mark]], 2)
-            self._thousands = _OTHER[mark] if enough else None
+        if not commas and points >= max(unclear[","], 1 if grouped else 2):
+            self._thousands = ","
+        elif not points and commas > unclear["."] and (separator != "," or grouped):
+            self._thousands = "."
 
     def __call__(self, cell: str, *, whole: bool = False) -> int | float | None:
         """None if it is no number. `whole` says that its column holds whole numbers."""
@@ -60,8 +62,11 @@ class NumberReader:
             ):
                 del found[sign]
             else:
+                rival = "".join(
+                    f", since the file has {c!r}" for c in self._shown[_OTHER[sign]][:1]
+                )
                 raise UserError(
-                    f"{cell!r} could be {found['.']} or {found[',']}. "
+                    f"{cell!r} could be {found['.']} or {found[',']}{rival}. "
                     "Save the file with decimal points and no thousands separators"
                 )
         for text in found.values():

@@ -7,8 +7,9 @@ from typing import Any
 
 from orchestrator.errors import UserError, is_finite
 from orchestrator.problem import Problem
-from orchestrator.space.parameters import NO_DEFAULT, Choice, Int, Parameter, count
+from orchestrator.space.parameters import NO_DEFAULT, Choice, Int, Parameter, as_text, count
 from orchestrator.space.space import Params
+from orchestrator.space.units import QUANTITY
 from orchestrator.storage.exchange.columns import Columns
 from orchestrator.storage.exchange.numbers import NumberReader
 from orchestrator.storage.exchange.sheet import Sheet, loosely
@@ -22,6 +23,7 @@ _WORDS = {"true yes on 1": True, "false no off 0": False, "null none": None}
 _DONE = "done ok complete completed finished success successful succeeded terminated passed"
 _FAILED = "failed fail failure error errored crashed timeout"
 _UNFINISHED = "pruned stopped killed abandoned running pending waiting scheduled candidate staged"
+_UNFINISHED += " cancelled canceled aborted queued paused preempted infeasible"
 
 
 def _option(choice: Choice, cell: str, number: NumberReader) -> Any:
@@ -42,7 +44,11 @@ def _option(choice: Choice, cell: str, number: NumberReader) -> Any:
 def _entry(parameter: Parameter, cell: str, number: NumberReader) -> Any:
     """NO_DEFAULT where the row has none."""
     absent = cell.strip().lower() in _ABSENT
+    if parameter.unit and QUANTITY.fullmatch(cell.strip()):
+        return cell
     if not isinstance(parameter, Choice):
+        if parameter.special is not NO_DEFAULT and cell.strip() == as_text(parameter.special):
+            return parameter.special
         value = number(cell, whole=isinstance(parameter, Int))
         return NO_DEFAULT if absent else cell if value is None else value
     if cell.strip() and (
@@ -158,7 +164,7 @@ class _Reader:
         reason = "" if columns.error is None else row[columns.error]
         for name, cell in cells.items() if not failed else ():
             if not is_finite(value := self.number(cell)):
-                if value is None and re.match(r"[^#]*\d", cell):
+                if value is None and re.match(r"(?!\s*[^\W\d]{4})[^#]*\d", cell):
                     raise UserError(f"the value {cell!r} is not a plain number")
                 reason = (
                     reason

@@ -8,6 +8,7 @@ from typing import Any, TextIO
 
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
+from orchestrator.space.options import unboxed
 from orchestrator.space.parameters import Choice, as_text
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.sweep import Sweep
@@ -21,7 +22,7 @@ def column_of(axis: str, taken: Collection[str] = ()) -> str:
     """A parameter's column has its name, unless that could be taken for another column."""
     folded = axis.strip().casefold()
     clash = folded in (*OWN_COLUMNS, *taken) or folded.startswith(
-        (METRIC, PARAM, SETTING, ATTRIBUTE, "curve:")
+        (METRIC, PARAM, SETTING, ATTRIBUTE, "curve:", "trial:")
     )
     return PARAM + axis if clash else axis
 
@@ -49,11 +50,12 @@ def rows(ledger: Ledger, *, as_cells: bool = False) -> list[dict[str, Any]]:
     attributes = list(dict.fromkeys(name for trial in trials for name in trial.attributes))
     gone = (axis for old in ledger.problem.earlier for axis in old.names if axis not in space.axes)
     columns |= {axis: column_of(axis, _verdicts(ledger.goal)) for axis in gone}
-    table, curves = [], ledger.curves()
+    table, curves, checked = [], ledger.curves(), any(trial.check for trial in trials)
     for trial in trials:
         flat = ledger.problem.view(trial) | trial.flat
-        for axis, value in flat.items() if as_cells else ():
-            if isinstance(parameter := space.axes.get(axis), Choice):
+        for axis, value in flat.items():
+            flat[axis] = unboxed(value)
+            if as_cells and isinstance(parameter := space.axes.get(axis), Choice):
                 text = option_text(parameter, value)
                 flat[axis] = value if type(value) in (int, float) else text
         started = datetime.fromtimestamp(trial.started or 0, UTC)
@@ -68,6 +70,7 @@ def rows(ledger: Ledger, *, as_cells: bool = False) -> list[dict[str, Any]]:
             }
             | ({"curve:steps": curves.of(trial.id).last_step} if curves.by_trial else {})
             | {name: verdicts[name] for name in _verdicts(ledger.goal)}
+            | ({"trial:check": trial.check} if checked else {})
             | {"error": trial.error, "partition_id": trial.partition_id}
             | {"started": started.isoformat(timespec="milliseconds")}
             | {"seconds": trial.finished and round(trial.finished - started.timestamp(), 3)}
@@ -89,7 +92,9 @@ def from_cell(cell: str) -> str:
     return cell[1:] if as_cell(cell[1:]) == cell != "" else cell
 
 
-def write_csv(ledgers: Sequence[Ledger], stream: TextIO, sweep: Sweep | None = None) -> None:
+def write_csv(
+    ledgers: Sequence[Ledger], stream: TextIO, sweep: Sweep | None = None, *, raw: bool = False
+) -> None:
     """A sweep's studies share one table, with columns that name each row's and its settings."""
     header, table = ["id", "status", "value"], []
     labels = sweep.labels() if sweep else {}
@@ -101,6 +106,5 @@ def write_csv(ledgers: Sequence[Ledger], stream: TextIO, sweep: Sweep | None = N
             label = {"study": name} | {SETTING + key: v for key, v in labels[name].items()}
         table += [row | label for row in rows(ledger, as_cells=True)]
     header = list(dict.fromkeys([*header, *(key for row in table for key in row)]))
-    writer = csv.writer(stream)
-    writer.writerow(map(as_cell, header))
-    writer.writerows([as_cell(row.get(key)) for key in header] for row in table)
+    lines: list[list[Any]] = [header, *([row.get(key) for key in header] for row in table)]
+    csv.writer(stream).writerows(line if raw else map(as_cell, line) for line in lines)

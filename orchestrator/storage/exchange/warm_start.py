@@ -4,11 +4,11 @@ import json
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from orchestrator.errors import UserError
+from orchestrator.errors import UserError, number
 from orchestrator.problem.results import judge
-from orchestrator.space.parameters import count, level
+from orchestrator.space.parameters import Choice, count, level
 from orchestrator.space.space import Params, Space
 from orchestrator.storage.exchange.columns import Columns
 from orchestrator.storage.exchange.results import Row, read_rows
@@ -16,13 +16,18 @@ from orchestrator.storage.exchange.sheet import Sheet
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Outcome, Trial
 
-Results = list[tuple[Params, Outcome]]
 _LISTED = 20  # reasons for leaving rows out
 log = logging.getLogger("addbo")
 
 
-def from_study(source: Ledger, target: Ledger) -> tuple[Results, str]:
-    """The results that fit, and an account of them."""
+@dataclass(frozen=True)
+class Found:
+    results: list[tuple[Params, Outcome]]  # that fit the space
+    axes: list[str]  # that the source has
+    account: str  # of what was taken and what was not
+
+
+def from_study(source: Ledger, target: Ledger) -> Found:
     ours, theirs = target.goal.objectives[0], source.goal.objectives[0]
     if theirs.direction != ours.direction and not source.goal.several:
         log.warning("warm_start: that study's direction is %s", theirs.direction)
@@ -47,13 +52,15 @@ def from_study(source: Ledger, target: Ledger) -> tuple[Results, str]:
     return _sifted(rows(), source.space.names, target.space)
 
 
-def from_sheet(sheet: Sheet, target: Ledger) -> tuple[Results, str]:
+def from_sheet(sheet: Sheet, target: Ledger) -> Found:
     columns = Columns.of(sheet.header, target.problem)
     rows = read_rows(sheet, columns, target.problem)
-    return _sifted(rows, [*columns.params, *columns.strangers], target.space)
+    found = _sifted(rows, [*columns.params, *columns.strangers], target.space)
+    used = ", ".join(repr(sheet.header[place]) for place in columns.outcomes.values())
+    return replace(found, account=f"{found.account}\n  the results are from {used}")
 
 
-def _sifted(rows: Iterable[Row], axes: list[str], space: Space) -> tuple[Results, str]:
+def _sifted(rows: Iterable[Row], axes: list[str], space: Space) -> Found:
     """`axes` are the source's. A fixed parameter keeps the value that a row had."""
     fixed = {axis: level(p, 0) for axis, p in space.axes.items() if count(p) == 1}
     assumed = {axis: value for axis, value in space.defaults.items() if axis not in axes}
@@ -64,6 +71,8 @@ def _sifted(rows: Iterable[Row], axes: list[str], space: Space) -> tuple[Results
                 raise UserError(outcome)
             valid = space.flatten(space.validate(assumed | flat | fixed))
             had = {a: flat[a] for a in fixed if a in flat and a in valid and flat[a] != fixed[a]}
+            for axis in (axis for axis in had if not isinstance(space.axes[axis], Choice)):
+                number(f"parameter {axis!r}", had[axis])
             results.append((space.nest(valid | had), outcome))
         except UserError as reason:
             left_out[str(reason)].append(where)
@@ -73,6 +82,8 @@ def _sifted(rows: Iterable[Row], axes: list[str], space: Space) -> tuple[Results
     ]
     lines = reasons[:_LISTED] + ["..."] * (len(reasons) > _LISTED)
     if not results:
+        lacking = any(axis not in (*axes, *assumed, *fixed) for axis in space.axes)
+        lines += ["a parameter that it lacks needs a default"] * lacking
         raise UserError("\n  ".join(["it holds no result that fits the space", *lines]))
     if assumed:
         lines.append(f"these are taken to have had their defaults: {', '.join(assumed):.300}")
@@ -81,27 +92,30 @@ def _sifted(rows: Iterable[Row], axes: list[str], space: Space) -> tuple[Results
     failed, dropped = sum(bool(o.error) for _, o in results), sum(map(len, left_out.values()))
     done = len(results) - failed
     counts = f"took {len(results)} ({done} done, {failed} failed) and left out {dropped}"
-    return results, "\n  ".join([counts, *lines])
+    return Found(results, axes, "\n  ".join([counts, *lines]))
 
 
-def _settings(flat: Params) -> str:
-    return json.dumps(flat, sort_keys=True)
-
-
-def add_new(ledger: Ledger, results: Results, *, again: bool) -> int:
+def add_new(ledger: Ledger, found: Found, *, again: bool) -> int:
     """Returns how many the study lacked. `again` says that their source was read before."""
+
+    shared = [
+        a for a in found.axes if all(a in s.axes for s in (*ledger.problem.earlier, ledger.space))
+    ]
+
+    def settings(flat: Params) -> str:
+        return json.dumps([flat.get(axis) for axis in shared])
 
     def result(of: Trial | Outcome) -> tuple[float | None, ...]:
         return of.value, *(() if ledger.goal.plain else map(of.metrics.get, ledger.goal.outcomes))
 
-    held, new = Counter((_settings(ledger.problem.view(t)), result(t)) for t in ledger.trials()), []
-    for params, outcome in results:
-        held[key := (_settings(ledger.space.flatten(params)), result(outcome))] -= 1
+    held, new = Counter((settings(ledger.problem.view(t)), result(t)) for t in ledger.trials()), []
+    for params, outcome in found.results:
+        held[key := (settings(ledger.space.flatten(params)), result(outcome))] -= 1
         if held[key] < 0:
             new.append((params, outcome))
     changed = {json.dumps(params) for params, _ in new} if again else set()
     for trial in (t for t in ledger.trials() if t.owner == "add" and t.params_json in changed):
-        if held[_settings(ledger.problem.view(trial)), result(trial)] > 0:
+        if held[settings(ledger.problem.view(trial)), result(trial)] > 0:
             raise UserError(
                 f"it now has another value for trial {trial.id}, and stored results never change. "
                 "Export this study, correct that file, and start a new one"

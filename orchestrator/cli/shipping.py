@@ -1,0 +1,88 @@
+"""The commands that turn a search into something to ship."""
+
+import json
+import math
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from orchestrator.cli import display
+from orchestrator.errors import UserError
+from orchestrator.execution.command import Call, Command
+from orchestrator.execution.settings import Budget
+from orchestrator.launch.checking import check
+from orchestrator.launch.plan import Plan
+from orchestrator.launch.run import Run
+from orchestrator.storage.ledger import Ledger
+from orchestrator.storage.locks import claim
+from orchestrator.trial import Trial
+
+
+def _call(plan: Plan, trial: Trial, folder: Path) -> Call:
+    if not isinstance(command := getattr(plan.run.evaluator, "objective", None), Command):
+        raise UserError("this study has no task.command")
+    return command.call(trial, folder)
+
+
+def dry_run(plan: Plan) -> None:
+    """Prints what the defaults would run."""
+    trial = Trial(0, json.dumps(plan.identity.problem.baseline))
+    if not plan.config["task"].get("command"):
+        print(json.dumps(trial.plain))
+        return
+    print(call := _call(plan, trial, plan.out / "trials" / "0"))
+    for name, text in call.files.items():
+        print(f"\n# {name}\n{text.encode(errors='replace').decode().rstrip()}")
+
+
+def stored_call(ledger: Ledger, trial: Trial, files: Path | None) -> Call:
+    """What runs that trial's parameters, with its files in that folder or else in its own."""
+    from orchestrator.integrations.hydra.sweeps import plan_resume
+
+    (plan,) = plan_resume(ledger.store.on_disk(), [])
+    return _call(plan, trial, files.absolute() if files else plan.out / "trials" / str(trial.id))
+
+
+def _check(folder: Path, kind: str, size: int, overrides: list[str], as_json: bool) -> Any:
+    ledger, run = Ledger.open(folder), Run(evaluator=None, budget=Budget(0))
+    if ledger.store.metadata.config:
+        from orchestrator.integrations.hydra.sweeps import plan_resume
+
+        run = plan_resume(folder.resolve(), overrides)[0].run
+    if run.ray.mode == "job":
+        raise UserError(f"{kind} is not submitted as a job. Add ray=cluster, ray=local or ray=none")
+    with claim(folder):
+        if (result := check(ledger, run, kind, size)) is None:
+            how = (
+                "`addbo ask` or `Study.optimize`"
+                if ledger.store.metadata.fixed is None
+                else "the app's command"
+            )
+            print(
+                f"The next trials are for {kind}. Run them by {how}, then repeat this",
+                file=sys.stderr,
+            )
+            return None
+    if math.isnan(result.value + result.default):
+        last = next((trial.error for trial in reversed(ledger.trials()) if trial.error), "")
+        raise UserError(f"{result}. The last error: {last}")
+    if as_json:
+        print(json.dumps(asdict(result)))
+    elif kind == "confirm":
+        display.confirmation(result)
+    else:
+        display.simplification(ledger, result)
+    return result
+
+
+def confirm(folder: Path, repeats: int, overrides: list[str], as_json: bool) -> int:
+    """Rerun the winner and the defaults, and give the gain with its interval."""
+    _check(folder, "confirm", repeats, overrides, as_json)
+    return 0
+
+
+def simplify(folder: Path, trials: int, overrides: list[str], as_json: bool) -> int:
+    """Find the fewest changes from the defaults that keep the gain."""
+    _check(folder, "simplify", trials, overrides, as_json)
+    return 0

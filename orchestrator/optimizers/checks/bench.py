@@ -1,0 +1,45 @@
+"""Serves a check's measurements from its trials, and says which it still lacks."""
+
+import json
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from orchestrator.problem import Problem
+from orchestrator.space.space import Params
+from orchestrator.trial import Trial
+
+
+class Wanted(Exception):
+    """The check cannot go on yet. With no parameters, it waits for trials that are running."""
+
+    def __init__(self, params: list[Params]) -> None:
+        self.params = params
+
+
+class Bench:
+    def __init__(self, problem: Problem, trials: Sequence[Trial]) -> None:
+        self.problem, self.used = problem, Counter[str]()
+        self._at: dict[str, list[Trial]] = defaultdict(list)
+        for trial in trials:
+            self._at[trial.params_json].append(trial)
+
+    def run(self, wanted: Sequence[Params]) -> list[Trial]:
+        """A further trial at each. They may run side by side."""
+        found, lacking = [], []
+        for params in wanted:
+            own, place = self._at[key := json.dumps(params)], self.used[key]
+            self.used[key] += 1
+            found += own[place : place + 1]
+            lacking += [params] * (place >= len(own))
+        if lacking or any(trial.status == "pending" for trial in found):
+            raise Wanted(lacking)
+        return found
+
+    def seen(self, params: Params) -> list[Trial]:
+        """Those that `run` has returned there."""
+        return self._at[key := json.dumps(params)][: self.used[key]]
+
+    def loss(self, trial: Trial) -> float:
+        """NaN unless it is done."""
+        return math.nan if trial.value is None else self.problem.goal.losses(trial)[0]

@@ -1,0 +1,41 @@
+"""An option that is a tuple, a list or a dict is held in a box of JSON, which keeps its type."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from orchestrator.errors import UserError
+
+_BOXES: dict[str, Any] = {"__tuple__": tuple, "__list__": list, "__dict__": dict}
+
+
+def _box_of(value: Any) -> str | None:
+    return next(iter(_BOXES.keys() & value), None) if isinstance(value, dict) else None
+
+
+def boxed(value: Any) -> Any:
+    """Refuses what could not come back as it was given."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if _box_of(value):
+        return value
+    if type(value) in _BOXES.values():
+        entries = value.items() if isinstance(value, dict) else value
+        return {f"__{type(value).__name__}__": list(map(boxed, entries))}
+    if (
+        type(value) not in (str, int, float, bool, type(None))
+        or value in (math.inf, -math.inf)
+        or value != value
+    ):
+        raise UserError(
+            f"the option {value!r:.80} cannot be stored. Use a string, a finite number, a boolean, "
+            "None, or a tuple, list or dict of those; and look up anything else by its name"
+        )
+    return value
+
+
+def unboxed(value: Any) -> Any:
+    """Also of the entries of a list."""
+    if box := _box_of(value):
+        return _BOXES[box](map(unboxed, value[box]))
+    return list(map(unboxed, value)) if isinstance(value, list) else value

@@ -1,0 +1,139 @@
+import copy
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from helpers import ALONE, addbo, cube, sphere, trials_in, write_study
+from orchestrator import Choice, Float, Int, Study
+
+FLAGS = {f"f{i}": Choice([False, True], default=False) for i in range(50)}
+
+
+def speed(p):
+    return 100 + 30 * p["f41"] + 50 * (p["f17"] and p["f48"])
+
+
+def found(space, params, function, **options):
+    """A study whose model knows nothing, so that its order of the changes is no help."""
+    study = Study(space, optimizer="random", **options)
+    study.add(params, function(params))
+    return study
+
+
+def test_confirm_interleaves_and_agrees_with_scipy(seed):
+    rng = np.random.default_rng(seed)
+    study = found({"x": Float(0, 1, default=0)}, {"x": 1}, lambda p: 99, direction="maximize")
+    result = study.confirm(lambda p: 3 * p["x"] + rng.normal(), repeats=6)
+    reruns = study.trials[1:]
+    assert [trial.params["x"] for trial in reruns] == [1, 0, 0, 1] * 3
+    winner, default = ([t.value for t in reruns if t.params["x"] == x] for x in (1, 0))
+    assert (result.low, result.high) == pytest.approx(
+        stats.ttest_rel(winner, default).confidence_interval()
+    )
+    assert result.gain == pytest.approx(np.mean(winner) - np.mean(default))
+    assert result.params == {"x": 1} and study.best.value == 99
+    study.optimize(lambda p: 0, trials=2)
+    assert len(study.trials) == 14  # its trials take nothing from the budget
+
+
+def test_simplify_finds_a_pair_that_works_only_together():
+    study = found(FLAGS, dict.fromkeys(FLAGS, True), speed, direction="maximize")
+    result = study.simplify(speed, trials=40, parallel=2)
+    assert result.changes == dict.fromkeys(["f17", "f41", "f48"], True) and result.value == 180
+    assert result.contributions == {"f17": 50, "f41": 30, "f48": 50} and len(study.trials) <= 41
+
+
+def test_simplify_with_few_trials_still_keeps_the_gain():
+    study = found(FLAGS, dict.fromkeys(FLAGS, True), speed, direction="maximize")
+    result = study.simplify(speed, trials=12)
+    assert speed(result.params) == result.value == 180 and len(study.trials) <= 13
+
+
+def test_simplify_respects_constraints_conditions_and_limits():
+    space = {name: Int(0, 9, default=5) for name in "abcd"} | {"on": Choice([0, 1], default=0)}
+    space["e"] = Int(0, 9, default=0, when={"on": 1})
+
+    def run(p):
+        assert p["a"] + p["b"] <= 10 and ("e" in p) == p["on"]
+        return {"value": -p["a"] - p.get("e", 0), "heat": p["a"] + p["c"]}
+
+    winner = {"a": 9, "b": 1, "c": 0, "d": 0, "on": 1, "e": 9}
+    study = found(
+        space, winner, run, constraints=["a + b <= 10"], outcome_constraints=["heat <= 10"]
+    )
+    assert study.simplify(run).changes == {k: v for k, v in winner.items() if k != "d"}
+    assert not any(trial.error for trial in study.trials)
+
+
+def test_an_interrupted_check_goes_on_and_shows_everywhere(mlflow_db):
+    code = """
+import os
+def loss(params, trial):
+    if trial.id == 9 and not os.path.exists("once"):
+        open("once", "w"), os.kill(os.getpid(), 9)
+    return 5 - params["x"][1]
+"""
+    space = {"x": {"float": [0, 1], "size": 4, "default": 0}}
+    write_study(code, space=space, optimizer="random")
+    addbo("run", "study.yaml", *ALONE, "budget.trials=6", "out=s")
+    assert "estimate" in (addbo("report", "s") and Path("s/report.html").read_text())
+    addbo("confirm", "s", "--repeats=3", ok=False)
+    confirmed = json.loads(addbo("confirm", "s", "--json").stdout)
+    assert len(trials_in("s", "done")) == 12 and confirmed["gain"] == pytest.approx(
+        confirmed["params"]["x"][1]
+    )
+    simplified = json.loads(addbo("simplify", "s", "--json", "mlflow.enabled=true").stdout)
+    assert simplified["changes"] == {"x[1]": confirmed["params"]["x"][1]}
+    assert "1 of 4 changes" in addbo("status", "s").stdout
+    assert "3 at their defaults" in addbo("best", "s", "--simplified").stdout
+    page = next(Path("mlflow-artifacts").rglob("report.html")).read_text()
+    assert "95% confidence" in page and "1 of 4 changes" in page
+    (run,) = mlflow_db.search_runs(["1"])
+    assert run.data.metrics["confirm/gain"] == confirmed["gain"]
+
+
+def test_a_check_by_ask_and_tell():
+    study = found({"x": Float(0, 1, default=0)}, {"x": 1}, lambda p: -1, path="s")
+    assert "addbo ask" in addbo("confirm", "s", "--repeats=2").stderr
+    for trial in [study.ask() for _ in range(4)]:
+        study.tell(trial.id, -trial.params["x"])
+    assert json.loads(addbo("confirm", "s", "--json").stdout)["gain"] == 1
+
+
+def test_repeated_rows_are_averaged():
+    study = Study({"n": Int(1, 3)}, direction="maximize", optimizer="random")
+    for n, value in [(1, 100), (1, 10), (2, 45), (1, 13)]:
+        study.add({"n": n}, value)
+    assert study.best.params == {"n": 2}
+    study.add({"n": 2}, 5)
+    assert (study.best.id, study.best.value, study.trials[0].value) == (0, 41, 100)
+
+
+def test_the_spread_of_repeats_tells_the_model_of_noise(seed):
+    rng, study = np.random.default_rng(seed), Study(cube(8))
+    study.optimize(lambda p: sphere(p) + rng.normal(0, 0.3), trials=12, repeats=3)
+    assert study._ledger.state().noisy
+
+
+def test_what_cannot_be_told_from_noise_is_not_ranked(seed):
+    rng, study = np.random.default_rng(seed), Study(FLAGS, optimizer="random", path="s")
+    study.optimize(lambda p: 30 * p["f41"] + 20 * p["f3"] + rng.normal(0, 2), trials=60)
+    *ranked, rest = addbo("importance", "s").stdout.splitlines()
+    assert [line.split()[1] for line in ranked[:2]] == ["f41", "f3"] and int(rest.split()[0]) >= 46
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda s: pickle.loads(pickle.dumps(s))]
+)
+@pytest.mark.parametrize("where", ["memory", "scratch", "s"])
+def test_a_study_can_be_copied(clone, where):
+    study = Study(cube(2), path="s" if where == "s" else None)
+    study.optimize(sphere, trials=3)
+    if where == "scratch":
+        study._ledger.store.on_disk()
+    (other := clone(study)).optimize(sphere, trials=4)
+    assert other.trials[:3] == study.trials[:3] and len(study.trials) == 3 + (where == "s")

@@ -1,0 +1,80 @@
+import enum
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from helpers import addbo
+from orchestrator import Choice, Float, Int, Study
+
+MB = 2**20
+SERVER = {
+    "work_mem": {"int": ["1MB", "8GB"], "log": True, "default": "4MB"},
+    "connections": {"pow2": [8, 1000], "default": 64},
+    "delay": Float("10ms", "2s"),
+    "level": {"ordered": ["low", "mid", "high", "max"]},
+    "workers": Int(1, 64, log=True, special=-1, default=-1),
+    "cache": Float(0, 1, special="auto"),
+    "jit": {"bool": True, "when": {"workers": -1}},
+}
+
+
+@pytest.mark.parametrize("optimizer", ["random", "auto"])
+def test_every_suggestion_is_a_real_setting_within_a_limit_on_a_product(optimizer):
+    study = Study(SERVER, constraints="work_mem * connections <= 16GB", optimizer=optimizer)
+    study.optimize(
+        lambda p: -np.log2(p["work_mem"] * p["connections"]) + (p["cache"] != "auto"), trials=50
+    )
+    tried = [trial.params for trial in study.trials]
+    assert (tried[0]["work_mem"], tried[0]["workers"], tried[0]["jit"]) == (4 * MB, -1, True)
+    for p in tried:
+        assert p["work_mem"] % MB == 0 and p["work_mem"] * p["connections"] <= 16 * 2**30
+        assert p["connections"] in (8, 16, 32, 64, 128, 256, 512) and p["delay"] == round(
+            p["delay"], 3
+        )
+        assert (1 <= p["workers"] <= 64) != ("jit" in p) and (
+            p["cache"] == "auto" or 0 <= p["cache"] <= 1
+        )
+    assert optimizer == "random" or (
+        study.best.value < -33.5 and study.best.params["cache"] == "auto"
+    )
+
+
+def test_a_finite_space_includes_its_special_value():
+    (study := Study({"n": Int(1, 3, special=0)})).optimize(lambda p: p["n"], trials=9)
+    assert sorted(trial.params["n"] for trial in study.trials) == [0, 1, 2, 3]
+
+
+def test_structured_options_arrive_as_given():
+    options = [(64, 64), [64, 64], ((1,), "-a"), {"k": None, 2: [True]}, (), "-x"]
+    study = Study({"o": Choice(options, default=(64, 64))}, path="s")
+    study.optimize(lambda p: len(repr(p["o"])), trials=6)
+    assert sorted(repr(t.params["o"]) for t in Study.open("s").trials) == sorted(map(repr, options))
+    study.enqueue({"o": ((1,), "-a")})
+    assert (
+        study.ask().params["o"] == ((1,), "-a")
+        and addbo("best", "s", "--as-overrides").stdout == "o=[]\n"
+    )
+    assert ",'-x," in addbo("export", "s").stdout and ",-x," in addbo("export", "s", "--raw").stdout
+
+
+@pytest.mark.parametrize(
+    ("parameter", "message"),
+    [
+        (Choice([enum.IntEnum("Size", "small").small]), "Size.small.*cannot be stored"),
+        (Choice([Fraction(1, 3)]), "Fraction.*cannot be stored"),
+        (Choice([np.arange(2)]), "array.*cannot be stored"),
+        (Int("1MB", "2s"), "units of one kind"),
+        (Int("512m", "2g"), "the units are"),
+        (Int(1, 9, special=5), "outside the range"),
+        ({"pow2": [5, 7]}, "no power of two"),
+    ],
+)
+def test_what_could_not_arrive_is_refused_by_name(parameter, message):
+    with pytest.raises(ValueError, match=f"'p'.*{message}"):
+        Study({"p": parameter})
+
+
+def test_a_unit_in_a_constraint_needs_a_parameter_with_one():
+    with pytest.raises(ValueError, match="16GB has a unit, but none"):
+        Study({"mb": Int(1, 9)}, constraints=["mb <= 16GB"])
