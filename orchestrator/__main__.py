@@ -1,3 +1,15 @@
-from orchestrator.cli import main
+"""The `addbo` command's first moment, before its slow imports."""
 
-raise SystemExit(main())
+import os
+import signal
+
+
+def main() -> int:
+    signal.signal(signal.SIGINT, lambda *_: os._exit(130))  # nothing has begun yet
+    from orchestrator import cli
+
+    return cli.main()
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

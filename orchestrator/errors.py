@@ -37,6 +37,8 @@ def one_of(what: str, name: Any, known: Iterable[str]) -> str:
 
 
 def is_finite(value: Any) -> bool:
+    if type(value) is float:  # the usual case, and far quicker than asking `Real`
+        return math.isfinite(value)
     try:
         return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
     except OverflowError:  # an int beyond any float

@@ -70,8 +70,10 @@ class Trial:
     @property
     def flat(self) -> dict[str, Any]:
         """The stored values by axis: a vector's entries are named like `w[0]`."""
-        flat: dict[str, Any] = {}
-        for name, value in json.loads(self.params_json).items():
+        params, flat = json.loads(self.params_json), dict[str, Any]()
+        if "[" not in self.params_json:
+            return params
+        for name, value in params.items():
             entries = enumerate(value) if isinstance(value, list) else ()
             flat |= {f"{name}[{i}]": entry for i, entry in entries} or {name: value}
         return flat

@@ -1,5 +1,6 @@
 """A real Ray cluster on loopback, whose nodes can be killed one by one."""
 
+import json
 import os
 import sys
 import tempfile
@@ -10,6 +11,14 @@ from unittest.mock import patch
 from helpers import free_port, kill_family, started, until
 
 RAY = str(Path(sys.executable).with_name("ray"))
+HEAD = "f" * 51 + "00000"
+FAKE = {
+    "RAY_FAKE_CLUSTER": "1",
+    "AUTOSCALER_UPDATE_INTERVAL_S": "1",
+    "RAY_enable_autoscaler_v2": "1",
+    "RAY_CLOUD_INSTANCE_ID": HEAD,
+    "RAY_OVERRIDE_NODE_ID_FOR_TESTING": HEAD,
+}
 # What `ray.cluster_utils` does. `ray start` joins no cluster while Ray is held to loopback.
 WORKER = """
 import os, sys, time
@@ -38,7 +47,8 @@ class Cluster:
         assert node.poll() is None, node.output()
         return node
 
-    def start_head(self, cpus, dashboard=False):
+    def start_head(self, cpus, dashboard=False, workers=0):
+        """With `workers`, Ray's own autoscaler adds up to so many nodes of one CPU."""
         port, web = free_port(), free_port()
         self.address, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{web}"
         self.head = self._start(
@@ -47,7 +57,44 @@ class Cluster:
             *("--min-worker-port=0", "--max-worker-port=0", "--object-store-memory=100000000"),
             f"--dashboard-agent-listen-port={free_port()}",
             "--disable-usage-stats",
+            *([self._autoscaling(workers)] if workers else []),
         )
+
+    def _autoscaling(self, workers):
+        provider = {
+            "type": "external",
+            "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+            "gcs_address": self.address,
+            "head_node_id": HEAD,
+        }
+        switches = (
+            "use_node_id_as_ip disable_node_updaters disable_launch_config_check launch_multiple"
+        )
+        worker = {"CPU": 1, "object_store_memory": 10**8}
+        config = {
+            "cluster_name": "fake",
+            "provider": provider | dict.fromkeys(switches.split(), True),
+            "available_node_types": {
+                "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
+                "worker": {
+                    "resources": worker,
+                    "node_config": {},
+                    "min_workers": 0,
+                    "max_workers": workers,
+                },
+            },
+            "head_node_type": "ray.head.default",
+            "max_workers": workers,
+            "upscaling_speed": 10,
+            "idle_timeout_minutes": 0.1,
+            "auth": {},
+            "file_mounts": {},
+            "cluster_synced_files": [],
+        }
+        stages = "initialization setup head_setup worker_setup head_start_ray worker_start_ray"
+        config |= {f"{stage}_commands": [] for stage in stages.split()}
+        (file := Path(self.folder, "scaling.yaml")).write_text(json.dumps(config))
+        return f"--autoscaling-config={file}"
 
     def add_worker(self):
         return self._start(sys.executable, "-uc", WORKER, self.address, str(free_port()))
@@ -56,7 +103,7 @@ class Cluster:
 
 
 @contextmanager
-def cluster(head_cpus, dashboard=False):
+def cluster(head_cpus, dashboard=False, workers=0):
     """The head asks no metadata address if its HOME has this file, and nodes stay on loopback."""
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory("", "c", "/tmp", True))
@@ -66,5 +113,6 @@ def cluster(head_cpus, dashboard=False):
         quiet = {"HOME": folder, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
         stack.enter_context(patch.dict(os.environ, quiet | quick))
         running = Cluster(stack, folder)
-        running.start_head(head_cpus, dashboard)
+        with patch.dict(os.environ, FAKE if workers else {}):
+            running.start_head(head_cpus, dashboard, workers)
         yield running

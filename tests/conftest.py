@@ -23,7 +23,9 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(items):
     """The longest first, so that no worker is left with one at the end."""
-    items.sort(key=lambda item: item.path.stem not in ("test_cluster", "test_sweep"))
+    items.sort(
+        key=lambda item: item.path.stem not in ("test_autoscaler", "test_cluster", "test_sweep")
+    )
 
 
 @pytest.fixture(autouse=True)

@@ -47,6 +47,20 @@ def outside(ledger: Ledger, trial: Trial) -> str | None:
     )
 
 
+def is_current(ledger: Ledger, check: dict[str, Any]) -> bool:
+    """Whether neither the space nor the search has moved on since it began."""
+    return (check["version"], check["after"]) == (ledger.store.version(), ledger.finished())
+
+
+def stale_checks(ledger: Ledger) -> str | None:
+    latest = {
+        own["kind"]: own for own in ledger.store.metadata.checks if checked(ledger, own["kind"])
+    }
+    if old := [kind for kind, own in latest.items() if not is_current(ledger, own)]:
+        return f"the search has gone on since {' and '.join(old)} ran"
+    return None
+
+
 def checked(ledger: Ledger, kind: str) -> Any:
     """The result of the latest `confirm` or `simplify` that has ended, in today's space."""
     version = ledger.store.version()

@@ -22,6 +22,7 @@ from orchestrator.analysis.answer import (
     results,
     savings,
     shown,
+    stale_checks,
     tally,
     why_none,
 )
@@ -163,12 +164,14 @@ def _result(ledger: Ledger) -> None:
         listed = _abridged([f"{k}={shown(ledger, k, v)}" for k, v in changed.items()], " ")
         _line(
             "Params",
-            f"{listed or 'no change'}; {len(alike)} at their defaults" if alike else listed,
+            f"{listed or 'no change'}; {len(alike)} unchanged" if alike else listed,
         )
         if confirmed := checked(ledger, "confirm"):
             confirmation(confirmed)
         if simplified := checked(ledger, "simplify"):
             simplification(ledger, simplified)
+        if note := stale_checks(ledger):
+            _line("", note)
         if note := outside(ledger, best):
             _line("Outside", note)
         if pick := recommendation(ledger):

@@ -6,7 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from orchestrator.analysis.answer import checked, differing, outside, record, results, why_none
+from orchestrator.analysis.answer import (
+    checked,
+    differing,
+    outside,
+    record,
+    results,
+    stale_checks,
+    why_none,
+)
 from orchestrator.cli import display, shipping
 from orchestrator.errors import UserError, printable, whole
 from orchestrator.integrations.hydra.overrides import overrides
@@ -32,6 +40,8 @@ def _chosen(ledger: Ledger, recommended: bool, simplified: bool, trial: int | No
     if simplified:
         if not (found := checked(ledger, "simplify")):
             raise UserError("there is no such result yet: run `addbo simplify`")
+        if note := stale_checks(ledger):
+            print(note, file=sys.stderr)
         alike = (t for t in reversed(ledger.trials()) if t.check and t.plain == found.params)
         return [replace(next(alike), value=found.value)]
     if not (front := ledger.front()):
@@ -81,7 +91,7 @@ def _print_trial(ledger: Ledger, trial: Trial) -> None:
         was = f"  (default {with_unit(axes[axis], defaults[axis])})" if axis in defaults else ""
         print(printable(f"  {axis} = {with_unit(axes.get(axis), value)}{was}"))
     if alike:
-        print(f"  and {len(alike)} at their defaults")
+        print(f"  and {len(alike)} unchanged from the defaults")
     if others := [
         f"{name}={value:.6g}"
         for name, value in trial.metrics.items()

@@ -1,7 +1,6 @@
 """The commands that turn a search into something to ship."""
 
 import json
-import math
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -64,9 +63,6 @@ def _check(folder: Path, kind: str, size: int, overrides: list[str], as_json: bo
                 file=sys.stderr,
             )
             return None
-    if math.isnan(result.value + result.default):
-        last = next((trial.error for trial in reversed(ledger.trials()) if trial.error), "")
-        raise UserError(f"{result}. The last error: {last}")
     if as_json:
         print(json.dumps(asdict(result)))
     elif kind == "confirm":

@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from orchestrator.storage.exchange.numbers import NumberReader
 from orchestrator.trial import Trial
 
 Words = Sequence[str]
+TEARDOWN = "teardown error"  # the attribute of a trial that had one
 _SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 
 
@@ -148,18 +150,17 @@ class Command:
         found = {}
         for name, pattern in self.read.items():
             if matches := [match for output in outputs for match in pattern.finditer(output)]:
-                found[name] = _number(name, matches[-1][min(pattern.groups, 1)] or "")
+                found[name] = _number(matches[-1][min(pattern.groups, 1)] or "")
             elif name in needed or len(self.read) == 1:
                 raise TrialFailure(f"nothing in its output matches {pattern.pattern!r}, for {name}")
         return found
 
 
-def _number(name: str, text: str) -> Any:
+def _number(text: str) -> Any:
     """Or else the text, which becomes an attribute."""
-    try:
+    with suppress(UserError):  # as for 1,234
         return text if (value := NumberReader([], ",")(text)) is None else value
-    except UserError:
-        raise TrialFailure(f"{name} is {text!r}, whose comma could mean two things") from None
+    return text
 
 
 def _check_program(key: str, program: str, root: Path) -> None:

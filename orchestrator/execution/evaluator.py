@@ -22,10 +22,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
-from orchestrator.execution.command import Command
+from orchestrator.execution.command import TEARDOWN, Command
 from orchestrator.execution.folders import captured, fresh, tidy
 from orchestrator.execution.function import Function
-from orchestrator.execution.process import STDOUT, TrialFailure, supervise
+from orchestrator.execution.process import STDERR, STDOUT, TrialFailure, last_lines, supervise
 from orchestrator.execution.reports import PrintedSteps, Reports, served, through, unheard
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import averaged, judge
@@ -104,13 +104,21 @@ class Evaluator:
                     as_running(trial, self.reports, self.tracker) as own,
                 ):
                     result = self.objective.call(own, self.root)
-            return judge(self.goal, result)
+            return self._with_warning(judge(self.goal, result), folder)
         except TrialFailure as failure:
             return Outcome(error=str(failure))
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             where = [f"  at {f.filename}:{f.lineno}, in {f.name}" for f in frames[2:][-5:]]
             return Outcome(error="\n".join([f"{type(error).__name__}: {error}"[:2000], *where]))
+
+    def _with_warning(self, outcome: Outcome, folder: Path) -> Outcome:
+        """A failed tear-down leaves the result standing."""
+        if isinstance(self.objective, Command) and self.objective.teardown:
+            said = last_lines(folder / STDERR, 2000)[-1:]
+            if said and said[0].startswith("the tear-down "):
+                return replace(outcome, attributes=outcome.attributes | {TEARDOWN: said[0]})
+        return outcome
 
     def _command(self, command: Command, trial: Trial, folder: Path, stop: threading.Event) -> Any:
         call, needed = command.call(trial, folder), list(self.goal.outcomes)

@@ -67,7 +67,7 @@ def _stage(name: str | None, arguments: list[str], abort: threading.Event, log: 
         if (code := _run(arguments, abort, stdout=output, stderr=output)[0]) and name:
             output.seek(max(start, output.seek(0, os.SEEK_END) - 1000))
             last = ["", *filter(str.strip, output.read().splitlines())][-1]
-            print(f"the {name} {arguments[0]} failed with status {code}: {last}", file=sys.stderr)
+            print(f"the {name} {arguments[0]} failed (see setup.txt): {last}", file=sys.stderr)
     return code
 
 

@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.errors import SpaceExhausted, UserError
+from orchestrator.errors import SpaceExhausted, UserError, printable
 from orchestrator.execution import interrupts
+from orchestrator.execution.command import TEARDOWN
 from orchestrator.execution.settings import Budget
 from orchestrator.optimizers.protocol import FanOut, in_process
 from orchestrator.space.parameters import Choice
@@ -206,6 +207,8 @@ class _Scheduler:
             and (odd := rule.mismatch(curve, trial.value or 0))
         ):
             log.warning("early stopping may not work. See trial %d: %s", trial.id, odd)
+        if TEARDOWN in trial.attributes:
+            log.warning("trial %d: %s", trial.id, printable(trial.attributes[TEARDOWN]))
         self.diverged += trial.status == "stopped" and curve.diverged
         self.streak = self.streak + 1 if trial.status == "failed" else 0
         self.succeeded |= trial.status == "done"

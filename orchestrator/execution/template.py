@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
@@ -21,6 +21,7 @@ _WORD = rf"[^\s;&|()<>'\"{_GONE}]*"
 @dataclass(frozen=True)
 class Templates:
     parameters: Mapping[str, Parameter]  # by name, and by the names of vectors' entries
+    written: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # options, as typed
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -38,7 +39,7 @@ class Templates:
             if (
                 strict
                 and re.fullmatch(r"[^\W\d][\w.\[\]-]*([:!]\S+)?", word)
-                and (name == word or name in known)
+                and (name == word or name in known or re.search(r":[.\d]*[dfeg]$", word))
             ) or (name not in known and get_close_matches(name, known, 1, 0.85)):
                 raise unknown(f"name in {key}", word, known)
         for match in self._pattern.finditer(text):
@@ -53,7 +54,8 @@ class Templates:
         if isinstance(value, list):
             return ",".join(self._text(name, entry, form) for entry in value)
         if not form or (parameter and is_special(parameter, value)):
-            return with_unit(parameter, value)
+            text = with_unit(parameter, value)
+            return self.written.get(name.partition("[")[0], {}).get(text, text)
         if (
             parameter
             and parameter.unit
@@ -83,7 +85,8 @@ class Templates:
 
     def words(self, text: str, values: Mapping[str, Any]) -> str:
         """Without the words that name an absent parameter."""
-        return re.sub(f"(?:{_WORD}{_GONE})+{_WORD}", "", self._marked(text, values))
+        marked = re.sub(f"([\"']){_GONE}\\1", _GONE, self._marked(text, values))
+        return re.sub(f"(?:{_WORD}{_GONE})+{_WORD}", "", marked)
 
     def lines(self, text: str, values: Mapping[str, Any]) -> str:
         """Without the lines that name an absent parameter."""

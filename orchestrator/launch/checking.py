@@ -1,9 +1,11 @@
 """Starts `confirm` or `simplify`, or goes on with one that was interrupted."""
 
+import logging
+import math
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.analysis.answer import why_none
+from orchestrator.analysis.answer import is_current, why_none
 from orchestrator.errors import UserError, whole
 from orchestrator.execution.settings import Budget
 from orchestrator.launch.run import Run, execute
@@ -12,6 +14,7 @@ from orchestrator.optimizers.checks.simplify import LEAST_TRIALS
 from orchestrator.storage.ledger import Ledger
 
 MOST_TRIALS = 10_000  # of one check
+log = logging.getLogger("addbo")
 
 
 def _new(ledger: Ledger, kind: str, size: int) -> Check:
@@ -26,13 +29,13 @@ def _new(ledger: Ledger, kind: str, size: int) -> Check:
         raise UserError("simplify needs defaults, and no parameter has one")
     trial = pick.trial if (pick := Pick.of(ledger, insights)) else best
     winner = space.completed({}, ledger.problem.view(trial))
-    if earlier := [own for own in ledger.store.metadata.checks if own["kind"] == "confirm"]:
-        since = (
-            ledger.finished() == earlier[-1]["after"]
-            and earlier[-1]["version"] == ledger.store.version()
-        )
-        if since and kind == "simplify":  # the reruns may have changed the model's pick
-            winner, trial = earlier[-1]["winner"], ledger.trials()[earlier[-1]["trial"]]
+    for own in ledger.store.metadata.checks:  # reruns may have changed the model's pick since
+        if kind == "simplify" and own["kind"] == "confirm" and is_current(ledger, own):
+            winner, trial = own["winner"], ledger.trials()[own["trial"]]
+    if winner == ledger.problem.baseline:
+        raise UserError(f"there is nothing to {kind}: no trial has beaten the defaults")
+    if not space.defaults:
+        log.warning("no parameter has a default, so the centre of the space stands for them")
     check = {"kind": kind, "trial": trial.id, "winner": winner, "defaults": ledger.problem.baseline}
     check |= {"version": ledger.store.version(), "after": ledger.finished()}
     if kind == "confirm":
@@ -46,13 +49,9 @@ def check(ledger: Ledger, run: Run, kind: str, size: int) -> Any:
     """The caller has claimed the study. None if its trials are now for someone else to run."""
     store = ledger.store
     checks, last = store.metadata.checks, ledger.open_check()
-    if (
-        not run.evaluator
-        and checks
-        and checks[-1]["kind"] == kind
-        and checks[-1]["after"] == ledger.finished()
-        and checks[-1]["version"] == store.version()
-    ):
+    if last and last["kind"] == kind and size != (begun := last.get("pairs") or last["trials"]):
+        log.warning("going on with the %s that was begun, with %d and not %d", kind, begun, size)
+    if not run.evaluator and checks and is_current(ledger, checks[-1]):
         last = checks[-1]
     if not last or last["kind"] != kind:
         last = _new(ledger, kind, size) | {"name": f"{kind} {len(checks) + 1}"}
@@ -61,4 +60,9 @@ def check(ledger: Ledger, run: Run, kind: str, size: int) -> Any:
         ended, elapsed = store.metadata.ended, store.metadata.elapsed
         execute(ledger, replace(run, budget=Budget(0)))
         store.update(elapsed=elapsed, **({"ended": ended} if ended else {}))
-    return None if isinstance(result := ledger.replay(last), list) else result
+    if isinstance(result := ledger.replay(last), list):
+        return None
+    if math.isnan(result.value + result.default):
+        error = next((trial.error for trial in reversed(ledger.trials()) if trial.error), "")
+        raise UserError(f"{result}. The last error: {error}")
+    return result

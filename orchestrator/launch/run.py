@@ -90,13 +90,14 @@ def _workers(
 ) -> tuple[loop.Evaluate, FanOut]:
     """What evaluates the trials, and what runs the optimiser's maths."""
     if run.ray.mode != "none" and run.has_work(ledger):
-        from orchestrator.execution.ray import calls, fan_out, session, trials
+        from orchestrator.execution.ray import calls, capacity, fan_out, session, trials
 
         stack.enter_context(session.connected(run.ray, run.upload))
-        calls.check_fit(run.needs, run.parallel)
+        capacity.check_fit(run.needs, run.parallel)
         home = replace(Address.of(ledger), relay=calls.relay_here())
         evaluator = replace(evaluator, reports=home.report, tracker=_tracker(ledger, run, stack))
-        return trials.RayTrials(evaluator, run.needs), fan_out.RayFanOut(run.ray.pack, run.sharers)
+        tasks = trials.RayTrials(evaluator, run.needs, run.parallel)
+        return tasks, fan_out.RayFanOut(run.ray.pack, run.sharers, tasks.recent)
     tracker = _tracker(ledger, run, stack)
     if run.parallel > 1:  # threads would share the output that is to be captured
         evaluator = replace(evaluator, isolate=evaluator.capture)

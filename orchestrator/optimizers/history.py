@@ -16,6 +16,7 @@ from orchestrator.stopping.curves import Curves
 from orchestrator.stopping.rule import EarlyStopping
 from orchestrator.trial import Outcome, Trial
 
+_BATCH = 500  # trials that are encoded at once
 _SPREAD_FROM = 200  # of the latest trials
 
 
@@ -142,13 +143,14 @@ class History:
             self.problem.space,
         )
         strays = len(self._strays)
-        for trial in self.trials[self._encoded :]:
-            flat = self.problem.view(trial)
-            if self.problem.outside(trial):
-                self._strays[trial.id] = flat
-            else:
-                self._points[trial.id] = space.encode_flat(flat)
-                self._at[hash(self._points[trial.id].tobytes())].append(trial.id)
+        for first in range(self._encoded, count, _BATCH):
+            fitting: dict[int, Params] = {}
+            for trial in self.trials[first : first + _BATCH]:
+                kind = self._strays if self.problem.outside(trial) else fitting
+                kind[trial.id] = self.problem.view(trial)
+            self._points[list(fitting)] = space.encode_flat(list(fitting.values()))
+            for row in fitting:
+                self._at[hash(self._points[row].tobytes())].append(row)
         if len(self._strays) > strays:
             self._points[list(self._strays)] = space.locate(list(self._strays.values()))
         self._encoded, points = count, self._points[:count]

@@ -37,6 +37,13 @@ def folder_of(optimizer: Optimizer) -> str | None:
     return str(Path(file).resolve().parents[module.count(".") + file.endswith("__init__.py")])
 
 
+def is_from(optimizer: Optimizer, folder: str) -> bool:
+    """Whether its module is that folder's, or a copy of it such as Ray sends to its workers."""
+    own = Path(inspect.getfile(type(optimizer))).resolve()
+    theirs = Path(folder, own.relative_to(folder_of(optimizer) or own.parent))
+    return theirs.is_file() and theirs.read_bytes() == own.read_bytes()
+
+
 def _kind(name: Any, folders: tuple[Any, ...]) -> Any:
     if is_users(name):
         look_in(*folders, Path.cwd())

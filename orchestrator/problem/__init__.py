@@ -9,6 +9,7 @@ import numpy as np
 
 from orchestrator.errors import UserError
 from orchestrator.problem.goal import Goal
+from orchestrator.space.parameters import count
 from orchestrator.space.space import Params, Space
 from orchestrator.trial import Trial
 
@@ -35,12 +36,17 @@ class Problem:
     def is_baseline(self, trial: Trial) -> bool:
         return self.goal.relative and trial.params_json == json.dumps(self.baseline)
 
+    @cached_property
+    def _fixes(self) -> bool:
+        """Whether a parameter has one value. A warm start's trials may have had others."""
+        return any(count(parameter) == 1 for parameter in self.space.parameters.values())
+
     def view(self, trial: Trial) -> Params:
         """Its values by today's axes. One that was added later had the first default it got."""
         flat, versions = trial.flat, [*self.earlier, self.space][trial.space_version :]
         for later in versions[1:]:
             flat = {a: v for a, v in later.defaults.items() if a not in versions[0].axes} | flat
-        return {axis: value for axis, value in flat.items() if axis in self.space.axes}
+        return {a: v for a, v in flat.items() if a in self.space.axes} if versions[1:] else flat
 
     def filled(self, trial: Trial) -> Trial:
         """With the parameters that were added since, so that today's function can take it."""
@@ -52,7 +58,7 @@ class Problem:
 
     def outside(self, trial: Trial) -> list[str]:
         """Why the trial could not be suggested today, if it could not."""
-        if trial.space_version >= len(self.earlier) and trial.owner != "add":
+        if trial.space_version == len(self.earlier) and not (trial.owner == "add" and self._fixes):
             return []
         then = [*self.earlier, self.space][trial.space_version].defaults
         gone = [a for a, v in trial.flat.items() if a not in self.space.axes and then.get(a) != v]

@@ -117,11 +117,13 @@ def _lacking(reason: str, strict: bool, kept: Outcome | None = None) -> Outcome:
 
 def _unboxed(value: Any) -> Any:
     """A scalar of NumPy or of a tensor library as Python's."""
-    return value.item() if getattr(value, "ndim", None) == 0 else value
+    return scalar(value) if getattr(value, "ndim", None) == 0 else value
 
 
 def scalar(value: Any) -> Any:
     """The same, and the only element of a list or an array."""
+    if np.ma.is_masked(value):
+        return math.nan
     if hasattr(value, "shape") and math.prod(value.shape) == 1:
         return value.item()
     return scalar(value[0]) if isinstance(value, list | tuple) and len(value) == 1 else value

@@ -16,7 +16,7 @@ def _box_of(value: Any) -> str | None:
 
 def boxed(value: Any) -> Any:
     """Refuses what could not come back as it was given."""
-    value = value.item() if isinstance(value, np.generic) else value
+    value = value.item() if isinstance(value, np.generic) and value.dtype.kind in "biufU" else value
     if _box_of(value):
         return value
     if type(value) in _BOXES.values():

@@ -161,7 +161,8 @@ def member(parameter: Parameter, value: Any) -> Any:
     value = plain(value)
     value = (whole if isinstance(parameter, Int) else number)("the value", value)
     if not parameter.low <= value <= parameter.high:
-        raise UserError(f"{value!r} is outside [{parameter.low}, {parameter.high}]")
+        own, low, high = (with_unit(parameter, v) for v in (value, parameter.low, parameter.high))
+        raise UserError(f"{own} is outside [{low}, {high}]")
     if parameter.step is None:
         return value
     nearest = level(parameter, index_of(parameter, value))

@@ -204,21 +204,26 @@ class Space:
             if axes[0] in flat
         }
 
-    def _values(self, flat: Params) -> np.ndarray:
-        numbers: list[float] = []
+    def _values(self, *flats: Params) -> np.ndarray:
+        columns: list[Any] = []
         for axis, p in self.axes.items():
-            numbers += numbers_of(p, flat[axis]) if axis in flat else [np.nan] * width_of(p)
-        return np.array([numbers], dtype=float)
+            if isinstance(p, Choice) or p.special is not NO_DEFAULT:
+                absent = [np.nan] * width_of(p)
+                rows = [numbers_of(p, flat[axis]) if axis in flat else absent for flat in flats]
+                columns += [[row[place] for row in rows] for place in range(len(absent))]
+            else:
+                columns.append([flat.get(axis, np.nan) for flat in flats])
+        return np.array(columns, dtype=float).T.copy()
 
     def encode(self, params: Mapping[str, Any]) -> np.ndarray:
         """The point of valid parameters."""
-        return self.encode_flat(self.flatten(params))
+        return self.encode_flat([self.flatten(params)])[0]
 
-    def encode_flat(self, flat: Params) -> np.ndarray:
-        values = self._values(flat)
+    def encode_flat(self, flats: Sequence[Params]) -> np.ndarray:
+        values = self._values(*flats)
         if self.domain.conditions:  # a trial from before a `when` has values that it switches off
             values[np.isnan(self.domain.deactivate(np.nan_to_num(values)))] = np.nan
-        return self.domain.points(values)[0]
+        return self.domain.points(values)
 
     def locate(self, strays: Sequence[Params]) -> np.ndarray:
         """Points for values by axis that do not fit: some may be missing, or out of range."""

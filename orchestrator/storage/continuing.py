@@ -121,8 +121,8 @@ def _keep_what_fits(store: Store, wanted: Problem) -> list[str]:
             said.append(f"dropped {entry!r:.100} from the queue: {error}")
     if (config := metadata.config) and "space" in config["task"]:
         old, space = config["task"]["space"], wanted.space.spec()
-        for name in (name for name in space if "arg" in old.get(name, ())):
-            space[name]["arg"] = old[name]["arg"]
+        for name in space.keys() & old.keys():
+            space[name] |= {key: old[name][key] for key in ("arg", "written") if key in old[name]}
         config["task"] |= {"space": space, "constraints": wanted.space.constraints}
     store.update(queue=kept, config=config)
     return said

@@ -55,7 +55,8 @@ class Ledger:
     def optimizer(self) -> Optimizer:
         source = self.store.metadata.optimizer_folder
         built = registry.build(self.identity.optimizer, source)
-        if source and Path(source).exists() and (other := registry.folder_of(built)) != source:
+        if source and Path(source).exists() and not registry.is_from(built, source):
+            other = registry.folder_of(built)
             raise UserError(
                 f"this study's optimizer is in {source}, but Python took it from {other}"
             )

@@ -1,11 +1,13 @@
 """Speed and scale. Each figure is a ratio from one run, or an amount of memory."""
 
+import json
 import os
 import sys
 import time
 import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -154,6 +156,35 @@ def storage() -> Figures:
     yield "  KiB kept for each trial of 50 parameters", kept / 2000 / 2**10
 
 
+def large() -> Figures:
+    """CPU time of commands on a study of 50 parameters, whose results were added from outside."""
+    took: dict[str, list[float]] = {"status": [], "best": [], "resume": []}
+    with TemporaryDirectory() as scratch:
+        space = {f"x{i}": {"float": [0, 1]} for i in range(50)}
+        Path(scratch, "model.py").write_text("def loss(params):\n    return sum(params.values())")
+        Path(scratch, "study.yaml").write_text(
+            json.dumps({"task": {"function": "model.py:loss", "space": space}})
+        )
+        for count in (50, 5000):
+            table = np.random.default_rng(0).random((count, 50))
+            header = ",".join([*space, "value"])
+            np.savetxt(
+                Path(scratch, "in.csv"),
+                np.c_[table, np.square(table - 0.3).sum(1)],
+                delimiter=",",
+                header=header,
+            )
+            first = "ray=none", "mlflow.enabled=false", "budget.trials=0", "warm_start=in.csv"
+            wall([*ADDBO, "run", "study.yaml", f"out={count}", *first], cwd=scratch)
+            for name, own in took.items():
+                more = [f"budget.trials={count + 3}", "warm_start=null"] * (name == "resume")
+                run = partial(wall, [*ADDBO, name, str(count), *more], cwd=scratch)
+                own.append(timed(run, lambda: sum(os.times()[2:4])))
+    for name, (small, big) in took.items():
+        yield f"{name}: 5,000 trials over 50", big / small
+        yield "  its CPU seconds", big
+
+
 def page() -> Figures:
     with TemporaryDirectory() as scratch:
         study, _ = _study(100, 1000)
@@ -198,6 +229,7 @@ MEASUREMENTS = (
     trials,
     direct,
     storage,
+    large,
     page,
     start,
     together,

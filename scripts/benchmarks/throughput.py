@@ -1,13 +1,18 @@
 """How well fan-out, parallel trials and sweeps use their workers."""
 
 import heapq
+import os
+import secrets
 import subprocess
+import sys
 import time
-from contextlib import suppress
+from contextlib import chdir, suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from statistics import geometric_mean
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -49,6 +54,28 @@ def busy() -> Figures:
     starts, ends = np.array([(trial.started, trial.finished) for trial in study.trials]).T
     worked = (np.minimum(ends, starts.max()) - starts).sum()
     yield "Share of time that 8 workers are busy", worked / (8 * np.ptp(starts))
+
+
+def nodes() -> Figures:
+    """12 studies of 20 one-second trials, while all three of an autoscaler's nodes are up."""
+    sys.path.append(str(Path(__file__).parents[2] / "tests"))
+    code = "import time\ndef loss(params):\n    time.sleep(1)\n    return params['x'].sum()"
+    with (
+        TemporaryDirectory() as scratch,
+        chdir(scratch),
+        patch.dict(os.environ, RAY_AUTH_TOKEN=secrets.token_hex()),
+        import_module("clusters").cluster(0, workers=3) as cluster,
+    ):
+        joining = "ray=cluster", f"ray.address={cluster.address}", "mlflow.enabled=false"
+        studies = _run(code, "-m", "seed=range(12)", "budget.trials=20", *joining)[2]
+    trials = [trial for study in studies for trial in study.trials]
+    spans = np.array([(trial.started, trial.finished) for trial in trials], dtype=float)
+    places = np.array([str(trial.worker).partition("@")[2] for trial in trials])
+    first, last = sorted(spans[places == own, 0].min() for own in set(places))[2], spans[:, 0].max()
+    yield (
+        "Share of time that 3 nodes are busy",
+        np.diff(spans.clip(first, last)).sum() / (3 * (last - first)),
+    )
 
 
 def _regret(problem: problems.Problem, workers: int, seed: int) -> float:
@@ -130,4 +157,4 @@ def fan_out() -> Figures:
     yield "  milliseconds a task", 10 * ours
 
 
-MEASUREMENTS = (fan_out, busy, parallel, sweep, cores)
+MEASUREMENTS = (fan_out, busy, nodes, parallel, sweep, cores)

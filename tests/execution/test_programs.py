@@ -99,7 +99,10 @@ def test_a_rerun_waits_for_the_old_trials_tear_down(stop):
 def test_a_failed_set_up_is_named_and_the_command_does_not_run():
     write({"setup": ["sh", "-c", "echo no disk; exit 4"], "command": ["touch", "ran", "{x}"]})
     done = addbo("run", "study.yaml", *ALONE, "budget.trials=1", ok=False)
-    assert "set-up sh failed with status 4: no disk" in done.stderr and not Path("ran").exists()
+    assert (
+        "status 4: the set-up sh failed (see setup.txt): no disk" in done.stderr
+        and not Path("ran").exists()
+    )
 
 
 POOL = """

@@ -9,7 +9,7 @@ import pytest
 import ray
 from ray._private.node import Node
 
-from helpers import ADDBO, trials_in
+from helpers import ADDBO, trials_in, until
 from orchestrator.execution.ray import internals, session
 from orchestrator.execution.settings import RaySettings
 
@@ -23,7 +23,8 @@ def test_rays_private_parts_still_do_what_we_rely_on():
         assert "raylet" in node.all_processes and "dashboard" not in node.all_processes
         assert node.node_ip_address == "127.0.0.1"
         assert signal.getsignal(signal.SIGTERM) == handler
-        assert len(internals.agents()) == 2 and internals.scalable_nodes() == []
+        assert len(internals.agents()) == 2 and internals.hopeless_requests() == []
+        until(lambda: internals.can_grow() is False)
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")

@@ -47,6 +47,15 @@ def test_simplify_finds_a_pair_that_works_only_together():
     assert result.contributions == {"f17": 50, "f41": 30, "f48": 50} and len(study.trials) <= 41
 
 
+def test_simplify_seldom_keeps_a_change_that_is_only_luck(seed):
+    rng, space = np.random.default_rng(seed), {"x": Float(0, 1, default=0)}
+    kept = [
+        found(space, {"x": 1}, lambda p: -9).simplify(lambda p: rng.normal()).changes
+        for _ in range(20)
+    ]
+    assert sum(map(bool, kept)) <= 4
+
+
 def test_simplify_with_few_trials_still_keeps_the_gain():
     study = found(FLAGS, dict.fromkeys(FLAGS, True), speed, direction="maximize")
     result = study.simplify(speed, trials=12)
@@ -89,7 +98,7 @@ def loss(params, trial):
     simplified = json.loads(addbo("simplify", "s", "--json", "mlflow.enabled=true").stdout)
     assert simplified["changes"] == {"x[1]": confirmed["params"]["x"][1]}
     assert "1 of 4 changes" in addbo("status", "s").stdout
-    assert "3 at their defaults" in addbo("best", "s", "--simplified").stdout
+    assert "3 unchanged" in addbo("best", "s", "--simplified").stdout
     page = next(Path("mlflow-artifacts").rglob("report.html")).read_text()
     assert "95% confidence" in page and "1 of 4 changes" in page
     (run,) = mlflow_db.search_runs(["1"])

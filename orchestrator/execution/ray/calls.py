@@ -1,10 +1,9 @@
 """Runs the user's code as a Ray task: once if it crashes, again if its node is lost."""
 
 import logging
-import math
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -13,42 +12,12 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orchestrator.errors import UserError
 from orchestrator.execution.process import TrialFailure, kill_when_we_die
-from orchestrator.execution.ray.internals import scalable_nodes
+from orchestrator.execution.ray.capacity import Wait
 from orchestrator.execution.settings import Needs
 from orchestrator.gp.runtime import as_in_environment
 
 _ATTEMPTS = 5  # more lost nodes than this suggest that the trial takes them down
 log = logging.getLogger("addbo")
-
-
-def _fit(needs: Needs, node: Mapping[str, float]) -> float:
-    counts = (int(node.get(name, 0) / amount + 1e-9) for name, amount in needs.amounts().items())
-    return min(counts, default=math.inf)
-
-
-def _nodes() -> list[dict[str, float]]:
-    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
-
-
-def room(needs: Needs) -> float:
-    """How many such tasks the cluster can run at once."""
-    return sum(_fit(needs, node) for node in _nodes())
-
-
-def check_fit(needs: Needs, parallel: int) -> None:
-    """Refuses a task that no node can hold, for which Ray would wait for ever."""
-    amounts, fitting = needs.amounts(), room(needs)
-    wanted = ", ".join(f"{amount:g} {name}" for name, amount in amounts.items())
-    if fitting >= parallel:
-        return
-    if any(_fit(needs, node) for node in scalable_nodes()):
-        log.warning("waiting for the autoscaler to add room for trials of %s", wanted)
-    elif fitting:
-        advice = "lower trial.cpus to run more at once"
-        log.warning("only %d of %d trials fit at %s each; %s", fitting, parallel, wanted, advice)
-    else:
-        most = ", ".join(f"{max(n.get(name, 0) for n in _nodes()):g} {name}" for name in amounts)
-        raise UserError(f"a trial needs {wanted}, but no node has more than {most}")
 
 
 @cache
@@ -83,27 +52,39 @@ def relay_here() -> Callable[..., Any]:
     return partial(_on_node, ray.get_runtime_context().get_node_id())
 
 
-@ray.remote(max_retries=0)
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:
     _take_children_along()
     with as_in_environment():
         return function(*arguments)
 
 
+_REUSING = ray.remote(max_retries=0)(_call)
+# A worker keeps its GPU memory. Ray ends it only if the decorator, not `options`, asks for GPUs.
+_ONCE = ray.remote(max_retries=0, max_calls=1)(_call)
+
+
 def call(needs: Needs, stop: threading.Event, function: Callable[..., Any], *arguments: Any) -> Any:
     """The function's result. Raises `TrialFailure` if its process dies, or once `stop` is set."""
-    task = _call.options(
+    task = (_ONCE if needs.gpus else _REUSING).options(
         name="trial", num_cpus=needs.cpus, num_gpus=needs.gpus, resources=needs.resources
     )
     for _ in range(_ATTEMPTS):
-        reference = task.remote(function, *arguments)
+        reference, wait = task.remote(function, *arguments), Wait(needs)
         while not ray.wait([reference], timeout=0.2)[0]:
-            if stop.is_set():
+            try:
+                wait.check()
+                if stop.is_set():
+                    raise TrialFailure("stopped")
+            except (UserError, TrialFailure):
                 ray.cancel(reference, force=True)
-                raise TrialFailure("stopped")
+                raise
         try:
             return ray.get(reference)
-        except (ray.exceptions.NodeDiedError, ray.exceptions.ObjectLostError):
+        except (
+            ray.exceptions.NodeDiedError,
+            ray.exceptions.LocalRayletDiedError,
+            ray.exceptions.ObjectLostError,
+        ):
             log.warning("a node was lost, so its trial starts again")
         except ray.exceptions.OutOfMemoryError:
             raise TrialFailure("its node ran out of memory") from None

@@ -2,18 +2,22 @@
 
 They book no CPU, so they never wait behind a trial. Something else must then bound them, or Ray
 would start a worker for each. On one node that is a share of the node's own resource, which lets
-Ray pass a worker from task to task. On several nodes that would pin them, so we keep a window.
+Ray pass a worker from task to task. On several nodes we keep a window, and use only nodes that
+have CPUs. Under an autoscaler those are the nodes of the study's trials, so that others can go.
 """
 
 import math
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
+from itertools import cycle
 from typing import Any
 
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from orchestrator.execution.ray.internals import can_grow
 from orchestrator.gp.runtime import one_thread
 
 
@@ -28,14 +32,16 @@ def _task(function: Callable[[Any, Any], Any], booked: tuple[str, float] | None)
             return [function(shared, item) for item in items]
 
     options: Any = {"name": function.__name__, "num_cpus": 0, "max_retries": 10}
-    options |= {"resources": dict([booked])} if booked else {"scheduling_strategy": "SPREAD"}
+    options |= {"resources": dict([booked])} if booked else {}
     return ray.remote(**options)(apply)
 
 
 class RayFanOut:
     """One task for every `pack` items. What they share goes into the object store once."""
 
-    def __init__(self, pack: int = 1, sharers: int = 1) -> None:
+    def __init__(self, pack: int = 1, sharers: int = 1, recent: Collection[str] = ()) -> None:
+        self.recent = recent  # the nodes of the study's last trials
+        self._places: Iterator[dict[str, Any]] = cycle([{}])  # options of tasks, by turns
         self.pack, self.sharers = pack, sharers  # the studies of a sweep share the CPUs
         self._window, self._stale = 1.0, 0.0
         self._booked: tuple[str, float] | None = None
@@ -45,10 +51,25 @@ class RayFanOut:
         cpus = max(int(sum(node["Resources"].get("CPU", 0) for node in nodes)), 1)
         own, share = f"node:{nodes[0]['NodeManagerAddress']}", 1 / (cpus + 0.5)
         ours = self.sharers > 1 or ray.available_resources().get(own, 0) >= share  # not a user's
-        if len(nodes) == 1 and ours:
-            self._window, self._booked = math.inf, (own, share)
+        able, grows = [n["NodeID"] for n in nodes if n["Resources"].get("CPU")], can_grow()
+        if len(nodes) == 1 and ours and (able or not grows):
+            self._window, self._booked, self._places = math.inf, (own, share), cycle([{}])
         else:
-            self._window, self._booked = max(cpus // self.sharers, 1), None
+            used = (
+                ([node for node in able if node in list(self.recent)] or able[:1])
+                if grows
+                else able
+            )
+            near = (
+                {"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=True)}
+                for node in used
+            )
+            places: Any = list(near) or [{"num_cpus": int(bool(grows))}]  # which asks for a node
+            self._window, self._booked, self._places = (
+                max(cpus // self.sharers, 1),
+                None,
+                cycle(places),
+            )
         self._stale = time.monotonic() + 2
 
     def __call__(
@@ -62,7 +83,8 @@ class RayFanOut:
         for first in range(0, len(items), self.pack):
             if len(running) >= self._window:
                 _, running = ray.wait(running, fetch_local=False)
-            started.append(task.remote(stored, items[first : first + self.pack]))
+            placed = task.options(**place) if (place := next(self._places)) else task
+            started.append(placed.remote(stored, items[first : first + self.pack]))
             running.append(started[-1])
         try:
             return [result for results in ray.get(started) for result in results]

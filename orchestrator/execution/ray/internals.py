@@ -3,13 +3,16 @@
 Ray offers no public way to do these. A test of each fails when a release of Ray changes it.
 """
 
+import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import psutil
-from ray._private import node, ray_constants, state, utils, worker
+from ray._private import node, ray_constants, utils, worker
+from ray.autoscaler.v2.utils import is_autoscaler_v2
+from ray.core.generated import autoscaler_pb2
 
 _LOOPBACK_SWITCH = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # at 0, on Linux too, a node is 127.0.0.1
 
@@ -53,7 +56,25 @@ def agents() -> list[int]:
     return [child.pid for child in family if "agent" in str(child.cmdline()[:3]).lower()]
 
 
-def scalable_nodes() -> list[Mapping[str, float]]:
-    """The resources of each kind of node that the autoscaler says it can add."""
-    kinds = getattr(state.state.get_cluster_config(), "node_group_configs", ())
-    return [kind.resources for kind in kinds]
+def _gcs() -> Any:
+    return vars(worker.global_worker)["gcs_client"]
+
+
+def can_grow() -> bool | None:
+    """Whether an autoscaler can add nodes. None until the older one has first spoken.
+
+    That one also watches a plain cluster, where it names each node's type after the node.
+    """
+    if is_autoscaler_v2():
+        return True
+    status = _gcs().internal_kv_get(ray_constants.DEBUG_AUTOSCALING_STATUS.encode(), None)
+    kinds = json.loads(status or "{}").get("autoscaler_report", {}).get("active_nodes")
+    return any(not kind.startswith("node_") for kind in kinds) if kinds else None
+
+
+def hopeless_requests() -> list[dict[str, float]]:
+    """The waiting tasks' needs for which the newer autoscaler can add no node."""
+    reply = vars(autoscaler_pb2)["GetClusterStatusReply"].FromString(_gcs().get_cluster_status())
+    return [
+        dict(own.resources_bundle) for own in reply.autoscaling_state.infeasible_resource_requests
+    ]

@@ -8,7 +8,8 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from orchestrator.execution.ray.calls import room
+from orchestrator.execution.ray.capacity import check_fit, room
+from orchestrator.execution.ray.internals import can_grow
 from orchestrator.execution.settings import Needs
 
 _PER_CPU = 4  # loops on this node at most; each is a process of about 150 MB
@@ -24,9 +25,13 @@ def side_by_side(
     task, waiting = ray.remote(**options)(loop), list(items)
     most = _PER_CPU * (os.cpu_count() or 1)
     running: dict[Any, Any] = {}
+    if can_grow():
+        check_fit(needs, parallel * min(most, len(items)))
     try:
         while waiting or running:
-            window = max(math.ceil(min(room(needs) / parallel, most, len(items))), 1)
+            # Waiting trials are the demand that an autoscaler sees.
+            fitting = math.inf if can_grow() else room(needs) / parallel
+            window = max(math.ceil(min(fitting, most, len(items))), 1)
             while waiting and len(running) < window:
                 item = waiting.pop(0)
                 running[task.remote(item, window)] = item

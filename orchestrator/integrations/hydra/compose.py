@@ -1,5 +1,6 @@
 """Composes a config with Hydra, from the groups, the user's file and the overrides."""
 
+import math
 import os
 import re
 import sys
@@ -21,13 +22,13 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from orchestrator.errors import UserError, one_of, unknown
+from orchestrator.integrations.hydra.reading import read_yaml
 from orchestrator.integrations.mlflow.settings import resolve_uri
 from orchestrator.launch.warm_start import absolute
 from orchestrator.optimizers import registry
 from orchestrator.storage.sweep import MAX_STUDIES
 
 Config = dict[str, Any]
-MAX_FILE = 2**21  # bytes
 _PACKAGE = "orchestrator.conf"
 _FILES_OWN = "yours"  # the optimizer that the user's file names by its class
 _GROUPS = ("task", "optimizer", "ray", "experiment")
@@ -94,19 +95,56 @@ def explained(known: Config | None = None) -> Iterator[None]:
         raise UserError(text.strip()) from None
 
 
+def _check_shapes(content: Config, file: Path) -> None:
+    """Hydra's own errors for these name no key, or it would quietly use a default."""
+    defaults = packaged("config")
+    for key, given in content.items():
+        one_of(f"key in {file.name}", key, [*defaults, *_GROUPS])
+        if key == "task" and not given:
+            raise UserError(
+                "task is empty. Give its `space` and `function` or `command`, or a name"
+            )
+        if (
+            key in _GROUPS
+            and isinstance(given, dict)
+            and not isinstance(given.get("name", ""), str)
+        ):
+            raise UserError(f"{key}.name must be one of {', '.join(options(key))}")
+        holds_keys = isinstance(defaults.get(key), dict) or (
+            key in _GROUPS and not isinstance(given, str)
+        )
+        if (
+            holds_keys
+            and not isinstance(given, dict | None)
+            and (key, given) != ("early_stopping", False)
+        ):
+            raise UserError(f"{key} must hold keys, but is {given!r:.100}")
+    task = content["task"] if isinstance(content.get("task"), dict) else {}
+    if not isinstance(task.get("space", {}), dict):
+        raise UserError("task.space must map names to parameters, like x: {float: [0, 1]}")
+    if isinstance(task.get("constraints"), dict):
+        raise UserError('task.constraints must be a list, like ["a + b <= 10"]')
+    if not isinstance(
+        (content.get("trial") and content["trial"].get("resources")) or None, dict | None
+    ):
+        raise UserError("trial.resources must map names to amounts")
+
+
+def _swept_in(content: Config) -> list[str]:
+    """The overrides under the file's own `hydra.sweeper.params`."""
+    for key in ("hydra", "sweeper", "params"):
+        content = own if isinstance(own := content.get(key), dict) else {}
+    return [f"{key}={value}" for key, value in content.items()]
+
+
 def _read_file(file: Path) -> tuple[Config, Config | None]:
     """The user's file as a primary config, ours first; and the keys of any optimizer of its own."""
-    if file.stat().st_size > MAX_FILE:
-        raise UserError(f"{file} is over {MAX_FILE >> 20} MiB, which is the limit")
-    try:
-        with file.open("rb") as stream:
-            content: Any = OmegaConf.to_container(OmegaConf.load(stream))
-    except (yaml.YAMLError, OSError, RecursionError) as error:
-        raise UserError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from None
+    content = read_yaml(file)
     if not isinstance(content, dict) or not content:
         raise UserError(f"{file} must hold keys such as `task` and `budget`")
-    for key in content:
-        one_of(f"key in {file.name}", key, [*packaged("config"), *_GROUPS])
+    if isinstance(content.get("mlflow"), bool | str):
+        content["mlflow"] = {"enabled": content["mlflow"]}
+    _check_shapes(content, file)
     root, chosen = file.absolute().parent, {}
     for group in _GROUPS:
         if isinstance(content.get(group), str):
@@ -147,12 +185,16 @@ def _file_among(arguments: list[str]) -> str | None:
 
 def _check_size(arguments: list[str]) -> None:
     """Hydra would compose every job of a sweep before our launcher sees any."""
-    size = 1
+    sizes = {}  # the last override of a key counts
     for word in (word for word in arguments if "=" in word and not word.startswith("-")):
         override = OverridesParser.create().parse_override(word)
         if override.is_choice_sweep() or override.is_range_sweep():
-            size *= len(list(islice(override.sweep_iterator(), MAX_STUDIES + 1)))
-    if size > MAX_STUDIES:
+            sizes[override.key_or_group] = len(
+                list(islice(override.sweep_iterator(), MAX_STUDIES + 1))
+            )
+        else:
+            sizes[override.key_or_group] = 1
+    if math.prod(sizes.values()) > MAX_STUDIES:
         raise UserError(f"a sweep has at most {MAX_STUDIES:,} studies")
 
 
@@ -181,6 +223,7 @@ def with_hydra(arguments: Sequence[str]) -> list[Config]:
         arguments.remove(file)
         with explained():
             content, known = _read_file(Path(file))
+            _check_size([*_swept_in(content), *arguments])
             ConfigStore.instance().store(name := "study", content)
     arguments.sort(key=lambda word: word not in ("-m", "--multirun"))  # Hydra wants flags apart
     with explained():

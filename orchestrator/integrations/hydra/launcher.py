@@ -15,7 +15,8 @@ from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
 from orchestrator.execution.process import TrialFailure
-from orchestrator.execution.ray.calls import call, check_fit, relay_here
+from orchestrator.execution.ray.calls import call, relay_here
+from orchestrator.execution.ray.capacity import check_fit
 from orchestrator.execution.ray.session import connected
 from orchestrator.execution.settings import MAX_PARALLEL, Needs, RaySettings
 from orchestrator.integrations.hydra.job import relay

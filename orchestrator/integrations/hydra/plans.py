@@ -6,13 +6,13 @@ import sys
 import time
 from collections.abc import Iterable
 from contextlib import chdir, redirect_stdout
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import count
 from pathlib import Path
 
 from hydra.utils import get_object
 
-from orchestrator.errors import UserError, number, one_of, seconds, whole
+from orchestrator.errors import UserError, number, one_of, seconds, switch, whole
 from orchestrator.execution.command import Command
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
@@ -136,7 +136,10 @@ def make_plan(config: Config) -> Plan:
     stopping = stopping_for(goal, config["early_stopping"])
     if isinstance(task.objective, Command) and (read := task.objective.read):
         for name in (name for name, own in goal.outcomes.items() if own.metric or len(read) > 1):
-            one_of("metric, by task.read,", name, read)
+            if name not in read:
+                raise UserError(
+                    f"task.read has no {name!r}. Set task.metric to one of {list(read)}"
+                )
     run, out = _run(config, task), Path(config["out"] or new_folder())
     return Plan(
         config=config | {"out": str(out)},
@@ -200,7 +203,9 @@ def _run(config: Config, task: Task) -> Run:
 
 
 def _needs(trial: Config) -> Needs:
-    resources = _section({"trial.resources": trial["resources"]}, "trial.resources")
+    resources = _section({"trial.resources": trial["resources"] or {}}, "trial.resources")
+    if {"CPU", "GPU"} & set(resources):
+        raise UserError("trial.resources cannot hold CPU or GPU: use trial.cpus and trial.gpus")
     amounts = {"cpus": trial["cpus"], "gpus": trial["gpus"]}
     for name, amount in (amounts | {f"resources.{k}": v for k, v in resources.items()}).items():
         if 0 < number(f"trial.{name}", amount, 0) < 1e-4 or (amount > 1 and amount % 1):
@@ -218,4 +223,6 @@ def _ray(config: Config) -> RaySettings:
             raise UserError(f"ray.{key} must be text, not {value!r}")
     if ray.cpus is not None:
         whole("ray.cpus", ray.cpus, 1)
-    return ray
+    return replace(
+        ray, upload=switch("ray.upload", ray.upload), detach=switch("ray.detach", ray.detach)
+    )

@@ -12,6 +12,7 @@ from orchestrator.space.parameters import Choice, Parameter, as_text
 from orchestrator.space.space import Space
 
 COMMAND_KEYS = "setup", "teardown", "env", "files", "read"
+PROGRAMS = "arg", "written"  # keys of a parameter that say how a program gets it
 MAX_TEMPLATE = 2**24  # bytes
 
 
@@ -39,7 +40,7 @@ def with_switches(section: dict[str, Any]) -> dict[str, Any]:
         raise UserError('task.switches.forms must be like ["-f{}", "-fno-{}"]: for on, and for off')
     for key in ("enabled", "disabled"):
         names = switches.get(key) or []
-        for name in names.split() if isinstance(names, str) else map(as_text, names):
+        for name in map(as_text, names) if isinstance(names, list) else str(names).split():
             if name in space:
                 raise UserError(f"the name {name!r} is used twice, in task.switches")
             texts = [as_text(form).replace("{}", name) for form in forms or ()]
@@ -52,7 +53,7 @@ def with_switches(section: dict[str, Any]) -> dict[str, Any]:
 
 def without_args(space: dict[str, Any]) -> dict[str, Any]:
     return {
-        name: {k: v for k, v in own.items() if k != "arg"} if isinstance(own, dict) else own
+        name: {k: v for k, v in own.items() if k not in PROGRAMS} if isinstance(own, dict) else own
         for name, own in space.items()
     }
 
@@ -140,7 +141,10 @@ def command_of(section: dict[str, Any], space: Space) -> Command:
     args = {name: own["arg"] for name, own in section["space"].items() if "arg" in own}
     return Command(
         _words("task.command", section["command"]),
-        Templates(space.parameters | space.axes),
+        Templates(
+            space.parameters | space.axes,
+            {name: own.get("written", {}) for name, own in section["space"].items()},
+        ),
         flags={name: _flag(name, space.parameters[name], given) for name, given in args.items()},
         environment={
             name: "" if text is None else as_text(text) for name, text in environment.items()

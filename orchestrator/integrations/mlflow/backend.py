@@ -62,7 +62,9 @@ def find_or_create(
     """The run with this key. Finding it by a tag means that no crash can make a second."""
     found = client.search_runs([experiment], f"tags.`{KEY}` = '{key}'", max_results=1)
     start = None if started is None else int(1000 * started)
-    return found[0] if found else client.create_run(experiment, start, {KEY: key, **tags}, name)
+    return (
+        found[0] if found else client.create_run(experiment, start, {KEY: key, **tags}, name[:250])
+    )
 
 
 def every_run(client: MlflowClient, experiments: list[str], where: str = "") -> Iterator[Run]:

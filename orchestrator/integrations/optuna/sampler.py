@@ -151,11 +151,10 @@ class AddboSampler(BaseSampler):
             steps = sorted(own.intermediate_values.items())
             curve: Any = {step + 1: v if math.isfinite(v) else math.nan for step, v in steps}
             trials.append(
-                Trial(
-                    len(trials), json.dumps(params), status, None, metrics, owner="add", curve=curve
-                )
+                Trial(len(trials), json.dumps(params), status, None, metrics, curve=curve)
             )
-        return Problem(_space(search_space, list(map(_numbers, complete))), goal), trials
+        space = _space(search_space, list(map(_numbers, complete)))
+        return Problem(space, goal, earlier=(space,)), trials  # a trial may have had other ranges
 
     def after_trial(
         self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None

@@ -7,13 +7,14 @@ import numpy as np
 
 from orchestrator.gp import sensitivity
 from orchestrator.gp.decomposition import Screen, screen_pairs
-from orchestrator.gp.fitting import Attempt, Hyper, score_partition
+from orchestrator.gp.fitting import Attempt, Data, Hyper, score_partition
 from orchestrator.gp.posterior import condition
 from orchestrator.optimizers.auto.surrogate import LONG_FIT, Surrogate
 from orchestrator.optimizers.groups import canonical
 from orchestrator.optimizers.protocol import Partition
 
 ENOUGH_FOR_PAIRS = 2.5  # results for each parameter, whose own terms take about two
+_JUDGES, _JUDGES_EACH = 500, 10  # results that judge the rivals: so many, or so many for each axis
 _FADE = 0.6  # of the priors' earlier record at each revision, since what matters shifts
 _LEADING = 10  # the axes whose pairs are read off the model
 _SURE = 9  # z² of an interaction that counts as seen
@@ -35,7 +36,7 @@ class Grouping:
 def revise(surrogate: Surrogate, grouping: Grouping, rng: np.random.Generator) -> None:
     memory, axes, current = surrogate.memory, surrogate.domain.axes, surrogate.partition
     hyper, links = _better_prior(surrogate), []
-    rivals = [(current, hyper)]
+    rivals, data = [(current, hyper)], surrogate.sample(max(_JUDGES, _JUDGES_EACH * axes))
     memory.revisions += 1
     if memory.revisions % 2 == 0:  # a warm fit can linger in an outdated mode
         rivals.append((current, Hyper.prior(axes, sparse=hyper.sparse)))
@@ -45,16 +46,18 @@ def revise(surrogate: Surrogate, grouping: Grouping, rng: np.random.Generator) -
     if enough and len(grouping.free) > 1 and grouping.largest > 1:
         links = _links(surrogate, grouping, rng)
         proposals = [([], hyper), (_joined(current, links, grouping), hyper)]
-        for groups, start in proposals + _screened(surrogate, hyper, grouping, rng):
+        for groups, start in proposals + _screened(surrogate, data, hyper, grouping, rng):
             if all(grouping.completed(groups) != other for other, _ in rivals):
                 rivals.append((grouping.completed(groups), start))
     other = current, Hyper.prior(axes, sparse=not hyper.sparse)
     attempts = [Attempt(surrogate.layout(p), start, LONG_FIT) for p, start in [*rivals, other]]
-    *fits, (_, other_fit) = surrogate.request.fan_out(score_partition, surrogate.data, attempts)
+    *fits, (_, other_fit) = surrogate.request.fan_out(score_partition, data, attempts)
     totals = [fit[0] + _log_prior(p, links) for fit, (p, _) in zip(fits, rivals, strict=True)]
     if totals[best := int(np.argmax(totals))] == -math.inf:
         raise np.linalg.LinAlgError("no fit found a usable covariance")
     surrogate.partition, memory.hyper = rivals[best][0], fits[best][1]
+    if data is not surrogate.data:
+        memory.hyper = surrogate.fit(memory.hyper, surrogate.data)
     memory.last_fits = sorted([memory.hyper, other_fit], key=lambda fit: fit.sparse)
     memory.last_fits_saw = int(surrogate.rows[-1])
 
@@ -98,7 +101,7 @@ def merged(partitions: list[Partition], grouping: Grouping) -> Partition:
 
 
 def _screened(
-    surrogate: Surrogate, hyper: Hyper, grouping: Grouping, rng: np.random.Generator
+    surrogate: Surrogate, data: Data, hyper: Hyper, grouping: Grouping, rng: np.random.Generator
 ) -> list[tuple[Partition, Hyper]]:
     """The two screens' groups, each with the start of its fit.
 
@@ -106,7 +109,7 @@ def _screened(
     """
     given = hyper, surrogate.domain.axis_of, grouping.free, grouping.largest
     screens = [Screen(*given, int(rng.integers(2**31)), exact) for exact in (True, False)]
-    exact, tolerant = surrogate.request.fan_out(screen_pairs, surrogate.data, screens)
+    exact, tolerant = surrogate.request.fan_out(screen_pairs, data, screens)
     bare = Hyper.prior(surrogate.domain.axes, sparse=hyper.sparse)
     bare = bare.moved(quadratic=1, linear=1, rq=-6, polynomial=-6, matern=-6, noise=-12)
     eager = hyper.moved(polynomial=hyper.named["polynomial"] - 2, matern=hyper.named["matern"] - 1)

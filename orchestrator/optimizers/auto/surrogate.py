@@ -75,9 +75,7 @@ class Surrogate:
         if not (own and (surrogate := cls(request, column)).memory.hyper):
             alone = [[axis] for axis in range(request.space.domain.axes)]
             surrogate = cls(replace(request, state={}, partition=alone), column)
-            rows = np.random.default_rng(0).permutation(len(surrogate.X))[:_SAMPLE]
-            sample = Data(surrogate.X[rows], surrogate.data.gaps[rows])
-            surrogate.memory.hyper = surrogate.fit(None, sample)
+            surrogate.memory.hyper = surrogate.fit(None, surrogate.sample(_SAMPLE))
         surrogate.model = surrogate.posterior()
         return surrogate
 
@@ -88,6 +86,13 @@ class Surrogate:
     @property
     def hyper(self) -> Hyper:
         return self.memory.hyper or Hyper.prior(self.domain.axes, sparse=False)
+
+    def sample(self, size: int) -> Data:
+        """Its data or, if they are more than that, an even draw."""
+        if len(self.X) <= size:
+            return self.data
+        rows = np.linspace(0, len(self.X) - 1, size, dtype=int)
+        return replace(self.data, X=self.X[rows], gaps=self.data.gaps[rows])
 
     def layout(self, partition: Partition | None = None) -> Layout:
         groups = list(map(self.domain.columns, partition or self.partition))

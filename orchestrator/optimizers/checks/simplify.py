@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from orchestrator.errors import UserError
 from orchestrator.optimizers.checks.bench import Bench
@@ -40,11 +41,12 @@ class Simplification:
         if math.isnan(self.default + self.winner):
             return "the defaults or the winner failed when they were rerun"
         if not self.changes:
-            return f"reruns show no gain to keep, from {self.default:.6g} to {self.winner:.6g}"
+            return f"reruns show no clear gain: {self.winner:.6g} against {self.default:.6g}"
         share = (self.value - self.default) / ((self.winner - self.default) or math.inf)
         return (
             f"{len(self.changes)} of {self.before} changes give {self.value:.6g}, which is "
-            f"{share:.0%} of the gain from {self.default:.6g} to {self.winner:.6g}"
+            f"{share:.0%} of the gain: the defaults gave {self.default:.6g}, and "
+            f"the winner {self.winner:.6g}"
         )
 
 
@@ -63,11 +65,15 @@ class _Search:
             for a in check["order"]
             if a in self.winner and not same(self.start[a], self.winner[a])
         ]
-        ends = bench.run([check["winner"], check["defaults"], check["defaults"], check["winner"]])
-        losses = np.array(list(map(bench.loss, ends)))
-        self.best, self.default = losses[[0, 3]].mean(), losses[1:3].mean()
-        self.noise = float(np.hypot(losses[0] - losses[3], losses[1] - losses[2]) / 2)
-        gain = max(self.default - self.best, 0)
+        both = check["winner"], check["defaults"]
+        for pairs in range(2, max(self.budget // 8, 2) + 1):  # until the gain is clear
+            bench.run([*both, *both[::-1]] if pairs == 2 else both)
+            losses = np.array([list(map(bench.loss, bench.seen(own)[:pairs])) for own in both])
+            self.best, self.default = losses.mean(1)
+            self.noise, gain = float(losses.var(1, ddof=1).mean() ** 0.5), self.default - self.best
+            self.gains = gain > stdtrit(2 * pairs - 2, 0.99) * self.noise * (2 / pairs) ** 0.5
+            if self.gains or not self.noise > 0:
+                break
         self.bar = self.best + max(_LOST * gain, min(_SIGMAS * self.noise, gain / 4))
 
     def params(self, changes: list[str]) -> Params | None:
@@ -117,8 +123,9 @@ class _Search:
 
 def simplify(bench: Bench, check: dict[str, Any]) -> Simplification:
     search, objective = _Search(bench, check), bench.problem.goal.objectives[0]
-    kept = search.changes if math.isnan(search.best + search.default) else search.fewest()
-    params = search.params(kept) or check["winner"]
+    params = (
+        (search.params(search.fewest()) or check["winner"]) if search.gains else check["defaults"]
+    )
     flat = search.space.flatten(params)
     changes = [
         a for a in check["order"] if a in flat and not same(search.given.get(a, ...), flat[a])
