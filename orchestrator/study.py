@@ -272,7 +272,7 @@ class Study:
     @property
     def recommended(self) -> Trial | None:
         """Under noise, the model's pick among those that probably meet the limits. Else `best`."""
-        from orchestrator.analysis.insight import Pick
+        from orchestrator.analysis.pick import Pick
 
         pick = (best := self.best) and Pick.of(self._ledger, self._insights())
         return self._ledger.complete(self._ledger.problem.filled(pick.trial)) if pick else best
@@ -297,11 +297,14 @@ class Study:
         """From 0 to 1: how much of the variation near the best point is a sum over the groups."""
         return min((own.additive_share() for own in self._insights().values()), default=None)
 
-    def figure(self, name: str) -> "Figure":
-        """One of the report's, such as "progress". It shows in a notebook, and has `savefig`."""
-        from orchestrator.analysis.report.study_page import StudyPage
+    def figure(self, name: str, params: Sequence[str] = ()) -> "Figure":
+        """One of the report's, such as "progress". It shows in a notebook, and has `savefig`.
 
-        return StudyPage(self._ledger).figure(name)
+        `params` chooses the parameters of "effects", "contour" and "parallel".
+        """
+        from orchestrator.analysis.report.figures import Figures
+
+        return Figures(self._ledger).draw(name, params)
 
     def to_frame(self) -> "DataFrame":
         """The trials, with the columns of `addbo export`."""

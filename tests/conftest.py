@@ -19,6 +19,7 @@ for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
 
 def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=0, help="of every Study that names none")
+    parser.addoption("--long", action="store_true", help="send MLflow a sweep of 100, not of 12")
 
 
 def pytest_collection_modifyitems(items):

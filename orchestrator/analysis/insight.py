@@ -1,10 +1,11 @@
 """What `auto`'s model says about a study, whichever optimiser ran it. Importing loads Numba."""
 
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, product
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
 from orchestrator.acquisition.terms import Chance
@@ -16,13 +17,13 @@ from orchestrator.optimizers.protocol import Request
 from orchestrator.space.parameters import Choice
 from orchestrator.space.space import Params
 from orchestrator.storage.ledger import Ledger
-from orchestrator.trial import Trial
 
 _GRID = 25  # points along an effect's curve: odd, so that one is the middle
 _FALSE_ALARM = 0.01  # the chance, by the model, of ranking any parameter that does nothing
 _LEAST_EFFECT = 0.5  # σ of the noise, on top of that: the fit has chosen what seems to matter
 _MOST_RANKED = 100
-_PROBABLY = 0.9  # the chance that a rerun of a recommended trial meets the limits
+_NEAR = 0.1  # in the cube, weighted by importance: a trial this far off says much less of a point
+_UNSEEN = 0.5  # σ, as a share of an effect that was seen only far from the best point
 
 
 class Insight:
@@ -47,10 +48,13 @@ class Insight:
         varying, names = request.scores.varying, enumerate(ledger.goal.outcomes)
         return {name: cls(ledger, request, column) for column, name in names if varying[column]}
 
-    def importance(self) -> dict[str, float]:
+    @cached_property
+    def _shares(self) -> np.ndarray:
         with one_thread():
-            shares = sensitivity.importance(self.model, self.best, self.ledger.space.domain)
-        named = zip(self.ledger.space.names, shares.tolist(), strict=True)
+            return sensitivity.importance(self.model, self.best, self.ledger.space.domain)
+
+    def importance(self) -> dict[str, float]:
+        named = zip(self.ledger.space.names, self._shares.tolist(), strict=True)
         return dict(sorted(named, key=lambda pair: -pair[1]))
 
     def _differences(self, points: np.ndarray, base: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -129,17 +133,39 @@ class Insight:
             values, rows = values[1:], rows[1:]
         return list(values)[: len(rows)], domain.snap(points[rows]) - self.best
 
+    def _grid(self, names: list[str]) -> tuple[list[list[Any]], np.ndarray]:
+        values, moves = zip(*map(self._sweep, names), strict=True)
+        return list(values), (self.best + np.array([sum(own) for own in product(*moves)])).clip(
+            0, 1
+        )
+
+    def _nearness(self, points: np.ndarray) -> np.ndarray:
+        """(points, trials): from 1 for a trial that is there, to 0 for one far from it."""
+        weights = np.sqrt(self._shares + 1 / len(self._shares))[self.ledger.space.domain.axis_of]
+        return np.exp(
+            -cdist(points * weights, self.surrogate.X * weights, "sqeuclidean") / (2 * _NEAR**2)
+        )
+
+    def support(self, name: str) -> np.ndarray:
+        """Along a parameter's effect: about how many trials lie near each point."""
+        return self._nearness(self._grid([name])[1]).sum(1)
+
     def effect(self, names: list[str]) -> tuple[list[list[Any]], np.ndarray]:
         """Each parameter's values, then the prediction on their grid with a band of 2 σ around it.
 
-        The array is (low, mean, high), each with a dimension for each name.
+        The array is (low, mean, high), each with a dimension for each name. An effect that was
+        seen only elsewhere may not hold at the best point, through an interaction that the model
+        has not found. So the band also has a share of the effect, as far as no trial lies near.
         """
-        values, moves = zip(*map(self._sweep, names), strict=True)
-        points = self.best + np.array([sum(steps) for steps in product(*moves)])
+        values, points = self._grid(names)
         with one_thread():
-            mean, sigma = self.model.predict(points.clip(0, 1))
-        band = mean + self.outcome.loss(np.outer([-2, 0, 2], sigma))
-        return list(values), self.values(band).reshape(3, *map(len, values))
+            mean, sigma = self.model.predict(np.vstack([self.best, points]))
+        sigma *= max(np.sqrt(np.mean(np.divide(*self.model.factor.leave_one_out()) ** 2)), 1)
+        low, middle, high = self.surrogate.as_losses(mean + np.outer([-2, 0, 2], sigma))
+        unseen = 2 * _UNSEEN * (middle[1:] - middle[0]) * (1 - self._nearness(points).max(1))
+        below, above = (np.hypot((end - middle)[1:], unseen) for end in (low, high))
+        band = self.outcome.value(middle[1:] + np.array([-below, 0 * below, above]))
+        return values, np.sort(band, 0).reshape(3, *map(len, values))
 
     def leave_one_out(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each result, its prediction from the others, and the error in standard deviations."""
@@ -152,40 +178,6 @@ class Insight:
 
     def values(self, y: np.ndarray) -> np.ndarray:
         return self.outcome.value(self.surrogate.as_losses(y))
-
-
-@dataclass(frozen=True)
-class Pick:
-    """Under noise: the trial that the model rates best, of those that probably meet the limits."""
-
-    trial: Trial
-    expected: float
-    chance: float | None  # that a rerun meets the limits, if there are any
-
-    @classmethod
-    def of(cls, ledger: Ledger, insights: dict[str, Insight]) -> "Pick | None":
-        """None without noise, without a feasible trial, and with several objectives."""
-        lead, trials = insights.get(ledger.goal.objectives[0].name), ledger.trials()
-        if (
-            not lead
-            or not ledger.best()
-            or not any(i.surrogate.is_noisy() for i in insights.values())
-        ):
-            return None
-        rows, fitted = lead.surrogate.rows, lead.model.fitted
-        chances = np.prod([insight.chances(lead.surrogate.X) for insight in insights.values()], 0)
-        usable = [bool(trials[row].feasible and not trials[row].check) for row in rows]
-        chances = np.where(usable, chances, -1)
-        top = np.where(chances >= min(chances.max(), _PROBABLY), fitted, np.inf).argmin()
-        chance = float(chances[top]) if ledger.goal.limits else None
-        return cls(trials[rows[top]], float(lead.values(fitted)[top]), chance)
-
-    def __str__(self) -> str:
-        odds = self.chance and f", and gives a rerun a {self.chance:.0%} chance to meet the limits"
-        return (
-            f"trial {self.trial.id}, which gave {self.trial.value:.6g}. The results are noisy, so "
-            f"the best is partly luck; the model expects {self.expected:.6g} from this one"
-        ) + (odds or "")
 
 
 def mean_importance(ledger: Ledger, insights: dict[str, Insight]) -> dict[str, float]:

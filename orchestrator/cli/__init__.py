@@ -82,7 +82,9 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
         check.add_argument("overrides", **overrides, help="like parallel=4")
         check.add_argument(size, type=int, default=default, help=f"default: {default}")
         check.add_argument("--json", dest="as_json", action="store_true")
-    command(inspect.report)
+    command(inspect.report).add_argument(
+        "--watch", action="store_true", help="keep it current while the study runs"
+    )
     command(by_hand.ask).add_argument("-n", dest="count", type=int, default=1, help="how many")
     command(by_hand.enqueue).add_argument("settings", nargs="+", metavar="NAME=VALUE")
     step = command(by_hand.step)

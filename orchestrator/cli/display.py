@@ -27,6 +27,7 @@ from orchestrator.analysis.answer import (
     why_none,
 )
 from orchestrator.analysis.bounds import pressed
+from orchestrator.analysis.outlook import is_early, joined, more_trials, no_groups
 from orchestrator.analysis.progress import Progress, state_of, sweep_table
 from orchestrator.errors import printable
 from orchestrator.integrations.mlflow.follower import without_password
@@ -40,7 +41,7 @@ from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import Sweep
 
 if TYPE_CHECKING:
-    from orchestrator.analysis.insight import Pick
+    from orchestrator.analysis.pick import Pick
 
 _ADVICE = {
     "running": "",
@@ -114,9 +115,10 @@ def _short(value: object) -> str:
 
 def recommendation(ledger: Ledger, *, always: bool = False) -> "Pick | None":
     """The model is slow to load, so it is asked only if `auto` has seen noise."""
-    if not (always or ledger.state().noisy) or ledger.goal.several:
+    if not (always or (ledger.state().noisy and not is_early(ledger))) or ledger.goal.several:
         return None
-    from orchestrator.analysis.insight import Insight, Pick
+    from orchestrator.analysis.insight import Insight
+    from orchestrator.analysis.pick import Pick
 
     return Pick.of(ledger, Insight.each(ledger))
 
@@ -136,7 +138,7 @@ def simplification(ledger: Ledger, result: Simplification) -> None:
         )
 
 
-def _result(ledger: Ledger) -> None:
+def _result(ledger: Ledger, progress: Progress) -> None:
     goal, front = ledger.goal, ledger.front()
     if goal.limits:
         feasible = sum(bool(trial.feasible) for trial in ledger.trials())
@@ -145,7 +147,7 @@ def _result(ledger: Ledger) -> None:
         if goal.limits:
             _line("Front" if goal.several else "Best", why_none(ledger))
     elif goal.several:
-        grown = Progress(ledger).update().front
+        grown = progress.front
         volume = f"hypervolume {grown.hypervolume:.6g} up to {grown.describe_reference()}"
         _line("Front", f"{len(front)} trials, with {volume}")
         spread = front[:: -(-len(front) // _SHOWN)]
@@ -154,7 +156,7 @@ def _result(ledger: Ledger) -> None:
         if len(spread) < len(front):
             _line("", f"`addbo best` has the other {len(front) - len(spread)}")
     else:
-        best, regret = front[0], Progress(ledger).update().rows[-1].get("simple_regret")
+        best, regret = front[0], progress.rows[-1].get("simple_regret")
         known = "" if regret is None else f", simple regret {regret:.4g}"
         if regret is not None and regret < -1e-9 * max(abs(best.value or 0), 1):
             known = ", which is better than task.optimum"
@@ -180,6 +182,24 @@ def _result(ledger: Ledger) -> None:
             _line("Bound", sentence)
 
 
+def _structure(ledger: Ledger) -> None:
+    if "groups" not in ledger.identity.optimizer and len(ledger.state().partition) == 1:
+        return  # it has no use for groups
+    if groups := sorted(joined(ledger), key=len, reverse=True):
+        _line("Partition", _abridged([f"({_abridged(group, ', ')})" for group in groups], " "))
+    else:
+        _line("Partition", no_groups(ledger))
+    shares = (trial.notes.get("additive_share") for trial in reversed(ledger.trials()))
+    if (
+        share := next((own for own in shares if own is not None), None)
+    ) is not None and not is_early(ledger):
+        verdict = "" if share >= 0.5 else ": mostly not additive"
+        _line(
+            "Additive",
+            f"by the model, sums explain {share:.0%} of the variation near the best{verdict}",
+        )
+
+
 def summary(ledger: Ledger, *, changes: bool = False) -> None:
     _line("Study", str(ledger.store.folder))
     state, ended = state_of(ledger), ledger.store.metadata.ended
@@ -196,13 +216,10 @@ def summary(ledger: Ledger, *, changes: bool = False) -> None:
         _line("Check", f"{check['kind']} has not ended: repeat it, or resume the study")
     if saved := savings(ledger):
         _line("Steps", saved)
-    _result(ledger)
-    groups = sorted(ledger.state().partition, key=len, reverse=True)
-    _line("Partition", _abridged([f"({_abridged(group, ', ')})" for group in groups], " "))
-    shares = (trial.notes.get("additive_share") for trial in reversed(ledger.trials()))
-    if (share := next((share for share in shares if share is not None), None)) is not None:
-        verdict = "" if share >= 0.5 else ": mostly not additive"
-        _line("Additive", f"these groups explain {share:.0%} of the variation{verdict}")
+    _result(ledger, progress := Progress(ledger).update())
+    if outlook := more_trials(progress):
+        _line("Outlook", ": ".join(outlook).replace("More", "more", 1))
+    _structure(ledger)
     for moment, key, old, new in ledger.store.changes() if changes else ():
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
         what = json.loads(new) if key == EDIT else f"{key}: {old} -> {new}"

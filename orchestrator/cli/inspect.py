@@ -2,6 +2,8 @@
 
 import json
 import sys
+import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,14 +17,18 @@ from orchestrator.analysis.answer import (
     stale_checks,
     why_none,
 )
+from orchestrator.analysis.progress import state_of
 from orchestrator.cli import display, shipping
 from orchestrator.errors import UserError, printable, whole
 from orchestrator.integrations.hydra.overrides import overrides
 from orchestrator.space.parameters import with_unit
 from orchestrator.storage.exchange.table import write_csv
 from orchestrator.storage.ledger import Ledger
+from orchestrator.storage.locks import is_running
 from orchestrator.storage.sweep import Sweep, is_sweep, study_folders
 from orchestrator.trial import Trial
+
+_LINKED = 10  # studies of a sweep that get reports of their own, for each takes seconds
 
 
 def status(folder: Path) -> int:
@@ -123,11 +129,34 @@ def export(folder: Path, raw: bool) -> int:
     return 0
 
 
-def report(folder: Path) -> int:
+def report(folder: Path, watch: bool) -> int:
     """Write DIR/report.html, for a study or a sweep."""
     from orchestrator.analysis.report.html import render
 
-    page = render(folder)
-    (file := folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
-    print(file)
+    def write(folder: Path, *, watched: bool) -> None:
+        draft = folder / ".report.html.new"  # a browser must not find half a page
+        draft.write_text(render(folder, watched=watched), encoding="utf-8", errors="replace")
+        draft.replace(folder / "report.html")
+
+    def ended() -> list[int]:
+        return [sum(t.status != "pending" for t in ledger.trials()) for ledger in ledgers]
+
+    if is_sweep(folder) and not watch and len(members := study_folders(folder)) <= _LINKED:
+        for member in members:
+            with suppress(UserError):
+                write(member, watched=False)
+    ledgers = list(map(Ledger.open, study_folders(folder))) if watch else []
+    shown = ended()
+    write(folder, watched=watch)
+    print(folder / "report.html", flush=True)
+    try:
+        while watch and (is_running(folder) or "open" in map(state_of, ledgers)):
+            time.sleep(1)
+            if shown != (shown := ended()):
+                began = time.monotonic()
+                write(folder, watched=True)
+                time.sleep(time.monotonic() - began)  # the study needs the CPU more
+    finally:
+        if watch:
+            write(folder, watched=False)
     return 0

@@ -18,7 +18,8 @@ log = logging.getLogger("addbo")
 
 
 def _new(ledger: Ledger, kind: str, size: int) -> Check:
-    from orchestrator.analysis.insight import Insight, Pick
+    from orchestrator.analysis.insight import Insight
+    from orchestrator.analysis.pick import Pick
 
     if ledger.goal.several:
         raise UserError(f"{kind} needs a single objective, and this study has several")
@@ -33,7 +34,7 @@ def _new(ledger: Ledger, kind: str, size: int) -> Check:
         if kind == "simplify" and own["kind"] == "confirm" and is_current(ledger, own):
             winner, trial = own["winner"], ledger.trials()[own["trial"]]
     if winner == ledger.problem.baseline:
-        raise UserError(f"there is nothing to {kind}: no trial has beaten the defaults")
+        log.warning("no trial has beaten the defaults, so they are compared with themselves")
     if not space.defaults:
         log.warning("no parameter has a default, so the centre of the space stands for them")
     check = {"kind": kind, "trial": trial.id, "winner": winner, "defaults": ledger.problem.baseline}

@@ -108,9 +108,13 @@ class Database:
             with self._lock:
                 yield
         except (sqlite3.OperationalError, OSError) as error:
+            cause = (
+                "Another program holds it."
+                if "locked" in str(error)
+                else "Is the disk full or read-only?"
+            )
             raise UserError(
-                f"cannot use the study in {where}: {error}. Is the disk full or read-only? "
-                "What was stored is intact"
+                f"cannot use the study in {where}: {error}. {cause} What was stored is intact"
             ) from None
         except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
             raise UserError(

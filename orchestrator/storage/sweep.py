@@ -85,6 +85,14 @@ class Sweep:
             for name, study in self.studies.items()
         }
 
+    def short_names(self) -> dict[str, str]:
+        """For each study, like `random seed=2`: the option of a group speaks for itself."""
+        return {
+            name: " ".join(v if k in ("task", "optimizer") else f"{k}={v}" for k, v in own.items())
+            or name
+            for name, own in self.labels().items()
+        }
+
     def save(self) -> None:
         draft = self.folder / f".{LIST_NAME}.new"
         draft.write_text(json.dumps({"id": self.id, "keys": self.keys, "studies": self.studies}))

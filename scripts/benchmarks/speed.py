@@ -198,7 +198,7 @@ def page() -> Figures:
 
 def start() -> Figures:
     ours, scipys = (
-        [sys.executable, "-Pc", f"import {m}"] for m in ("orchestrator", "scipy.optimize")
+        [sys.executable, "-Pc", f"import {m}"] for m in ("orchestrator.study", "scipy.optimize")
     )
     yield (
         "import orchestrator over scipy.optimize",

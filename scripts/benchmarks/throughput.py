@@ -67,7 +67,9 @@ def nodes() -> Figures:
         import_module("clusters").cluster(0, workers=3) as cluster,
     ):
         joining = "ray=cluster", f"ray.address={cluster.address}", "mlflow.enabled=false"
-        studies = _run(code, "-m", "seed=range(12)", "budget.trials=20", *joining)[2]
+        studies = _run(
+            code, "-m", "seed=range(12)", "budget.trials=20", "ray.upload=false", *joining
+        )[2]
     trials = [trial for study in studies for trial in study.trials]
     spans = np.array([(trial.started, trial.finished) for trial in trials], dtype=float)
     places = np.array([str(trial.worker).partition("@")[2] for trial in trials])

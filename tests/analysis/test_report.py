@@ -2,18 +2,21 @@ import re
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from helpers import ALONE, addbo, cube, free_port, listening, sphere, started, until
+from helpers import ALONE, addbo, cube, free_port, listening, sphere, started, until, write_study
 from orchestrator import Auto, Choice, Float, Int, Study
+from orchestrator.analysis import failures
 from orchestrator.analysis.insight import Insight
 from orchestrator.analysis.report.html import render
+from orchestrator.analysis.report.study_page import StudyPage
 
 NASTY = "<script>document.title='x'</script>$\\frac{$ & 日本"
-FIGURES = ["progress", "partition", "importance", "effects", "trust", "timeline"]
+FIGURES = ["progress", "timeline", "importance", "effects", "contour", "parallel", "trust"]
 needs_browser = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 
 
@@ -51,8 +54,25 @@ def test_the_page_gives_the_answer_and_keeps_text_as_text():
         answer = page.inner_text(".answer")
         assert f"{study.best.value:.6g}" in answer and "over the defaults, which gave 5" in answer
         assert NASTY in page.inner_text("table") and NASTY in page.inner_text("pre")
-        drawn = "[...document.images].filter(image => image.naturalWidth).map(image => image.id)"
-        assert page.evaluate(drawn) == [name for name in FIGURES if name != "partition"]
+        drawn = "[...document.images].filter(own => own.offsetWidth).map(own => own.id)"
+        assert page.evaluate(drawn) == FIGURES
+        assert "It goes with:\n\nn ≥ 2" in page.inner_text(
+            ".failure"
+        ) or "n ≤ 2" in page.inner_text(".failure")
+        page.click(".failure button")
+        failed = sum(trial.status == "failed" for trial in study.trials)
+        assert f"of {failed} trials" in page.inner_text("#count") and NASTY in page.inner_text(
+            "#trials td:last-child"
+        )
+        page.fill("#filter", "n >= 1, status = done")
+        page.click("#trials th:nth-child(3) button")
+        kept = sorted((t for t in study.trials if t.value and t.params["n"]), key=lambda t: t.value)
+        assert page.locator("#trials td:first-child").all_inner_texts() == [
+            str(t.id) for t in kept[:25]
+        ]
+        page.set_viewport_size({"width": 375, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        assert page.locator("img.narrow:visible").count() == len(FIGURES)
 
 
 @needs_browser
@@ -65,7 +85,7 @@ def test_the_front_shows_its_settings_on_hover():
     study.optimize(results, trials=30)
     with browser(Path(addbo("report", "s").stdout.strip()).absolute().as_uri()) as page:
         assert f"{len(study.pareto)} feasible trials form the front" in page.inner_text(".answer")
-        spots, trial = page.locator(".spot"), study.pareto[-1]
+        spots, trial = page.locator(".spot:visible"), study.pareto[-1]
         assert (
             spots.count() == 2 * len(study.pareto) and not page.locator(".spot div:visible").all()
         )
@@ -85,7 +105,11 @@ def test_the_front_shows_its_settings_on_hover():
         ([], "No trial has succeeded", []),
         ([None], "No trial has succeeded", ["progress", "timeline"]),
         ([1, 1, 1, 1], "is <b>1</b>", ["progress", "timeline"]),
-        ([1e300, -1e300, 0, None], "is <b>-1e+300</b>", [f for f in FIGURES if f != "partition"]),
+        (
+            [1e300, -1e300, 0, None],
+            "is <b>-1e+300</b>",
+            ["progress", "timeline", "effects", "parallel", "trust"],
+        ),
     ],
 )
 def test_a_study_with_little_to_show_still_has_a_report(results, answer, figures):
@@ -94,7 +118,10 @@ def test_a_study_with_little_to_show_still_has_a_report(results, answer, figures
         study.tell(study.ask().id, result)
     assert not addbo("report", "s").stderr
     page = Path("s/report.html").read_text()
-    assert answer in page and re.findall(r'<img id="(\w+)"', page) == figures
+    assert (
+        answer in page
+        and re.findall(r'<img id="(\w+)"', page.replace('id="importance"', "")) == figures
+    )
     assert ("not a finite number" in page) == (None in results)
 
 
@@ -104,6 +131,7 @@ def test_figures_and_the_frame_from_python():
     study.optimize(lambda params: -sphere(params), trials=15)
     assert all(study.figure(name).axes[0].has_data() for name in FIGURES)
     assert study.figure("progress").axes[0].lines[1].get_ydata()[-1] == study.best.value
+    assert study.figure("contour", ["x[2]", "x[0]"]).axes[0].get_xlabel() == "x[2]"
     frame = study.to_frame()
     assert frame["value"].max() == study.best.value and frame["x[2]"][0] == 0.5
     with pytest.raises(ValueError, match="'effects'"):
@@ -138,15 +166,24 @@ def test_the_page_shows_the_groups():
 
 
 def test_a_sweeps_report_has_each_settings_median():
-    addbo("run", "-m", *ALONE, "optimizer=random,direct", "seed=0,1,2", "budget.trials=5", "out=s")
+    addbo("run", "-m", *ALONE, "optimizer=random,direct", "seed=0,1,2", "budget.trials=2", "out=s")
     addbo("report", "s")
     bests = [Study.open(folder).best.value for folder in Path("s").glob("optimizer=random*")]
-    row = re.search(r"optimizer=random<td>3\s*<td><b>(.*?)<", Path("s/report.html").read_text())
+    row = re.search(
+        r"optimizer=random</a><td>3\s*<td[^>]*><b>(.*?)<", Path("s/report.html").read_text()
+    )
     assert row[1] == f"{np.median(bests):.4g}"
+    page = Path("s/report.html").read_text()
+    assert (
+        "trimodal, with 24 parameters: maximize" in page
+        and "wins, by the median simple regret" in page
+    )
+    assert all(Path("s", unquote(link)).exists() for link in re.findall(r'href="([^#].*?)"', page))
+    assert page.count("/report.html") == 6
 
 
 @needs_browser
-def test_the_mlflow_ui_shows_curves_partition_and_report(mlflow_db):
+def test_the_mlflow_ui_shows_curves_and_report(mlflow_db):
     shown = addbo("run", "task.dim=6", "ray=none", "budget.trials=14", "out=s").stdout
     port = free_port()
     run = f"http://127.0.0.1:{port}" + re.search(r"(/#/\S+)/model-metrics", shown)[1]
@@ -158,5 +195,60 @@ def test_the_mlflow_ui_shows_curves_partition_and_report(mlflow_db):
             page.goto(run + view)
             page.get_by_text("Best parameters").first.wait_for()
             page.goto(f"{run}/artifacts{view}")
-            for name in ("partition.png", "best.json", "report.html"):
+            for name in ("iterations.json", "best.json", "report.html"):
                 page.get_by_text(name).first.wait_for()
+
+
+def test_failures_keep_their_codes_and_name_their_settings():
+    def loss(params, trial):
+        if trial.id % 10 == 3:
+            raise OSError(f"HTTP 503 after {trial.id} ms")
+        if params["x"][1] > 0.6:
+            raise OSError(f"HTTP 401 after {trial.id} ms")
+        return 1
+
+    (study := Study(cube(3), optimizer="random")).optimize(loss, trials=80)
+    refused, busy = failures.kinds(study._ledger)
+    assert all("401" in trial.error for trial in refused.trials) and len(busy.trials) == 8
+    assert refused.settings[0].startswith("x[1] ≥ 0.6")
+
+
+def test_the_terminal_claims_no_noise_and_no_structure_from_few_trials():
+    shown = addbo("run", *ALONE, "budget.trials=15", "out=s").stdout
+    assert "luck" not in shown and "%" not in shown
+    assert "about 60 results to look" in shown and "more trials are likely to help" in shown
+
+
+def test_the_settings_shown_are_the_recommended_trials(seed):
+    rng, study = np.random.default_rng(seed), Study(cube(1), optimizer="random", path="s")
+    for x in np.linspace(0, 1, 40):
+        study.add({"x": [x]}, x + rng.normal(0, 0.3))
+    study.add({"x": [0.99]}, study.best.value - 0.01)
+    page, pick = StudyPage(study._ledger).contents(), study.recommended
+    assert page["winner"].id == pick.id and page["changed"][0][1] == f"{pick.params['x'][0]:.6g}"
+
+
+def test_a_band_is_wide_where_an_effect_was_seen_only_elsewhere():
+    study = Study({"n": Float(0, 1), "wal": Choice(["a", "b"])}, optimizer="random")
+    for n in np.linspace(0, 1, 21):
+        study.add({"n": n, "wal": "a"}, n)
+        if n > 0.6:
+            study.add({"n": n, "wal": "b"}, n + 0.5)
+    insight = Insight.each(study._ledger)["value"]
+    _, (low, mean, _) = insight.effect(["wal"])
+    assert low[1] <= mean[0] + 0.01 and insight.support("wal")[1] < 0.5 < insight.support("wal")[0]
+
+
+def test_a_watched_report_follows_the_study():
+    code = (
+        "import os, time\ndef loss(p, trial):\n    while trial.id and not os.path.exists('go'):\n"
+    )
+    write_study(code + "        time.sleep(0.05)\n    return 1", optimizer="random")
+    with started("run", "study.yaml", *ALONE, "budget.trials=3", "out=s"):
+        until(lambda: Path("s/trials/1").exists())
+        with started("report", "s", "--watch") as watcher:
+            until((file := Path("s/report.html")).exists)
+            assert "1 done" in file.read_text() and 'data-watched="true"' in file.read_text()
+            Path("go").touch()
+            assert watcher.wait(90) == 0
+    assert "3 done" in file.read_text() and 'data-watched="true"' not in file.read_text()

@@ -45,6 +45,7 @@ def test_a_sweep_scales_from_zero_loses_a_node_and_scales_back():
     (gate := Path("gate").absolute()).touch()
     with cluster(head_cpus=0, workers=3) as nodes:
         joining = "ray=cluster", f"ray.address={nodes.address}", "mlflow.enabled=false"
+        joining += ("ray.upload=false",)  # fake nodes share a folder, and delete each other's files
         greedy = "run", *joining, "trial.gpus=1", "out=greedy"
         with (
             started(*sweep, *joining, f"+ray.runtime_env.env_vars.GATE={gate}", "out=s") as run,

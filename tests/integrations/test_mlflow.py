@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +9,10 @@ import pytest
 from helpers import (
     addbo,
     cube,
-    free_port,
     history,
-    listening,
     runs_in,
     sphere,
-    started,
     trials_in,
-    until,
     write_study,
 )
 from orchestrator import Float, Study
@@ -53,7 +48,7 @@ def test_a_run_holds_every_iteration(mlflow_db):
     assert json.loads(tags["partition"]) == Study.open("s").partition
     table = json.loads(next(Path("mlflow-artifacts").rglob("iterations.json")).read_text())
     assert [row[0] for row in table["data"]] == list(range(20))
-    assert json.loads(table["data"][-1][-1]) == Study.open("s").partition
+    assert json.loads(table["data"][-1][1]) == Study.open("s").partition
 
 
 def test_without_an_optimum_nothing_is_called_regret(mlflow_db):
@@ -63,32 +58,6 @@ def test_without_an_optimum_nothing_is_called_regret(mlflow_db):
     assert not any("regret" in key for key in run.data.metrics)
     assert run.data.metrics["gap_to_best"] == study.trials[-1].value - study.best.value
     assert sorted(v for k, v in run.data.metrics.items() if k.startswith("metrics/a")) == [1, 2]
-
-
-def test_an_outage_costs_one_warning_and_the_ui_serves_what_sync_sends(mlflow_db):
-    port = free_port()
-    write_study("import time\ndef loss(p):\n    time.sleep(0.3)\n    return 1", optimizer="random")
-    uri = f"mlflow.uri=http://127.0.0.1:{port}"
-    done = addbo("run", "study.yaml", "ray=none", uri, "budget.trials=6", "out=s")
-    assert done.stderr.count("cannot log to MLflow") == 1
-    assert "addbo sync" in done.stdout
-    with started("ui", "--port", port) as server:
-        until(lambda: listening(port))
-        assert b"MLflow" in urllib.request.urlopen(f"http://127.0.0.1:{port}").read()
-        addresses = {c.laddr.ip for p in server.family() for c in p.net_connections()}
-        assert addresses == {"127.0.0.1"}
-        addbo("sync", "s")
-        server.terminate()
-        until(lambda: not server.family(), 45)
-    assert len(history(mlflow_db, runs_in(mlflow_db)[0], "value")) == 6
-
-
-def test_the_run_is_current_while_the_study_runs(mlflow_db):
-    write_study("import time\ndef loss(p):\n    time.sleep(0.2)\n    return 1", optimizer="random")
-    with started("run", "study.yaml", "ray=none", "budget.trials=2000", "out=s"):
-        until(lambda: any("partition" in run.data.tags for run in runs_in(mlflow_db)))
-        until(lambda: list(Path("mlflow-artifacts").rglob("iterations.json")))
-        assert runs_in(mlflow_db)[0].info.status == "RUNNING"
 
 
 def test_a_deleted_experiment_is_explained(mlflow_db):

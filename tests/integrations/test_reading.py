@@ -40,14 +40,15 @@ task:
   constraints: n <= 10
   space:
     a: &shared {choice: [on, off], default: off}
-    b: {<<: *shared, default: on}
+    b: &merged {<<: *shared, default: on}
+    d: *merged
     c: {choice: [0.10, 1e-3], default: 0.10}
     n: {int: [010, 100]}
     x: {float: [-.5, .5], default: -.5}
 """)
     addbo("run", file, "ray=none", "budget.trials=1", "out=s")
     assert repr(trials_in("s")[0].params) == repr(
-        {"a": False, "b": True, "c": 0.1, "n": 10, "x": -0.5}
+        {"a": False, "b": True, "d": True, "c": 0.1, "n": 10, "x": -0.5}
     )
     assert not Path("mlflow.db").exists()
     addbo("run", write("mlflow: false\nray: none"), "mlflow.enabled=false", "budget.trials=0")

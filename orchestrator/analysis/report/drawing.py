@@ -3,7 +3,9 @@
 import io
 import warnings
 from base64 import b64encode
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import matplotlib
@@ -11,6 +13,7 @@ import matplotlib.ticker
 from matplotlib.figure import Figure
 
 BLUE, ORANGE, RED, GREY = "#2166ac", "#e08214", "#b2182b", "#999999"
+_narrow = ContextVar("narrow", default=False)
 _STYLE: Any = {
     "text.parse_math": False,  # a user's $ is a dollar sign
     "axes.spines.top": False,
@@ -37,13 +40,30 @@ class _Shown(Figure):
         return stream.getvalue()
 
 
+@contextmanager
+def narrow() -> Iterator[None]:
+    """Figures made in this block suit a phone."""
+    token = _narrow.set(True)
+    try:
+        yield
+    finally:
+        _narrow.reset(token)
+
+
+def is_narrow() -> bool:
+    return _narrow.get()
+
+
 def canvas(rows: int = 1, columns: int = 1, height: float = 3) -> tuple[Figure, Any]:
-    """A figure of the page's width, and its axes as a flat array."""
-    figure = _Shown((9, height), layout="constrained")
+    """A figure of the page's width, and its axes as a flat array. A phone gets one column."""
+    if is_narrow():
+        rows, columns, height = rows * columns, 1, min(height, 0.8 * height + 0.4) * columns
+    figure = _Shown((3.7 if is_narrow() else 9, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False).ravel()
 
 
 def label(name: object, most: int = 28) -> str:
+    most = min(most, 44 if most > 50 else 18) if is_narrow() else most
     text = "".join(c if c.isprintable() else " " for c in str(name))
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
@@ -52,6 +72,14 @@ def plain_log(axis: Any) -> None:
     """Labels a log scale without Matplotlib's mathematics, which the style turns off."""
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(matplotlib.ticker.NullFormatter())
+
+
+def drawn(draw: Callable[[], Figure]) -> list[Figure]:
+    """For a wide screen, and for a narrow one."""
+    with styled():
+        wide = draw()
+        with narrow():
+            return [wide, draw()]
 
 
 def as_image(figure: Figure) -> str:

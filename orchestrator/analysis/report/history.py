@@ -113,7 +113,7 @@ def partition_figure(progress: Progress) -> Figure:
     figure, (axes,) = canvas(height=1.2 + 0.12 * min(len(names), _NAMED))
     axes.imshow(colours[used or [0]].swapaxes(0, 1), aspect="auto", interpolation="nearest")
     shown = range(0, len(names), -(-len(names) // _NAMED))
-    axes.set_yticks(shown, [label(names[row]) for row in shown], fontsize=7)
+    axes.set_yticks(shown, [label(names[row]) for row in shown], fontsize=8)
     axes.set(xlabel="trials finished")
     return figure
 

@@ -1,5 +1,8 @@
-"""Renders a report: one file that loads nothing and runs nothing."""
+"""Renders a report: one file that loads nothing, and runs no script but its table's."""
 
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
@@ -15,6 +18,7 @@ from orchestrator.storage.sweep import is_sweep
 def _environment() -> Environment:
     environment = Environment(loader=PackageLoader(__package__), autoescape=True)
     environment.filters["short"] = lambda v: f"{v:.6g}" if isinstance(v, float) else as_text(v)
+    environment.filters["sentence"] = lambda text: f"{text[0].upper()}{text[1:]}."
     environment.filters["entry"] = dict.get
     environment.filters["percent"] = "{:.0%}".format
     return environment
@@ -30,9 +34,13 @@ def notebook_view(ledger: Ledger) -> str:
     return template.render(headline=headline(ledger), trials=trials, columns=columns, rows=rows)
 
 
-def render(folder: Path) -> str:
+def render(folder: Path, *, watched: bool = False) -> str:
+    """A watched page reloads itself."""
     if is_sweep(folder):
         template, contents = "sweep.html", sweep_page.contents(folder)
     else:
         template, contents = "study.html", StudyPage(Ledger.open(folder)).contents()
+    script = files(__package__).joinpath("templates/trials.js").read_text(encoding="utf-8")
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    contents |= {"script": script, "script_hash": digest, "watched": watched}
     return _environment().get_template(template).render(title=folder.resolve().name, **contents)

@@ -8,16 +8,18 @@ from matplotlib.figure import Figure
 
 from orchestrator.analysis.insight import Insight
 from orchestrator.analysis.report.drawing import BLUE, GREY, ORANGE, canvas, label, plain_log
+from orchestrator.analysis.report.parallel import position
 from orchestrator.space.parameters import Choice, as_text
 
-_BARS, _PANELS = 20, 12
+_BARS, _PANELS = 20, 9
+_SUPPORTED = 0.5  # trials near a point, each counted by its nearness
 
 
 def importance_figure(importances: Mapping[str, Mapping[str, float]]) -> Figure:
-    """A panel for each outcome."""
+    """A panel for each outcome. What the shares lack of 1 is of parameters that are not ranked."""
     columns = min(len(importances), 2)
     rows, bars = -(-len(importances) // columns), max(map(len, importances.values()))
-    figure, grid = canvas(rows, columns, rows * (0.8 + 0.2 * min(bars, _BARS + 1)))
+    figure, grid = canvas(rows, columns, rows * (0.8 + 0.2 * (min(bars, _BARS) + 1)))
     for axes, (outcome, importance) in zip(grid, importances.items(), strict=False):
         _bars(axes, importance)
         axes.set_title(label(outcome) if columns > 1 else "", loc="left")
@@ -27,11 +29,11 @@ def importance_figure(importances: Mapping[str, Mapping[str, float]]) -> Figure:
 
 
 def _bars(axes: Any, importance: Mapping[str, float]) -> None:
-    names, shares = list(map(label, importance))[:_BARS], list(importance.values())
+    names, shares = list(map(label, importance))[:_BARS], list(importance.values())[:_BARS]
     colours = [BLUE] * len(names)
-    if len(shares) > _BARS:
-        names.append(f"the other {len(shares) - _BARS}")
-        shares, colours = [*shares[:_BARS], sum(shares[_BARS:])], [*colours, GREY]
+    if (rest := 1 - sum(shares)) > 1e-3:
+        names, shares, colours = [*names, "all the others"], [*shares, rest], [*colours, GREY]
+    axes.margins(x=0.2)
     axes.bar_label(axes.barh(range(len(names)), shares, color=colours), fmt="{:.1%}", padding=3)
     axes.set_yticks(range(len(names)), names)
     axes.set(xticks=[], ylim=(len(names) - 0.4, -0.6))
@@ -43,7 +45,7 @@ def _scale(axes: Any, side: str, name: str, values: list[Any], insight: Insight)
     parameter, axis = insight.ledger.space.axes[name], getattr(axes, f"{side}axis")
     axis.set_label_text(label(name))
     if isinstance(parameter, Choice):
-        axis.set_ticks(range(len(values)), [label(as_text(v), 10) for v in values], fontsize=7)
+        axis.set_ticks(range(len(values)), [label(as_text(v), 10) for v in values], fontsize=8)
         return list(range(len(values)))
     if parameter.log:
         axes.set(**{f"{side}scale": "log"})
@@ -54,39 +56,52 @@ def _scale(axes: Any, side: str, name: str, values: list[Any], insight: Insight)
 def _curve(axes: Any, name: str, insight: Insight) -> None:
     (values,), (low, mean, high) = insight.effect([name])
     places = _scale(axes, "x", name, values, insight)
+    tried = insight.support(name) >= _SUPPORTED
     if isinstance(insight.ledger.space.axes[name], Choice):
-        axes.errorbar(places, mean, np.abs([mean - low, high - mean]), fmt="o", color=BLUE)
+        axes.vlines(places, low, high, color=BLUE, alpha=0.3, lw=6)
+        axes.scatter(places, mean, edgecolors=BLUE, c=np.where(tried, BLUE, "white"), zorder=3)
+        axes.margins(x=0.15)
     else:
-        axes.plot(places, mean, color=BLUE)
+        axes.plot(places, mean, ":", color=BLUE)
+        axes.plot(places, np.where(tried, mean, np.nan), ".-", color=BLUE, ms=3)
         axes.fill_between(places, low, high, color=BLUE, alpha=0.2, lw=0)
 
 
-def _surface(axes: Any, pair: list[str], insight: Insight) -> None:
+def effects_figure(insight: Insight, names: list[str]) -> Figure:
+    """On one scale, so that an effect of nothing looks like nothing."""
+    names = [name for name in names if insight.varies(name)][:_PANELS]
+    rows = max(-(-len(names) // 3), 1)
+    figure, grid = canvas(rows, 3, 2.1 * rows)
+    for axes, name in zip(grid, names, strict=False):
+        _curve(axes, name, insight)
+    ends = [end for axes in grid[: len(names)] for end in axes.get_ylim()]
+    for axes in grid[: len(names)]:
+        axes.set_ylim(min(ends), max(ends))
+    for axes in grid[len(names) :]:
+        axes.remove()
+    return figure
+
+
+def contour_figure(insight: Insight, pair: list[str]) -> Figure:
+    """The prediction with the rest at the best point, and where the trials lie."""
+    figure, (axes,) = canvas(height=4)
     values, (_, mean, _) = insight.effect(pair)
     x, y = (_scale(axes, *side, insight) for side in zip("xy", pair, values, strict=True))
     colours = "viridis_r" if insight.outcome.loss(1.0) > 0 else "viridis"
-    axes.figure.colorbar(axes.pcolormesh(x, y, mean.T, cmap=colours, rasterized=True), ax=axes)
-
-
-def effects_figure(insight: Insight, importance: Mapping[str, float]) -> Figure:
-    """For the groups that matter most: their leading parameters alone, then those two together."""
-    panels: list[list[str]] = []
-    for group in sorted(insight.partition(), key=lambda g: -sum(map(importance.__getitem__, g))):
-        leading = [name for name in importance if name in group and insight.varies(name)][:2]
-        own = [[name] for name in leading] + [leading] * (len(leading) == 2)
-        if len(panels) + len(own) > _PANELS:
-            break
-        panels += own
-    rows = max(-(-len(panels) // 3), 1)
-    figure, grid = canvas(rows, 3, 2.1 * rows)
-    for axes, names in zip(grid, panels, strict=False):
-        _curve(axes, names[0], insight) if len(names) == 1 else _surface(axes, names, insight)
-    curves = [axes for axes, names in zip(grid, panels, strict=False) if len(names) == 1]
-    ends = [end for axes in curves for end in axes.get_ylim()]
-    for axes in curves:  # one scale, so that an effect of nothing looks like nothing
-        axes.set_ylim(min(ends), max(ends))
-    for axes in grid[len(panels) :]:
-        axes.remove()
+    parameters = [insight.ledger.space.axes[name] for name in pair]
+    if any(isinstance(own, Choice) for own in parameters):
+        surface = axes.pcolormesh(x, y, mean.T, cmap=colours, rasterized=True)
+    else:
+        surface = axes.contourf(x, y, mean.T, 14, cmap=colours)
+    figure.colorbar(surface, ax=axes, label=label(insight.outcome.name))
+    limits = {"xlim": axes.get_xlim(), "ylim": axes.get_ylim()}
+    views = [insight.ledger.problem.view(t) for t in insight.ledger.trials() if t.status == "done"]
+    places = [
+        [position(own, view.get(name)) for view in views]
+        for name, own in zip(pair, parameters, strict=True)
+    ]
+    axes.plot(*places, ".", color="white", mec="black", mew=0.4, ms=5, rasterized=True)
+    axes.set(**limits)
     return figure
 
 

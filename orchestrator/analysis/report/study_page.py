@@ -1,107 +1,79 @@
 """What a study's report says."""
 
 import json
-import re
-from collections import defaultdict
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from orchestrator.analysis.answer import checked, limits, outside, savings, why_none
+from orchestrator.analysis import answer, failures, outlook
 from orchestrator.analysis.bounds import pressed
-from orchestrator.analysis.insight import Insight, Pick
-from orchestrator.analysis.progress import Progress, state_of
-from orchestrator.analysis.report import front, history, model
-from orchestrator.analysis.report.drawing import as_image, styled
-from orchestrator.errors import UserError, one_of
+from orchestrator.analysis.insight import Insight
+from orchestrator.analysis.pick import Pick
+from orchestrator.analysis.progress import state_of
+from orchestrator.analysis.report import front
+from orchestrator.analysis.report.drawing import as_image, drawn
+from orchestrator.analysis.report.figures import Figures
+from orchestrator.analysis.report.trial_table import trial_table
 from orchestrator.storage.continuing import EDIT
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Trial
 
-_OF_HISTORY, _OF_MODEL = (
-    ("progress", "curves", "partition", "timeline"),
-    ("importance", "effects", "trust"),
-)
 _HOVERED = 200  # points of a front that show their settings, at most
 
 
 class StudyPage:
     def __init__(self, ledger: Ledger) -> None:
-        self.ledger, self.progress = ledger, Progress(ledger).update()
+        self.ledger, self.figures = ledger, Figures(ledger)
 
-    @cached_property
-    def insights(self) -> dict[str, Insight]:
-        return Insight.each(self.ledger)
-
-    @property
-    def insight(self) -> Insight | None:
-        """Of the first outcome that varies, whose effects are drawn."""
-        return next(iter(self.insights.values()), None)
-
-    @cached_property
-    def importances(self) -> dict[str, dict[str, float]]:
-        return {name: insight.importance() for name, insight in self.insights.items()}
-
-    @property
-    def importance(self) -> dict[str, float]:
-        return next(iter(self.importances.values()), {})
-
-    def figure(self, name: str) -> Figure:
-        with styled():
-            if one_of("figure", name, (*_OF_HISTORY, *_OF_MODEL, "front")) in _OF_HISTORY:
-                return getattr(history, f"{name}_figure")(self.progress)
-            if name == "front":
-                if self.ledger.goal.plain:
-                    raise UserError("the figure 'front' needs several objectives, or a limit")
-                return front.front_figure(self.ledger)
-            if self.insight is None:
-                raise UserError(f"the figure {name!r} needs three results, not all the same")
-            if name == "importance":
-                return model.importance_figure(self.importances)
-            if name == "effects":
-                return model.effects_figure(self.insight, self.importance)
-            return model.trust_figure(self.insight)
-
-    def _settings(self, trial: Trial) -> dict[str, Any]:
-        """The most important first."""
+    def _settings(self, trial: Trial) -> dict[str, str]:
+        """As text, the most important first."""
         flat = self.ledger.problem.view(trial) | trial.flat
-        return {name: flat[name] for name in self.importance if name in flat} | flat
+        ordered = {name: flat[name] for name in self.figures.order if name in flat} | flat
+        return {name: answer.shown(self.ledger, name, value) for name, value in ordered.items()}
 
-    def _front(self, figure: Figure | None) -> dict[str, Any]:
-        ledger, trials = self.ledger, self.ledger.front()
-        shown = trials[:: -(-len(trials) // _HOVERED) or 1]
-        return {
-            "front": trials,
-            "spots": front.spots(ledger, figure, shown) if figure else [],
-            "settings": {trial.id: self._settings(trial) for trial in shown},
-            "limits": limits(ledger),
-            "why_none": not trials and why_none(ledger),
-            "grown": self.progress.front,
-        }
+    def _start(self) -> tuple[Trial | None, str]:
+        """What a gain is measured from, and what to call it."""
+        ledger, defaults = self.ledger, self.ledger.space.defaults
+        for trial in ledger.trials() if defaults else ():
+            values = ledger.problem.view(trial)
+            if all(values.get(name, value) == value for name, value in defaults.items()):
+                return trial, "the defaults"
+        return next((t for t in ledger.trials() if t.owner != "add"), None), "the first trial"
 
     def _answer(self) -> dict[str, Any]:
-        space, best = self.ledger.space, self.ledger.best()
-        if best is None:
-            return {"best": None}
-        flat = self._settings(best)
-        rows = [(n, flat[n], space.defaults.get(n, ""), self.importance.get(n)) for n in flat]
-        start = next((t for t in self.ledger.trials() if t.owner != "add"), None)
-        for trial in self.ledger.trials() if space.defaults else ():
-            values = self.ledger.problem.view(trial)
-            if all(values.get(name, value) == value for name, value in space.defaults.items()):
-                return {"best": best, "params": rows, "start": trial, "start_is": "the defaults"}
-        return {"best": best, "params": rows, "start": start, "start_is": "the first trial"}
-
-    def _failures(self) -> list[tuple[str, list[int]]]:
-        """Reasons that differ only in their numbers count as one, but for an exit status."""
-        kinds = defaultdict(list)
-        for trial in (trial for trial in self.progress.trials if trial.error):
-            first = (trial.error or "").partition("\n")[0]
-            kinds[re.sub(r"(?<!status )\b\d[\d.e+-]*", "", first)].append(trial)
-        ranked = sorted(kinds.values(), key=len, reverse=True)
-        return [(trials[0].error or "", [trial.id for trial in trials]) for trials in ranked]
+        """About one trial: the confirmed one, else the recommended one, else the best."""
+        ledger, figures = self.ledger, self.figures
+        if not (best := ledger.best()):
+            return {"winner": None}
+        pick = None if outlook.is_early(ledger) else Pick.of(ledger, figures.insights)
+        confirmed = answer.checked(ledger, "confirm")
+        current = confirmed and confirmed.pairs > 1 and not answer.stale_checks(ledger)
+        winner = ledger.trials()[confirmed.trial] if current else pick.trial if pick else best
+        winner = best if winner.id == best.id else winner
+        (start, start_is), loss, gain = self._start(), ledger.goal.objectives[0].loss, None
+        if start and start.value is not None and start.feasible:
+            gain = loss(start.value - (pick.expected if pick else best.value or 0.0))
+        ranked, defaults = next(iter(figures.ranked.values()), {}), ledger.space.defaults
+        was = {name: answer.shown(ledger, name, value) for name, value in defaults.items()}
+        rows = [
+            (n, text, was.get(n, ""), ranked.get(n)) for n, text in self._settings(winner).items()
+        ]
+        notes = answer.outside(ledger, winner), answer.stale_checks(ledger), *pressed(ledger)
+        return {
+            "winner": winner,
+            "best": best,
+            "pick": pick,
+            "confirmed": confirmed,
+            "is_confirmed": current,
+            "simplified": answer.checked(ledger, "simplify"),
+            "start": start,
+            "start_is": start_is,
+            "gain": gain,
+            "changed": [row for row in rows if row[1] != row[2]],
+            "unchanged": [row for row in rows if row[1] == row[2]],
+            "notes": list(filter(None, notes)),
+        }
 
     def _trust(self, insight: Insight) -> dict[str, float]:
         observed, predicted, errors = insight.leave_one_out()
@@ -110,53 +82,55 @@ class StudyPage:
         ordered = (1 + np.mean((truth * guess)[truth != 0])) / 2
         return {"ordered": float(ordered), "covered": float(np.mean(np.abs(errors) < 2))}
 
-    def _worth_showing(self) -> list[str]:
-        """The figures that would not be blank."""
-        trials, partitions = self.progress.trials, self.progress.partitions.values()
-        grouped = any(len(group) > 1 for partition in partitions for group in partition)
-        divided = any(len(partition) > 1 for partition in partitions)  # or it has no use for groups
-        shown = {
-            "progress": bool(trials),
-            "front": not self.ledger.goal.plain and any(t.status == "done" for t in trials),
-            "curves": bool(self.ledger.curves().by_trial),
-            "partition": grouped and divided,
-            "timeline": any(trial.owner != "add" for trial in trials),
+    def _model(self) -> dict[str, Any]:
+        if not (insight := self.figures.insight):
+            return {"modelled": None}
+        importance = insight.importance()
+        groups = [
+            (own, sum(map(importance.__getitem__, own))) for own in insight.partition() if own[1:]
+        ]
+        return {
+            "modelled": insight.outcome.name,
+            "groups": sorted(groups, key=lambda pair: -pair[1]),
+            "no_groups": outlook.no_groups(self.ledger),
+            "share": insight.additive_share(),
+            "trust": self._trust(insight),
+            "pair": self.figures.pair,
         }
-        return [*filter(shown.get, shown), *(_OF_MODEL if self.insight else ())]
 
     def contents(self) -> dict[str, Any]:
         """The variables of study.html."""
-        ledger, insight, best = self.ledger, self.insight, self.ledger.best()
-        with styled():
-            figures = {name: self.figure(name) for name in self._worth_showing()}
-            images = {name: as_image(figure) for name, figure in figures.items()}
-        groups = [
-            (group, sum(self.importance.get(name, 0) for name in group))
-            for group in (insight.partition() if insight else [])
-        ]
+        ledger, progress, trials = self.ledger, self.figures.progress, self.ledger.front()
+        names = [*self.figures.worth_showing(), *self.figures.worth_showing_of_model()]
+        figures = {name: drawn(partial(self.figures.draw, name)) for name in names}
+        images = {name: list(map(as_image, both)) for name, both in figures.items()}
+        hovered = trials[:: -(-len(trials) // _HOVERED) or 1]
         return (
             self._answer()
-            | self._front(figures.get("front"))
+            | self._model()
             | {
                 "goal": ledger.goal,
-                "modelled": insight and insight.outcome.name,
-                "notes": [*filter(None, [best and outside(ledger, best)]), *pressed(ledger)],
+                "state": state_of(ledger),
+                "tally": answer.tally(ledger),
+                "feasible": sum(bool(trial.feasible) for trial in ledger.trials()),
+                "identity": ledger.identity,
+                "has_defaults": bool(ledger.space.defaults),
+                "early": outlook.is_early(ledger),
+                "outlook": outlook.more_trials(progress),
+                "regret": progress.rows and progress.rows[-1].get("simple_regret"),
+                "front": trials,
+                "spots": [front.spots(ledger, own, hovered) for own in figures.get("front", ())],
+                "settings": {trial.id: self._settings(trial) for trial in hovered},
+                "shown": partial(answer.shown, ledger),
+                "limits": answer.limits(ledger),
+                "why_none": not trials and answer.why_none(ledger),
+                "grown": progress.front,
+                "savings": answer.savings(ledger),
                 "edits": [
                     json.loads(new) for _, key, _, new in ledger.store.changes() if key == EDIT
                 ],
-                "confirmed": checked(ledger, "confirm"),
-                "simplified": checked(ledger, "simplify"),
-                "savings": savings(ledger),
-                "state": state_of(ledger),
-                "trials": ledger.trials(),
-                "identity": ledger.identity.spec(),
-                "has_defaults": bool(ledger.space.defaults),
-                "regret": self.progress.rows and self.progress.rows[-1].get("simple_regret"),
-                "pick": Pick.of(ledger, self.insights),
                 "images": images,
-                "groups": sorted(groups, key=lambda pair: -pair[1]),
-                "share": insight.additive_share() if insight else None,
-                "trust": self._trust(insight) if insight else None,
-                "failures": self._failures(),
+                "failures": (kinds := failures.kinds(ledger)),
+                "table": trial_table(ledger, self.figures.order, kinds),
             }
         )

@@ -1,24 +1,26 @@
-"""What a sweep's report says: each setting's median and spread over its seeds."""
+"""What a sweep's report says: who won, and each setting's median and spread over its seeds."""
 
-from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from orchestrator.analysis.progress import Progress, sweep_progress, sweep_table
-from orchestrator.analysis.report.drawing import as_image, styled
+from orchestrator.analysis.answer import differing, headline, shown
+from orchestrator.analysis.progress import Progress, sweep_table
+from orchestrator.analysis.report.drawing import as_image, drawn
 from orchestrator.analysis.report.history import sweep_figure
+from orchestrator.analysis.standings import Contest, contests
 from orchestrator.storage.sweep import Sweep
 
-_CURVES = 30  # settings in one figure
+_CURVES, _FIGURES = 30, 12  # settings in one figure, and figures
 
 
 def _figures(progress: Progress) -> dict[str, float]:
     last, done = progress.rows[-1], sum("regret" in row for row in progress.rows)
     if "hypervolume" in last:
         return {"Hypervolume": last["hypervolume"], "Trials on the front": last["front_size"]}
-    figures = {"Best value": last["best_value"]}
+    figures = {"Best value": last["best_value"]} if "best_value" in last else {}
     if "simple_regret" in last:
         figures["Simple regret"] = last["simple_regret"]
         figures["Mean regret"] = last["cumulative_regret"] / max(done, 1)
@@ -27,26 +29,49 @@ def _figures(progress: Progress) -> dict[str, float]:
     return figures
 
 
+def _row(name: str, studies: list[Progress]) -> dict[str, Any]:
+    figures = list(filter(None, map(_figures, studies)))
+    shared = [key for own in figures[:1] for key in own if all(key in other for other in figures)]
+    counts = sorted({len(study.rows) for study in studies})
+    return {
+        "name": name,
+        "folders": [study.ledger.store.on_disk().name for study in studies],
+        "fruitless": len(studies) - len(figures),
+        "spread": {key: np.quantile([own[key] for own in figures], [0.5, 0, 1]) for key in shared},
+        "trials": f"{counts[0]} to {counts[-1]}" if counts[1:] else counts[0],
+    }
+
+
+def _section(contest: Contest, *, draw: bool) -> dict[str, Any]:
+    ranked = {name: contest.settings[name] for name in contest.ranking()}
+    rows = [_row(*pair) for pair in ranked.items()]
+    figure = partial(sweep_figure, dict(list(ranked.items())[:_CURVES]), contest.measure)
+    return {
+        "contest": contest,
+        "rows": rows,
+        "columns": list(dict.fromkeys(key for row in rows for key in row["spread"])),
+        "images": list(map(as_image, drawn(figure))) if draw else None,
+    }
+
+
+def _detail(progress: Progress) -> dict[str, Any]:
+    ledger = progress.ledger
+    changed = differing(ledger, best)[0] if (best := ledger.best()) else {}
+    return {
+        "headline": headline(ledger),
+        "params": [f"{name}={shown(ledger, name, value)}" for name, value in changed.items()],
+        "has_report": (ledger.store.on_disk() / "report.html").exists(),
+    }
+
+
 def contents(folder: Path) -> dict[str, Any]:
     """The variables of sweep.html."""
-    sweep, settings = Sweep(folder), defaultdict(list)
-    labels = sweep.labels()
-    for study, progress in sweep_progress(sweep).items():
-        values = labels[study]
-        name = " ".join(f"{key}={value}" for key, value in values.items() if key != "seed")
-        if progress.rows and {"best_value", "hypervolume"} & set(progress.rows[-1]):
-            settings[name or "all"].append(progress)
-    rows = []
-    for name, studies in settings.items():
-        figures = list(map(_figures, studies))
-        shared = [key for key in figures[0] if all(key in own for own in figures)]
-        spread = {key: np.quantile([own[key] for own in figures], [0.5, 0, 1]) for key in shared}
-        counts = sorted({len(study.rows) for study in studies})
-        trials = f"{counts[0]} to {counts[-1]}" if counts[1:] else counts[0]
-        rows.append((name, len(studies), spread, trials))
-    key = "simple_regret" if all("Simple regret" in row[2] for row in rows) else "best_value"
-    key = "hypervolume" if any("Hypervolume" in row[2] for row in rows) else key
-    with styled():
-        image = rows and as_image(sweep_figure(dict(list(settings.items())[:_CURVES]), key))
-    columns = list(dict.fromkeys(key for row in rows for key in row[2]))
-    return {"settings": rows, "columns": columns, "image": image, "studies": sweep_table(sweep)}
+    found = contests(sweep := Sweep(folder))
+    every = (own for contest in found for studies in contest.settings.values() for own in studies)
+    return {
+        "sections": [_section(own, draw=place < _FIGURES) for place, own in enumerate(found)],
+        "studies": sweep_table(sweep),
+        "names": sweep.short_names(),
+        "details": {own.ledger.store.on_disk().name: _detail(own) for own in every},
+        "folder": folder,
+    }

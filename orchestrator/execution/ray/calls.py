@@ -86,6 +86,8 @@ def call(needs: Needs, stop: threading.Event, function: Callable[..., Any], *arg
             ray.exceptions.ObjectLostError,
         ):
             log.warning("a node was lost, so its trial starts again")
+        except ray.exceptions.RayTaskError as error:  # the objective's own are in its outcome
+            raise UserError(f"a worker could not start the trial: {error.cause!r}") from None
         except ray.exceptions.OutOfMemoryError:
             raise TrialFailure("its node ran out of memory") from None
         except ray.exceptions.WorkerCrashedError:

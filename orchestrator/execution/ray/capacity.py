@@ -63,14 +63,19 @@ class Wait:
         self.needs, self._looked = needs, time.monotonic()
         self._hopeful = self._looked
 
+    def _is_ours(self, request: dict[str, float]) -> bool:
+        """Ray keeps four decimals."""
+        ours = self.needs.amounts()
+        return request.keys() == ours.keys() and all(abs(request[k] - ours[k]) < 2e-4 for k in ours)
+
     def check(self) -> None:
         """Refuses the task once the autoscaler has given up on it."""
         if (now := time.monotonic()) > self._looked + _VERDICT / 5:
             self._looked = now
-            if room(self.needs) or self.needs.amounts() not in internals.hopeless_requests():
+            if room(self.needs) or not any(map(self._is_ours, internals.hopeless_requests())):
                 self._hopeful = now
             elif now > self._hopeful + _VERDICT:
                 raise UserError(
                     f"a trial needs {_text(self.needs)}, but no node has that, "
-                    "and the autoscaler can add none"
+                    "and the autoscaler can add none, or is at its limit. If that passes, resume"
                 )

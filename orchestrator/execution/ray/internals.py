@@ -74,7 +74,9 @@ def can_grow() -> bool | None:
 
 def hopeless_requests() -> list[dict[str, float]]:
     """The waiting tasks' needs for which the newer autoscaler can add no node."""
-    reply = vars(autoscaler_pb2)["GetClusterStatusReply"].FromString(_gcs().get_cluster_status())
+    reply = vars(autoscaler_pb2)["GetClusterStatusReply"].FromString(
+        _gcs().get_cluster_status(timeout_s=30)
+    )
     return [
         dict(own.resources_bundle) for own in reply.autoscaling_state.infeasible_resource_requests
     ]

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import ray
+from aiohttp import ClientError
 
 from orchestrator.errors import UserError
 
@@ -36,7 +37,14 @@ def explained(address: str) -> Iterator[None]:
             f"the cluster at {address} refused the token, or there is none. Copy the head's "
             "~/.ray/auth_token to the same place here, or set RAY_AUTH_TOKEN_PATH"
         ) from None
-    except (OSError, RuntimeError, ValueError, TypeError, ray.exceptions.RayError) as error:
+    except (
+        OSError,
+        RuntimeError,
+        ValueError,
+        TypeError,
+        ClientError,
+        ray.exceptions.RayError,
+    ) as error:
         text = " ".join(str(error).split())[:600]
         if "Version mismatch" in text:
             text += " Install the cluster's versions of Ray and Python here, or use ray=job"

@@ -8,11 +8,12 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from orchestrator.execution.ray.capacity import check_fit, room
+from orchestrator.execution.ray.capacity import check_fit, nodes, room
 from orchestrator.execution.ray.internals import can_grow
 from orchestrator.execution.settings import Needs
 
-_PER_CPU = 4  # loops on this node at most; each is a process of about 150 MB
+_PER_CPU = 4  # loops on this node at most
+_MEMORY = 400 * 2**20  # bytes for each: a process of about 150 MB, and its model
 
 
 def side_by_side(
@@ -23,7 +24,8 @@ def side_by_side(
     pinned = NodeAffinitySchedulingStrategy(here, soft=False)
     options: Any = {"name": "study", "num_cpus": 0, "max_retries": 0, "scheduling_strategy": pinned}
     task, waiting = ray.remote(**options)(loop), list(items)
-    most = _PER_CPU * (os.cpu_count() or 1)
+    by_memory = int(nodes()[here]["memory"] // _MEMORY)  # which knows a container's
+    most = max(min(_PER_CPU * (os.cpu_count() or 1), by_memory), 1)
     running: dict[Any, Any] = {}
     if can_grow():
         check_fit(needs, parallel * min(most, len(items)))

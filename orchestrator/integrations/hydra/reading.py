@@ -9,11 +9,12 @@ from typing import Any
 import yaml
 
 from orchestrator.errors import UserError
-from orchestrator.space.parameters import MAX_PARAMETERS, as_text, same
+from orchestrator.space.parameters import MAX_OPTIONS, MAX_PARAMETERS, as_text, same
 
 MAX_FILE = 2**21  # bytes
 MAX_VALUES, MAX_DEPTH = 200_000, 50  # with each anchor counted wherever it is used
 _TEXT = "command", "setup", "teardown", "env", "files", "read", "switches"  # keys of `task`
+_NAMES = "out", "warm_start", "task.metric", "task.root", "mlflow.experiment"  # text too
 _FLOAT = re.compile(r"[-+]?(\d[\d_]*\.?[\d_]*|\.\d[\d_]*)([eE][-+]?\d+)?")
 _NO_NUMBER = re.compile(r"[-+]?(0[\d_]+|\d+(:\d+)+(\.\d*)?)")  # as an option: like 010 and 16:9
 _Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -62,8 +63,9 @@ def _tree(loader: Any, node: Any) -> Any:
         return [_tree(loader, entry) for entry in node.value]
     if isinstance(node, yaml.MappingNode):
         names = [key.value for key, _ in node.value if key.id == "scalar" and key.value != "<<"]
-        if len(set(names)) < len(names):
+        if len(set(names)) < len(names) and not hasattr(node, "merged"):
             raise UserError(f"the key {Counter(names).most_common(1)[0][0]!r} is there twice")
+        vars(node)["merged"] = True  # an anchor's node is visited again
         loader.flatten_mapping(node)
         if any(key.id != "scalar" for key, _ in node.value):
             raise UserError(f"line {node.start_mark.line + 1}: put quotes around text with braces")
@@ -92,7 +94,7 @@ def _settled(tree: Any, meaning: Any = lambda plain: plain.value) -> Any:
 
 def _options(typed: list[Any], for_command: bool) -> dict[str, Any]:
     """What each plain option stands for. A function gets numbers and booleans where it can."""
-    plain = [own for own in typed if isinstance(own, _Plain)]
+    plain = [own for own in typed[: MAX_OPTIONS + 1] if isinstance(own, _Plain)]
     meant = {str(own): str(own) if _NO_NUMBER.fullmatch(own) else own.value for own in plain}
     labels = any(_NO_NUMBER.fullmatch(own) for own in plain)
     for own in (own for own in plain if as_text(own.value) != own):
@@ -150,10 +152,14 @@ def read_yaml(file: Path) -> Any:
         _check_size(text := file.read_bytes())
         node = (loader := _Loader(text)).get_single_node()
         tree = node and _tree(loader, node)
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, KeyError) as error:
         fault = ":" if isinstance(error, UserError) else " is not valid YAML:"
         raise UserError(f"{file}{fault} {' '.join(str(error).split())}") from None
     content = _settled(tree)
+    for *section, key in (path.split(".") for path in _NAMES) if isinstance(tree, dict) else ():
+        typed, own = (root.get(section[0]) if section else root for root in (tree, content))
+        if isinstance(typed, dict) and isinstance(typed.get(key), _Plain) and own[key] is not None:
+            own[key] = str(typed[key])
     if isinstance(tree, dict) and isinstance(task := tree.get("task"), dict):
         for key in (key for key in _TEXT if isinstance(task.get(key), list | dict)):
             content["task"][key] = _settled(task[key], str)

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import threading
+import time
 import warnings
 from contextlib import suppress
 from pathlib import Path
@@ -21,22 +22,25 @@ _REPORTS = 10  # in a larger sweep only the parent run gets one, for each takes 
 
 
 def _one_pass(folders: list[Path], runs: dict[Path, Any], *, last: bool) -> None:
-    """A study that cannot be read holds up no other. An error of MLflow's ends the pass."""
-    from orchestrator.integrations.mlflow.parent import (
-        sweep_run,  # slow, so only once `listen` is running
-    )
+    """A study that cannot be read holds up no other. An outage ends the pass."""
+    from mlflow.exceptions import MlflowException  # slow, so only once `listen` is running
+
+    from orchestrator.integrations.mlflow.parent import sweep_run
     from orchestrator.integrations.mlflow.runs import StudyRun
 
-    problems = []
+    problems: list[Exception] = []
     for folder in folders:
         try:
             if folder not in runs:
-                parent = sweep_run(folder)
-                runs[folder] = StudyRun(folder, parent.id if parent else None)
+                runs[folder] = StudyRun(folder, sweep_run(folder))
             runs[folder].sync(last=last)
             if last and len(folders) <= _REPORTS:
                 runs[folder].log_report()
         except UserError as problem:
+            problems.append(problem)
+        except MlflowException as problem:  # as for a run that was deleted in the UI
+            if problem.get_http_status_code() not in (400, 404):
+                raise
             problems.append(problem)
     if last and runs and (parent := sweep_run(next(iter(runs)))):
         parent.finish()
@@ -55,12 +59,15 @@ def main(folders: list[Path]) -> None:
     threading.Thread(target=listen, daemon=True).start()
     warnings.simplefilter("ignore")
     runs: dict[Path, Any] = {}
-    warned, pause = False, 1.0
+    warned, pause, tries = False, 1.0, 3
     while True:
         last = finishing.is_set()
         try:
             _one_pass(folders, runs, last=last)
         except Exception as error:  # whatever ails MLflow must not stop a study
+            if last and runs and (tries := tries - 1):  # it has worked, so this may pass
+                time.sleep(1)
+                continue
             if not warned:
                 reason = without_password(str(error)).strip().partition("\n")[0][:300]
                 print(

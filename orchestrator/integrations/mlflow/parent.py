@@ -4,9 +4,13 @@ from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
+from mlflow.entities import Metric, Param, RunTag
 
 from orchestrator.analysis.progress import sweep_table
+from orchestrator.analysis.standings import contests
 from orchestrator.integrations.mlflow.backend import connect, find_or_create, put_table
+from orchestrator.integrations.mlflow.descriptions import NOTE, of_sweep
+from orchestrator.integrations.mlflow.keys import leaves, safe_key
 from orchestrator.integrations.mlflow.settings import destination
 from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import Sweep, is_sweep
@@ -19,7 +23,33 @@ class SweepRun:
         with FileLock(folder / ".mlflow.lock"):
             tags = {"sweep": str(folder)} | ({"mlflow.parentRunId": parent} if parent else {})
             run = find_or_create(self.client, experiment, self.sweep.id, folder.name, tags)
-        self.id = run.info.run_id
+        self.id, self.started = run.info.run_id, run.info.start_time
+        self.labels, self.names = self.sweep.labels(), self.sweep.short_names()
+        self._describe(run.data.params)
+
+    def tags_for(self, study: str) -> dict[str, str]:
+        """Of a study's run: its sweep, and the settings that tell it from the others."""
+        own = {safe_key(key): value[:250] for key, value in self.labels.get(study, {}).items()}
+        return own | {"mlflow.parentRunId": self.id, "sweep": self.sweep.folder.name}
+
+    def _describe(self, logged: dict[str, str]) -> None:
+        """Its params are what its studies share. What it varies can grow, so that is in tags."""
+        first, *others = [leaves(study["config"]) for study in self.sweep.studies.values()] or [{}]
+        shared = [
+            key
+            for key in first
+            if key not in logged and all(own.get(key) == first[key] for own in others)
+        ]
+        keys = dict.fromkeys(key for own in self.labels.values() for key in own)
+        swept = {
+            key: dict.fromkeys(own.get(key, "") for own in self.labels.values()) for key in keys
+        }
+        tags = [
+            RunTag(safe_key(f"swept.{key}"), ", ".join(values)[:8000])
+            for key, values in swept.items()
+        ]
+        tags += [RunTag(NOTE, of_sweep(len(self.labels), []))] * (not logged)
+        self.client.log_batch(self.id, params=[Param(key, first[key]) for key in shared], tags=tags)
 
     def finish(self) -> None:
         from orchestrator.analysis.report.html import render
@@ -29,11 +59,22 @@ class SweepRun:
         data = [[row.get(key) for key in columns] for row in rows]
         put_table(self.client, self.id, "summary.json", columns, data)
         self.client.log_text(self.id, render(self.sweep.folder), "report.html")
+        found = contests(self.sweep)
+        self.client.set_tag(self.id, NOTE, of_sweep(len(rows), found))
+        studies = [own for contest in found for alike in contest.settings.values() for own in alike]
+        summary = {"studies": len(rows), "trials": (count := sum(len(own.rows) for own in studies))}
+        self.client.log_batch(
+            self.id, [Metric(*pair, self.started, count) for pair in summary.items()]
+        )
         states = {row["state"] for row in rows}
         status = (
             "FAILED" if "failed" in states else "KILLED" if states - {"finished"} else "FINISHED"
         )
-        self.client.set_terminated(self.id, status)
+        trials = [trial for own in studies for trial in own.trials]
+        span = max((t.finished or 0 for t in trials), default=0) - min(
+            (t.started or 0 for t in trials), default=0
+        )
+        self.client.set_terminated(self.id, status, self.started + max(int(1000 * span), 1))
 
 
 _cached_run = cache(SweepRun)

@@ -12,12 +12,14 @@ from typing import Any
 from filelock import FileLock
 from mlflow.entities import Metric, Param, RunTag
 
-from orchestrator.analysis.answer import answer, checked, results, why_none
+from orchestrator.analysis.answer import answer, checked
 from orchestrator.analysis.progress import Progress
 from orchestrator.integrations.mlflow.backend import connect, find_or_create, put_table
 from orchestrator.integrations.mlflow.children import TrialRuns
+from orchestrator.integrations.mlflow.descriptions import NOTE, of_study
 from orchestrator.integrations.mlflow.follower import ML_VIEW, without_password
 from orchestrator.integrations.mlflow.keys import leaves, partition_tag, safe_key
+from orchestrator.integrations.mlflow.parent import SweepRun
 from orchestrator.integrations.mlflow.settings import destination
 from orchestrator.integrations.mlflow.tracker import announce
 from orchestrator.storage.database import FILE_NAME
@@ -31,21 +33,22 @@ _STATUS = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
 
 
 class StudyRun:
-    def __init__(self, folder: Path, parent: str | None = None) -> None:
+    def __init__(self, folder: Path, sweep: SweepRun | None = None) -> None:
         self.folder, self.ledger = folder, Ledger.open(folder)
         self.progress = Progress(self.ledger)
         store = self.ledger.store
         self.client, self.experiment = connect(*destination(store))
         key, name = store.metadata.id, store.metadata.name or folder.name
-        parent = parent or store.metadata.mlflow_parent
-        tags = {"mlflow.parentRunId": parent} if parent else {}
+        tags = {"mlflow.parentRunId": own} if (own := store.metadata.mlflow_parent) else {}
+        if sweep:
+            name, tags = sweep.names.get(folder.name, name), sweep.tags_for(folder.name)
         with FileLock(folder / ".mlflow.lock"):
             run = find_or_create(self.client, self.experiment, key, name, tags)
             first = Path(run.data.tags.get("study", folder))
             if (first / FILE_NAME).exists() and not first.samefile(folder):  # this is a copy of it
                 key = hashlib.sha256(f"{key}{folder}".encode()).hexdigest()
                 run = find_or_create(self.client, self.experiment, key, name, tags)
-        self.id = run.info.run_id
+        self.id, self.started = run.info.run_id, run.info.start_time
         announce(folder, uri=destination(store).uri, experiment=self.experiment, parent=self.id)
         self.children = TrialRuns(self.client, self.experiment, self.id, self.progress)
         self.synced = int(run.data.tags.get(_SYNCED, 0))
@@ -81,7 +84,9 @@ class StudyRun:
             self._log_table()
             self._log_answer()
             if ended:
-                self.client.set_terminated(self.id, _STATUS[ended.status])
+                # MLflow shows the end less the start, and the start is when logging began.
+                end = self.started + max(int(1000 * self.ledger.store.metadata.elapsed), 1)
+                self.client.set_terminated(self.id, _STATUS[ended.status], end)
             else:
                 self.client.update_run(self.id, "RUNNING")
             self._shown = count, ended
@@ -113,60 +118,37 @@ class StudyRun:
 
     def _log_table(self) -> None:
         texts = {i: json.dumps(p, ensure_ascii=False) for i, p in self.progress.partitions.items()}
-        columns = ["iteration", "trial", "status", "value", "partition_id", "partition"]
+        columns = ["iteration", "partition", "value", "trial", "status", "partition_id"]
         data = [
-            [t.iteration, t.id, t.status, t.value, t.partition_id, texts[t.partition_id or 0]]
+            [t.iteration, texts[t.partition_id or 0], t.value, t.id, t.status, t.partition_id]
             for t in self.progress.trials
         ]
         put_table(self.client, self.id, "iterations.json", columns, data)
 
     def _log_answer(self) -> None:
-        """The run's description. It is Markdown, so the user's text goes in indented code."""
-        ledger, lines = self.ledger, []
-        goal, front = ledger.goal, ledger.front()
-        if front:
-            self.client.log_text(self.id, json.dumps(answer(ledger), indent=2), "best.json")
-        if front and goal.several:
-            lines += [f"**Front**: {len(front)} trials", ""]
-            lines += [f"    trial {t.id}: {results(goal, t)!r:.200}" for t in front[:20]]
-            lines += ["", f"    hypervolume up to {self.progress.front.describe_reference()!r}"]
-        elif front:
-            lines += [f"**Best parameters**: trial {front[0].id} gave {front[0].value:.6g}", ""]
-            shown = list(front[0].flat.items())[:20]
-            lines += [f"    {name!r:.60} = {value!r:.60}" for name, value in shown]
-        elif goal.limits:
-            lines += ["**No best trial**", "", f"    {why_none(ledger)!r}", ""]
-        lines += ["", "The artifact best.json has them all.", ""] if front else []
+        if self.ledger.front():
+            self.client.log_text(self.id, json.dumps(answer(self.ledger), indent=2), "best.json")
         for kind, keys in (("confirm", ("gain", "low", "high")), ("simplify", ("value",))):
-            if found := checked(ledger, kind):
-                lines += [f"**{kind.capitalize()}**", "", f"    {found}", ""]
+            if found := checked(self.ledger, kind):
                 self.client.log_dict(self.id, asdict(found), f"{kind}.json")
                 moment = int(1000 * (self.progress.trials[-1].finished or 0))
                 self.client.log_batch(
-                    self.id,
-                    [Metric(f"{kind}/{key}", getattr(found, key), moment, 0) for key in keys],
+                    self.id, [Metric(f"{kind}/{k}", getattr(found, k), moment, 0) for k in keys]
                 )
-        groups = [group for group in self.ledger.state().partition if group[1:]]
-        lines += [
-            f"**Partition**: {len(groups)} groups of several parameters; the rest stand alone"
-        ]
-        lines += ["", *(f"    {group!r:.200}" for group in groups[:20])]
-        self.client.set_tag(self.id, "mlflow.note.content", "\n".join(lines))
+        self.client.set_tag(self.id, NOTE, of_study(self.progress))
 
     def log_report(self) -> None:
-        """The partition's picture and the report, which take seconds: once a run has ended."""
+        """The pictures and the report, which take seconds: once a run has ended."""
+        from orchestrator.analysis.report.figures import Figures
         from orchestrator.analysis.report.html import render
-        from orchestrator.analysis.report.study_page import StudyPage
 
         ended = self.ledger.store.metadata.ended
         stopped = ended and ended.status == "interrupted"
         if self.synced and self._reported != str(self.synced) and not stopped:
-            figure = StudyPage(self.ledger).figure("partition")
-            self.client.log_figure(self.id, figure, "partition.png")
+            figures = Figures(self.ledger)
+            for name in {"partition", "curves"}.intersection(figures.worth_showing()):
+                self.client.log_figure(self.id, figures.draw(name), f"{name}.png")
             if curves := self.ledger.curves().by_trial:
-                self.client.log_figure(
-                    self.id, StudyPage(self.ledger).figure("curves"), "curves.png"
-                )
                 points = {str(trial): curve.as_dict() for trial, curve in curves.items()}
                 self.client.log_dict(self.id, points, "curves.json")
             self.client.log_text(self.id, render(self.folder), "report.html")

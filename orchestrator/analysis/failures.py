@@ -1,0 +1,86 @@
+"""Sorts the failures by their reasons, and finds the settings that go with each."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, xlogy
+
+from orchestrator.analysis.answer import shown
+from orchestrator.errors import is_finite
+from orchestrator.space.parameters import Choice
+from orchestrator.storage.ledger import Ledger
+from orchestrator.trial import Trial
+
+_CODES = r"\b(?:HTTP\S*|status|code|errno|error|signal)\W{0,3}\d+|\b[45]\d\d [A-Z]"
+_FEW = 3  # reasons that differ only in their numbers stay apart, if there are no more
+_FALSE_ALARM = 0.01  # over all the splits that are tried
+_SPLITS, _SHOWN, _EXPLAINED = 12, 3, 5  # of a range; settings for each kind; kinds that get any
+
+
+@dataclass(frozen=True)
+class Kind:
+    trials: list[Trial]
+    settings: list[str]  # that go with it
+
+
+def _grouped(failed: list[Trial]) -> list[list[Trial]]:
+    alike: dict[str, dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
+    for trial in failed:
+        first = (trial.error or "").partition("\n")[0]
+        key = re.sub(rf"({_CODES})|\d[\w.+-]*", lambda m: m[1] or "#", first, flags=re.IGNORECASE)
+        alike[key][first].append(trial)
+    groups: list[list[Trial]] = []
+    for texts in alike.values():
+        recurring = len(texts) <= _FEW and all(len(own) > 1 for own in texts.values())
+        groups += texts.values() if recurring else [[t for own in texts.values() for t in own]]
+    return sorted(groups, key=len, reverse=True)
+
+
+def _evidence(inside: np.ndarray, failed: np.ndarray) -> float:
+    """The G statistic, if failures are commoner inside."""
+    if inside.all() or not inside.any() or failed[inside].mean() <= failed[~inside].mean():
+        return 0.0
+    seen = np.array([[(a & b).sum() for b in (failed, ~failed)] for a in (inside, ~inside)])
+    return float(2 * xlogy(seen, seen * seen.sum() / np.outer(seen.sum(1), seen.sum(0))).sum())
+
+
+def _splits(
+    ledger: Ledger, axis: str, values: list[object], failed: np.ndarray
+) -> dict[str, np.ndarray]:
+    if isinstance(ledger.space.axes[axis], Choice):
+        texts = np.array(["" if value is ... else shown(ledger, axis, value) for value in values])
+        return {f"{axis} = {text}": texts == text for text in sorted(set(texts[failed]) - {""})}
+    numbers = np.array([value if is_finite(value) else np.nan for value in values], dtype=float)
+    if np.isnan(numbers[failed]).all():
+        return {}
+    splits: dict[str, np.ndarray] = {}
+    for cut in np.unique(
+        np.nanquantile(numbers[failed], np.linspace(0, 1, _SPLITS), method="nearest")
+    ).tolist():
+        text = shown(ledger, axis, cut)
+        splits |= {f"{axis} ≥ {text}": numbers >= cut, f"{axis} ≤ {text}": numbers <= cut}
+    return splits
+
+
+def kinds(ledger: Ledger) -> list[Kind]:
+    """The commonest first."""
+    ended = [trial for trial in ledger.trials() if trial.status != "pending"]
+    groups = _grouped([trial for trial in ended if trial.status == "failed"])
+    views, found = list(map(ledger.problem.view, ended)) if groups else [], list[Kind]()
+    for group in groups:
+        failed, best, tried = np.isin([t.id for t in ended], [t.id for t in group]), [], 0
+        for axis in ledger.space.names if len(found) < _EXPLAINED else ():
+            splits = _splits(ledger, axis, [view.get(axis, ...) for view in views], failed)
+            tried += len(splits)
+            scored = [(_evidence(inside, failed), text, inside) for text, inside in splits.items()]
+            best += sorted(scored, key=lambda own: -own[0])[:1]
+        settings = [
+            f"{text}: {failed[inside].sum()} of {inside.sum()} such trials, against "
+            f"{failed[~inside].sum()} of {(~inside).sum()} others"
+            for score, text, inside in sorted(best, key=lambda own: -own[0])[:_SHOWN]
+            if chdtrc(1, score) * tried < 2 * _FALSE_ALARM
+        ]
+        found.append(Kind(group, settings))
+    return found

@@ -1,0 +1,46 @@
+"""The trial to recommend when the best one may be lucky."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from orchestrator.analysis.insight import Insight
+from orchestrator.storage.ledger import Ledger
+from orchestrator.trial import Trial
+
+_PROBABLY = 0.9  # the chance that a rerun of a recommended trial meets the limits
+
+
+@dataclass(frozen=True)
+class Pick:
+    """Under noise: the trial that the model rates best, of those that probably meet the limits."""
+
+    trial: Trial
+    expected: float
+    chance: float | None  # that a rerun meets the limits, if there are any
+
+    @classmethod
+    def of(cls, ledger: Ledger, insights: dict[str, Insight]) -> "Pick | None":
+        """None without noise, without a feasible trial, and with several objectives."""
+        lead, trials = insights.get(ledger.goal.objectives[0].name), ledger.trials()
+        if (
+            not lead
+            or not ledger.best()
+            or not any(i.surrogate.is_noisy() for i in insights.values())
+        ):
+            return None
+        rows, fitted = lead.surrogate.rows, lead.model.fitted
+        chances = np.prod([insight.chances(lead.surrogate.X) for insight in insights.values()], 0)
+        usable = [bool(trials[row].feasible and not trials[row].check) for row in rows]
+        chances = np.where(usable, chances, -1)
+        top = np.where(chances >= min(chances.max(), _PROBABLY), fitted, np.inf).argmin()
+        chance = float(chances[top]) if ledger.goal.limits else None
+        return cls(trials[rows[top]], float(lead.values(fitted)[top]), chance)
+
+    def __str__(self) -> str:
+        odds = self.chance and f", and gives a rerun a {self.chance:.0%} chance to meet the limits"
+        return (
+            f"trial {self.trial.id}, which gave {self.trial.value:.6g}. The model cannot explain "
+            "all of the variation, so the best may be partly luck. It expects "
+            f"{self.expected:.6g} from this one"
+        ) + (odds or "")
