@@ -10,10 +10,13 @@ from scipy.special import chdtrc, xlogy
 from orchestrator.analysis.answer import shown
 from orchestrator.errors import is_finite
 from orchestrator.space.parameters import Choice
+from orchestrator.space.space import Params
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Trial
 
-_CODES = r"\b(?:HTTP\S*|status|code|errno|error|signal)\W{0,3}\d+|\b[45]\d\d [A-Z]"
+_CODES = (
+    r"\b(?:HTTP\S*|status|code|errno|error|signal|exit)\W{0,3}\d+|\b[45]\d\d\b(?![.,]\d| ?m?s\b)"
+)
 _FEW = 3  # reasons that differ only in their numbers stay apart, if there are no more
 _FALSE_ALARM = 0.01  # over all the splits that are tried
 _SPLITS, _SHOWN, _EXPLAINED = 12, 3, 5  # of a range; settings for each kind; kinds that get any
@@ -64,23 +67,40 @@ def _splits(
     return splits
 
 
+def _settings(ledger: Ledger, views: list[Params], failed: np.ndarray) -> list[str]:
+    """Each after the first must tell more than those before it have."""
+    splits = {
+        (axis, text): inside
+        for axis in ledger.space.names
+        for text, inside in _splits(
+            ledger, axis, [own.get(axis, ...) for own in views], failed
+        ).items()
+    }
+    found, strata, tried = list[str](), np.zeros(len(failed), dtype=int), len(splits)
+    while splits and len(found) < _SHOWN:
+        parts = [strata == own for own in np.unique(strata[failed])]
+        scores = {
+            key: sum(_evidence(inside[p], failed[p]) for p in parts)
+            for key, inside in splits.items()
+        }
+        axis, text = max(scores, key=scores.__getitem__)
+        if chdtrc(len(parts), scores[axis, text]) * tried > 2 * _FALSE_ALARM:
+            break
+        inside = splits.pop((axis, text))
+        strata = 2 * strata + inside
+        found.append(
+            f"{text}: {failed[inside].sum()} of {inside.sum()} such trials, against "
+            f"{failed[~inside].sum()} of {(~inside).sum()} others"
+        )
+    return found
+
+
 def kinds(ledger: Ledger) -> list[Kind]:
     """The commonest first."""
     ended = [trial for trial in ledger.trials() if trial.status != "pending"]
     groups = _grouped([trial for trial in ended if trial.status == "failed"])
-    views, found = list(map(ledger.problem.view, ended)) if groups else [], list[Kind]()
-    for group in groups:
-        failed, best, tried = np.isin([t.id for t in ended], [t.id for t in group]), [], 0
-        for axis in ledger.space.names if len(found) < _EXPLAINED else ():
-            splits = _splits(ledger, axis, [view.get(axis, ...) for view in views], failed)
-            tried += len(splits)
-            scored = [(_evidence(inside, failed), text, inside) for text, inside in splits.items()]
-            best += sorted(scored, key=lambda own: -own[0])[:1]
-        settings = [
-            f"{text}: {failed[inside].sum()} of {inside.sum()} such trials, against "
-            f"{failed[~inside].sum()} of {(~inside).sum()} others"
-            for score, text, inside in sorted(best, key=lambda own: -own[0])[:_SHOWN]
-            if chdtrc(1, score) * tried < 2 * _FALSE_ALARM
-        ]
-        found.append(Kind(group, settings))
-    return found
+    views, ids = [ledger.problem.view(trial) for trial in ended if groups], [t.id for t in ended]
+    explained = (
+        _settings(ledger, views, np.isin(ids, [t.id for t in own])) for own in groups[:_EXPLAINED]
+    )
+    return [Kind(group, next(explained, [])) for group in groups]

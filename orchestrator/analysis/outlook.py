@@ -1,5 +1,9 @@
 """What can be said of a study's structure and of its future, without a model."""
 
+import math
+
+import numpy as np
+
 from orchestrator.analysis.progress import Progress
 from orchestrator.space.parameters import count
 from orchestrator.storage.ledger import Ledger
@@ -28,6 +32,8 @@ def joined(ledger: Ledger) -> list[list[str]]:
 def no_groups(ledger: Ledger) -> str:
     """Why none are shown. Finding none never shows that there are none."""
     optimizer = ledger.identity.optimizer
+    if len(ledger.space.names) == 1:
+        return "there is only one parameter"
     if optimizer.get("groups") != "learn":
         return f"this study's optimizer, {optimizer['name']}, does not look for groups"
     if is_early(ledger):
@@ -35,30 +41,43 @@ def no_groups(ledger: Ledger) -> str:
     return "no groups found yet. Parameters may still work together where few trials lie"
 
 
+def _is_exhausted(ledger: Ledger) -> bool:
+    if (ended := ledger.store.metadata.ended) and "exhausted" in ended.reason:
+        return True
+    counts = [count(own) for own in ledger.space.axes.values()]
+    if None in counts or ledger.problem.earlier or not np.isnan(ledger.space.domain.special).all():
+        return False
+    tried = {trial.params_json for trial in ledger.trials() if trial.status != "pending"}
+    return math.prod(filter(None, counts)) <= len(tried)
+
+
 def more_trials(progress: Progress) -> tuple[str, str] | None:
-    """Whether more are likely to help, and why."""
+    """Whether more are likely to help, and why. The first gains would dwarf the rest."""
     ledger, key = progress.ledger, "hypervolume" if progress.goal.several else "best_value"
-    rows = (
-        row for row, trial in zip(progress.rows, progress.trials, strict=True) if not trial.check
+    pairs = zip(progress.rows, progress.trials, strict=True)
+    rows, likely = (
+        [row for row, trial in pairs if not trial.check],
+        "More trials are likely to help",
     )
     if not (curve := [row[key] for row in rows if key in row]):
         return None
-    if (ended := ledger.store.metadata.ended) and "exhausted" in ended.reason:
+    if _is_exhausted(ledger):
         return "More trials cannot help", "every point of the space has been tried"
     if is_early(ledger):
-        needed = results_needed(ledger)
-        return (
-            "More trials are likely to help",
-            f"a space of this size needs about {needed} results",
-        )
-    last = max(len(curve) // 3, 1)
-    then = curve[max(len(curve) - last - 1, 0)]
-    share = abs(curve[-1] - then) / (abs(curve[-1] - curve[0]) or 1)
-    why = (
-        f"the last {last} trials brought {share:.1%} of the gain so far"
-        if share
-        else f"the last {last} trials brought no gain"
+        return likely, f"a space of this size needs about {results_needed(ledger)} results"
+    if len(curve) <= (last := len(rows) // 3):
+        return likely, f"the first usable result came only in the last {last} trials"
+    begun = min(len(curve) // 10, 5)
+    share = abs(curve[-1] - curve[-last - 1]) / (
+        abs(curve[-1] - curve[min(begun, len(curve) - last - 1)]) or 1
     )
-    if share >= _WORTHWHILE:
-        return "More trials are likely to help", why
-    return "More trials will probably add little", f"{why}. That is a trend, and no proof"
+    why = f"the last {last} trials brought " + (
+        f"{share:.1%} of the gain since the first few" if share else "no gain"
+    )
+    if share < _WORTHWHILE:
+        return "More trials will probably add little", f"{why}. That is a trend, and no proof"
+    return (
+        ("More trials may help", f"{why}, but that may be luck")
+        if ledger.state().noisy
+        else (likely, why)
+    )

@@ -32,7 +32,11 @@ class Pick:
         rows, fitted = lead.surrogate.rows, lead.model.fitted
         chances = np.prod([insight.chances(lead.surrogate.X) for insight in insights.values()], 0)
         usable = [bool(trials[row].feasible and not trials[row].check) for row in rows]
-        chances = np.where(usable, chances, -1)
+        inside = [
+            own and not ledger.problem.outside(trials[row])
+            for own, row in zip(usable, rows, strict=True)
+        ]
+        chances = np.where(inside if any(inside) else usable, chances, -1)
         top = np.where(chances >= min(chances.max(), _PROBABLY), fitted, np.inf).argmin()
         chance = float(chances[top]) if ledger.goal.limits else None
         return cls(trials[rows[top]], float(lead.values(fitted)[top]), chance)

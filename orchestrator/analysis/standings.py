@@ -10,7 +10,7 @@ import numpy as np
 from orchestrator.analysis.progress import Progress, sweep_progress
 from orchestrator.storage.sweep import Sweep
 
-_LEVEL = 0.05  # one-sided: three seeds that all beat three others just reach it
+_LEVEL = 0.05  # two-sided, since the winner is named afterwards. It takes four seeds of each
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,14 @@ class Contest:
 
     @property
     def problem(self) -> str:
-        ledger = self.first.ledger
+        ledger, size = self.first.ledger, len(self.first.ledger.space.names)
         task = (ledger.store.metadata.config or {}).get("task", {})
         name = (
             task.get("_target_", "").rpartition(".")[2]
             or task.get("function")
             or " ".join(map(str, task.get("command") or ["a task"]))
         )
-        return f"{name:.80}, with {len(ledger.space.names)} parameters: {ledger.goal}"
+        return f"{name:.80}, with {size} parameter{'s' * (size > 1)}: {ledger.goal}"
 
     @property
     def measure(self) -> str:
@@ -61,14 +61,14 @@ class Contest:
         ours, what = self.losses(winner), self.measure.replace("_", " ")
         if not others or np.median(ours) == math.inf:
             return (
-                "There is only one setting"
+                f"There is only one setting for it: {winner}"
                 if not others
                 else "No setting has a result in most of its seeds"
             )
         theirs = self.losses(others[0])
         if np.median(ours) == np.median(theirs):
             return f"{winner} and {others[0]} are level, by the median {what}"
-        chance = mannwhitneyu(ours, theirs, alternative="less").pvalue
+        chance = mannwhitneyu(ours, theirs, method="exact").pvalue
         wins = int(np.less.outer(ours, theirs).sum())
         support = (
             "The seeds support that"
@@ -78,7 +78,7 @@ class Contest:
         counts = {len(own.rows) for name in (winner, others[0]) for own in self.settings[name]}
         return (
             f"{winner} wins, by the median {what}. {support}: its studies beat those of the next, "
-            f"{others[0]}, in {wins} of {len(ours) * len(theirs)} pairs (Mann-Whitney, one-sided "
+            f"{others[0]}, in {wins} of {len(ours) * len(theirs)} pairs (Mann-Whitney, "
             f"p = {chance:.2g})" + ". Their numbers of trials differ" * (len(counts) > 1)
         )
 

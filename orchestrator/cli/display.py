@@ -1,15 +1,9 @@
-"""What the terminal shows: a progress bar, and summaries."""
+"""The summaries that the terminal shows."""
 
-import io
 import json
-import logging
-import os
 import shlex
-import sys
-import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,11 +26,10 @@ from orchestrator.analysis.progress import Progress, state_of, sweep_table
 from orchestrator.errors import printable
 from orchestrator.integrations.mlflow.follower import without_password
 from orchestrator.integrations.mlflow.settings import destination
-from orchestrator.launch.plan import Plan
 from orchestrator.optimizers.checks import Confirmation, Simplification
 from orchestrator.space.parameters import as_text
 from orchestrator.storage.continuing import EDIT
-from orchestrator.storage.ledger import MAX_TRIALS, Ledger
+from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import Sweep
 
@@ -49,55 +42,6 @@ _ADVICE = {
     "open": ": `addbo ask` and `addbo tell` add trials",
 }
 _SHOWN = 12  # parameters or groups in a summary
-
-
-@contextmanager
-def progress_bar(plans: Sequence[Plan]) -> Iterator[None]:
-    """Reads the studies' files, so it works wherever their loops run."""
-    from tqdm import tqdm
-    from tqdm.contrib.logging import logging_redirect_tqdm
-
-    followed = [Progress(Ledger.open(plan.out)).update() for plan in plans]
-    total = sum(plan.run.budget.trials for plan in plans if plan.run.evaluator)
-    closing, live = threading.Event(), sys.stderr.isatty()
-
-    def draw() -> None:
-        closed = False
-        while not closed:
-            closed = closing.wait(0.25 if live else 5)
-            before, bar.n = bar.n, sum(len(progress.update().rows) for progress in followed)
-            if len(plans) > 1:
-                ended = sum(bool(progress.ledger.store.metadata.ended) for progress in followed)
-                bar.set_postfix_str(f"{ended} of {len(plans)} studies", refresh=False)
-            elif bar.n and "best_value" in (last := followed[0].rows[-1]):
-                bar.set_postfix_str(f"best {last['best_value']:.6g}", refresh=False)
-            elif bar.n and "front_size" in last:
-                bar.set_postfix_str(f"{last['front_size']} on the front", refresh=False)
-            if live:
-                bar.refresh()
-            elif bar.n > before:  # a log gets whole lines
-                print(bar, file=terminal, flush=True)
-
-    if not total:
-        yield
-        return
-    with (
-        os.fdopen(os.dup(2), "w") as terminal,  # descriptor 2 goes to a file during a trial
-        tqdm(
-            total=None if plans[0].run.budget.trials == MAX_TRIALS else total,
-            initial=sum(len(progress.rows) for progress in followed),
-            unit="trial",
-            file=terminal if live else io.StringIO(),
-            smoothing=0,
-        ) as bar,
-        logging_redirect_tqdm([logging.getLogger("addbo")]),
-    ):
-        (thread := threading.Thread(target=draw, daemon=True)).start()
-        try:
-            yield
-        finally:
-            closing.set()
-            thread.join()
 
 
 def _line(label: str, text: str) -> None:

@@ -129,34 +129,36 @@ def export(folder: Path, raw: bool) -> int:
     return 0
 
 
-def report(folder: Path, watch: bool) -> int:
-    """Write DIR/report.html, for a study or a sweep."""
+def _write_report(folder: Path, *, watched: bool = False) -> None:
     from orchestrator.analysis.report.html import render
 
-    def write(folder: Path, *, watched: bool) -> None:
-        draft = folder / ".report.html.new"  # a browser must not find half a page
-        draft.write_text(render(folder, watched=watched), encoding="utf-8", errors="replace")
-        draft.replace(folder / "report.html")
+    if is_sweep(folder) and not watched and len(members := study_folders(folder)) <= _LINKED:
+        for member in members:
+            with suppress(UserError):
+                _write_report(member)
+    draft = folder / ".report.html.new"  # a browser must not find half a page
+    draft.write_text(render(folder, watched=watched), encoding="utf-8", errors="replace")
+    draft.replace(folder / "report.html")
+
+
+def report(folder: Path, watch: bool) -> int:
+    """Write DIR/report.html, for a study or a sweep."""
 
     def ended() -> list[int]:
         return [sum(t.status != "pending" for t in ledger.trials()) for ledger in ledgers]
 
-    if is_sweep(folder) and not watch and len(members := study_folders(folder)) <= _LINKED:
-        for member in members:
-            with suppress(UserError):
-                write(member, watched=False)
     ledgers = list(map(Ledger.open, study_folders(folder))) if watch else []
     shown = ended()
-    write(folder, watched=watch)
+    _write_report(folder, watched=watch)
     print(folder / "report.html", flush=True)
     try:
         while watch and (is_running(folder) or "open" in map(state_of, ledgers)):
             time.sleep(1)
             if shown != (shown := ended()):
                 began = time.monotonic()
-                write(folder, watched=True)
+                _write_report(folder, watched=True)
                 time.sleep(time.monotonic() - began)  # the study needs the CPU more
     finally:
         if watch:
-            write(folder, watched=False)
+            _write_report(folder)
     return 0

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from orchestrator.cli import display, jobs, shipping
+from orchestrator.cli.bar import progress_bar
 from orchestrator.errors import UserError
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import execute
@@ -66,7 +67,7 @@ def _resumable(folder: Path) -> Iterator[None]:
 
 def _run_study(plan: Plan) -> None:
     with _resumable(plan.out), plan.opened() as ledger:
-        result = execute(ledger, plan.run, display.progress_bar([plan]))
+        result = execute(ledger, plan.run, progress_bar([plan]))
     display.summary(ledger)
     if plan.run.mlflow:
         display.where_in_mlflow(plan.out, plan.out, result.links.get("run"))
@@ -84,7 +85,7 @@ def _advice(folder: Path, failed: Sequence[Plan]) -> str:
 
 def _run_sweep(folder: Path, plans: Sequence[Plan]) -> None:
     with _resumable(folder), claim(folder):
-        errors, tracked, links = execute_sweep(plans, display.progress_bar)
+        errors, tracked, links = execute_sweep(plans, progress_bar)
     display.sweep_summary(folder)
     if tracked:
         display.where_in_mlflow(folder, tracked[0], links.get("runs"))

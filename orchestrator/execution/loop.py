@@ -167,6 +167,7 @@ class _Scheduler:
             self.reruns.remove(trial)
             return trial
         if self.ledger.open_check():
+            self.reason = "a check waits for a trial that was handed out by `ask`"
             return self.ledger.ask_for_check("runner")
         if spent := self.budget.spent(self.ledger, time.monotonic() - self.began, in_flight):
             self.reason = spent

@@ -1,10 +1,9 @@
 """A study's named parameters, and their translation to and from the unit cube."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
 from itertools import compress
 from typing import Any
 
@@ -13,29 +12,19 @@ import numpy as np
 from orchestrator.errors import UserError, unknown
 from orchestrator.space import parameters as kinds
 from orchestrator.space.columns import (
-    column_of,
     misfit,
     nearest_numbers,
     numbers_of,
-    stand_in,
     width_of,
 )
-from orchestrator.space.constraints import TIMES, Constraint, parse
-from orchestrator.space.domain import Condition, Domain, Factor, Polynomial
-from orchestrator.space.feasible import project, tighten
+from orchestrator.space.constraints import Constraint, parse
+from orchestrator.space.feasible import project
+from orchestrator.space.grid import Grid, about
 from orchestrator.space.options import boxed
-from orchestrator.space.parameters import MAX_PARAMETERS, NO_DEFAULT, Choice, Int, Parameter
+from orchestrator.space.parameters import MAX_PARAMETERS, NO_DEFAULT, Choice, Parameter
 from orchestrator.space.spec import from_spec, to_spec
 
 Params = dict[str, Any]
-
-
-@contextmanager
-def _about(name: str) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"parameter {name!r}: {error}") from None
 
 
 class Space:
@@ -50,13 +39,11 @@ class Space:
         for name, parameter in parameters.items():
             self._add(name, parameter)
         self.names = list(self.axes)
-        self._starts = np.cumsum([0, *map(width_of, self.axes.values())])
-        self._first = dict(zip(self.names, self._starts.tolist(), strict=False))
-        if self._starts[-1] > 2 * MAX_PARAMETERS:
-            raise UserError(f"the space has over {2 * MAX_PARAMETERS:,} parameters and options")
+        grid = Grid(self.parameters, self.entries, self.axes)
+        self._first = grid.first
         measured = [name for name, own in (self.axes | self.parameters).items() if own.unit]
         rules = parse(constraints, {name: [name] for name in self.names} | self.entries, measured)
-        self.rules = sorted(rules, key=self._is_polynomial)  # as the domain has them
+        self.rules = sorted(rules, key=grid.is_polynomial)  # as the domain has them
         self.constraints = [constraints] if isinstance(constraints, str) else list(constraints)
         self.defaults = {
             axis: value
@@ -64,12 +51,14 @@ class Space:
             if p.default is not NO_DEFAULT
             for axis, value in self.flatten({name: p.default}).items()
         }
-        self.domain = self._domain()
+        domain = grid.domain(self.rules)
+        # So a branch that is switched on starts at its defaults or, without any, in the middle.
+        self.domain = replace(domain, resting=domain.points(self._values(self.defaults))[0])
 
     def _add(self, name: str, given: Any) -> None:
         if not isinstance(name, str) or not name:
             raise UserError(f"a parameter's name must be text, not {name!r}: put it in quotes")
-        with _about(name):
+        with about(name):
             parameter = kinds.checked(given if isinstance(given, Parameter) else from_spec(given))
             axes = [f"{name}[{i}]" for i in range(parameter.size)] if parameter.size else [name]
             if clash := self.axes.keys() & {name, *axes}:
@@ -78,102 +67,6 @@ class Space:
             raise UserError(f"the space has over {MAX_PARAMETERS:,} parameters, which is the limit")
         self.parameters[name], self.entries[name] = parameter, axes
         self.axes.update(dict.fromkeys(axes, parameter))
-
-    def _domain(self) -> Domain:
-        columns = [column_of(p) for p in self.axes.values() for _ in range(width_of(p))]
-        low, high, step, log = np.array(columns, dtype=float).T.copy()
-        polynomials = tuple(map(self._polynomial, filter(self._is_polynomial, self.rules)))
-        special = np.array([stand_in(p) for p in self.axes.values() for _ in range(width_of(p))])
-        rows = np.array(
-            [self._row(rule) for rule in self.rules[: len(self.rules) - len(polynomials)]]
-        ).reshape(-1, len(low) + 2)
-        A, lower, upper = rows[:, 2:].copy(), rows[:, 0].copy(), rows[:, 1].copy()
-        conditions = tuple(self._conditions())
-        grid, widths = (low, high, step, log > 0, self._starts), np.diff(self._starts)
-        middle = np.repeat(np.where(widths > 1, 0.0, 0.5), widths)
-        domain = tighten(Domain(*grid, conditions, A, lower, upper, middle, special, polynomials))
-        # So a branch that is switched on starts at its defaults or, without any, in the middle.
-        return replace(domain, resting=domain.points(self._values(self.defaults))[0])
-
-    def _conditions(self) -> Iterator[Condition]:
-        parents = {name: list(p.when or ()) for name, p in self.parameters.items()}
-        try:
-            order = list(TopologicalSorter(parents).static_order())
-        except CycleError as error:
-            raise UserError(f"`when` goes in a circle: {' -> '.join(error.args[1])}") from None
-        for name in (name for name in order if parents.get(name)):
-            child = self.parameters[name]
-            first = self._first[self.entries[name][0]]
-            columns = first + np.arange(width_of(child) * (child.size or 1))
-            for axis, values in (child.when or {}).items():
-                with _about(name):
-                    if axis not in self.axes:
-                        raise unknown("parameter in `when`", axis, self.axes)
-                    parent = self.axes[axis]
-                    if not kinds.count(parent) or axis not in self.parameters or not values:
-                        raise UserError(f"`when` needs values of a choice or an int, not {axis!r}")
-                    levels = [kinds.member(parent, value) for value in values]
-                place = (
-                    kinds.index_of
-                    if isinstance(parent, Choice)
-                    else lambda p, v: numbers_of(p, v)[0]
-                )
-                levels = [place(parent, value) for value in levels]
-                yield Condition(columns, self._first[axis], width_of(parent), np.array(levels))
-
-    def _is_polynomial(self, rule: Constraint) -> bool:
-        """Whether it is not linear in the columns. Refuses one that cannot be applied."""
-        ordered = False
-        for axis in sorted(rule.axes):
-            own, options = self.axes[axis], getattr(self.axes[axis], "options", ())
-            if own.when:
-                raise UserError(f"constraint {rule.text!r}: {axis!r} does not always exist")
-            if not all(isinstance(option, int | float) for option in options) or not np.isnan(
-                stand_in(own)
-            ):
-                raise UserError(
-                    f"constraint {rule.text!r}: {axis!r} is not a number, or not always"
-                )
-            ordered |= width_of(own) == 1 and len(options) > 2
-        if (
-            found := ordered or any(TIMES in key for key in rule.coefficients)
-        ) and rule.relation == "==":
-            raise UserError(f"constraint {rule.text!r}: == takes no product and no ordered option")
-        return found
-
-    def _polynomial(self, rule: Constraint) -> Polynomial:
-        def factor(axis: str) -> Factor:
-            own, first = self.axes[axis], self._first[axis]
-            options = np.array(own.options, dtype=float) if isinstance(own, Choice) else None
-            return Factor(slice(first, first + width_of(own)), options)
-
-        terms = tuple(
-            (c, tuple(map(factor, key.split(TIMES)))) for key, c in rule.coefficients.items()
-        )
-        return Polynomial(
-            terms, rule.bound - (1e-12 * abs(rule.bound) + 1e-300) * (rule.relation == "<")
-        )
-
-    def _row(self, rule: Constraint) -> np.ndarray:
-        """The constraint's lower and upper bound, then its coefficient for each column."""
-        row, bound = np.zeros(self._starts[-1]), rule.bound
-        for axis, factor in rule.coefficients.items():
-            parameter, first = self.axes[axis], self._first[axis]
-            if not isinstance(parameter, Choice):
-                row[first] = factor
-            elif width_of(parameter) > 1:
-                row[first : first + width_of(parameter)] = factor * np.array(parameter.options)
-            else:
-                row[first] = factor * (parameter.options[-1] - parameter.options[0])
-                bound -= factor * parameter.options[0]
-        if rule.relation == "<":
-            counted = all(isinstance(self.axes[axis], Int | Choice) for axis in rule.coefficients)
-            ends = (
-                f * e for a, f in rule.coefficients.items() for e in column_of(self.axes[a])[:2]
-            )
-            gap = 1e-9 * max(map(abs, ends), default=0) or 1e-300
-            bound = math.ceil(bound) - 1 if counted and not (row % 1).any() else bound - gap
-        return np.r_[bound if rule.relation == "==" else -np.inf, bound, row]
 
     def check_feasible(self) -> None:
         """Refuses constraints that nothing satisfies, or that the defaults break."""
@@ -312,7 +205,7 @@ class Space:
         for axis, value in flat.items():
             if axis not in self.axes:
                 raise unknown("parameter", axis, self.axes)
-            with _about(axis):
+            with about(axis):
                 flat[axis] = kinds.member(self.axes[axis], value)
         return flat
 

@@ -54,8 +54,9 @@ class Figures:
 
     def draw(self, name: str, params: Sequence[str] = ()) -> Figure:
         one_of("figure", name, (*_OF_HISTORY, *_OF_MODEL, "front", "parallel"))
-        given = [params] if isinstance(params, str) else params
-        names = [one_of("parameter", own, self.ledger.space.axes) for own in given]
+        given, space = [params] if isinstance(params, str) else params or (), self.ledger.space
+        axes = (axis for own in given for axis in space.entries.get(own, [own]))
+        names = [one_of("parameter", axis, space.axes) for axis in axes]
         with styled():
             if name in _OF_HISTORY:
                 return getattr(history, f"{name}_figure")(self.progress)
@@ -73,7 +74,8 @@ class Figures:
         if name == "effects":
             return model.effects_figure(insight, names or self.order[:20])
         if name == "parallel":
-            return parallel.parallel_figure(self.ledger, names or self.order[:_AXES])
+            leading = list(filter(insight.varies, self.order[:20]))[:_AXES]
+            return parallel.parallel_figure(self.ledger, names or leading)
         if name == "trust":
             return model.trust_figure(insight)
         if (

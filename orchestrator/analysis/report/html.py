@@ -20,7 +20,7 @@ def _environment() -> Environment:
     environment.filters["short"] = lambda v: f"{v:.6g}" if isinstance(v, float) else as_text(v)
     environment.filters["sentence"] = lambda text: f"{text[0].upper()}{text[1:]}."
     environment.filters["entry"] = dict.get
-    environment.filters["percent"] = "{:.0%}".format
+    environment.filters["percent"] = lambda share: "<1%" if 0 < share < 0.005 else f"{share:.0%}"
     return environment
 
 

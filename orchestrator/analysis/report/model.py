@@ -10,6 +10,7 @@ from orchestrator.analysis.insight import Insight
 from orchestrator.analysis.report.drawing import BLUE, GREY, ORANGE, canvas, label, plain_log
 from orchestrator.analysis.report.parallel import position
 from orchestrator.space.parameters import Choice, as_text
+from orchestrator.space.units import UNITS
 
 _BARS, _PANELS = 20, 9
 _SUPPORTED = 0.5  # trials near a point, each counted by its nearness
@@ -32,7 +33,11 @@ def _bars(axes: Any, importance: Mapping[str, float]) -> None:
     names, shares = list(map(label, importance))[:_BARS], list(importance.values())[:_BARS]
     colours = [BLUE] * len(names)
     if (rest := 1 - sum(shares)) > 1e-3:
-        names, shares, colours = [*names, "all the others"], [*shares, rest], [*colours, GREY]
+        names, shares, colours = (
+            [*names, "all the others" if names else "none is clear"],
+            [*shares, rest],
+            [*colours, GREY],
+        )
     axes.margins(x=0.2)
     axes.bar_label(axes.barh(range(len(names)), shares, color=colours), fmt="{:.1%}", padding=3)
     axes.set_yticks(range(len(names)), names)
@@ -50,6 +55,8 @@ def _scale(axes: Any, side: str, name: str, values: list[Any], insight: Insight)
     if parameter.log:
         axes.set(**{f"{side}scale": "log"})
         plain_log(axis)
+    if unit := parameter.unit:
+        axis.set_major_formatter(lambda at, _: f"{at / float(UNITS[unit]):.4g}{unit}")
     return values
 
 

@@ -14,6 +14,7 @@ from orchestrator.space.parameters import Choice, Parameter, is_special
 from orchestrator.storage.ledger import Ledger
 
 _LINES, _TICKS = 1_000, 6  # at most
+_SPECIAL = -0.12
 
 
 def position(parameter: Parameter, value: Any) -> float:
@@ -32,6 +33,10 @@ def _axis(ledger: Ledger, name: str, values: list[Any]) -> tuple[np.ndarray, dic
         numbers = np.log(numbers) if getattr(own, "log", False) else numbers / 2
         places = (numbers - numbers[0]) / (numbers[len(ends) - 1] - numbers[0] or 1)
     ticks = dict(list(zip(places, ends, strict=False))[:: len(ends) // _TICKS + 1])
+    special = np.array([is_special(own, value) for value in values], dtype=bool)
+    if special.any():  # it stands left of the range
+        places[len(ends) :][special] = _SPECIAL
+        ticks[_SPECIAL] = values[int(special.argmax())]
     return places[len(ends) :], {
         at: label(shown(ledger, name, value), 10) for at, value in ticks.items()
     }
@@ -74,5 +79,10 @@ def parallel_figure(ledger: Ledger, names: list[str]) -> Figure:
     axes.set_yticks(
         range(len(columns)), list(map(label, [*names, *(o.name for o in goal.objectives)]))
     )
-    axes.set(xticks=[], xlim=(-0.02, 1.02), ylim=(len(columns) - 0.8, -0.5), frame_on=False)
+    axes.set(
+        xticks=[],
+        xlim=(min(np.nanmin(places, initial=0), 0) - 0.02, 1.02),
+        ylim=(len(columns) - 0.8, -0.5),
+        frame_on=False,
+    )
     return figure

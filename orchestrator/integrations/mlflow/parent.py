@@ -30,7 +30,11 @@ class SweepRun:
     def tags_for(self, study: str) -> dict[str, str]:
         """Of a study's run: its sweep, and the settings that tell it from the others."""
         own = {safe_key(key): value[:250] for key, value in self.labels.get(study, {}).items()}
-        return own | {"mlflow.parentRunId": self.id, "sweep": self.sweep.folder.name}
+        return own | {
+            "mlflow.parentRunId": self.id,
+            "sweep": self.sweep.folder.name,
+            "sweep_id": self.sweep.id,
+        }
 
     def _describe(self, logged: dict[str, str]) -> None:
         """Its params are what its studies share. What it varies can grow, so that is in tags."""
@@ -74,6 +78,7 @@ class SweepRun:
         span = max((t.finished or 0 for t in trials), default=0) - min(
             (t.started or 0 for t in trials), default=0
         )
+        span = min(span, sum(own.ledger.store.metadata.elapsed for own in studies))  # with pauses
         self.client.set_terminated(self.id, status, self.started + max(int(1000 * span), 1))
 
 

@@ -41,7 +41,9 @@ class Simplification:
         if math.isnan(self.default + self.winner):
             return "the defaults or the winner failed when they were rerun"
         if not self.changes:
-            return f"reruns show no clear gain: {self.winner:.6g} against {self.default:.6g}"
+            return (
+                f"its few reruns show no clear gain: {self.winner:.6g} against {self.default:.6g}"
+            )
         share = (self.value - self.default) / ((self.winner - self.default) or math.inf)
         return (
             f"{len(self.changes)} of {self.before} changes give {self.value:.6g}, which is "

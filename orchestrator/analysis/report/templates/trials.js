@@ -7,18 +7,23 @@ const text = (cell) => String(Array.isArray(cell) ? cell[1] : (cell ?? ""));
 const texts = rows.map((row) => row.map(text).join("\t").toLowerCase());
 const tests = {
   "<=": (a, b) => a <= b, ">=": (a, b) => a >= b, "<": (a, b) => a < b, ">": (a, b) => a > b,
-  "!=": (a, b) => a !== b, "=": (a, b) => a === b,
+  "!=": (a, b) => a !== b, "=": (a, b) => a === b, "==": (a, b) => a === b,
+};
+const UNITS = { kb: 2 ** 10, mb: 2 ** 20, gb: 2 ** 30, tb: 2 ** 40, us: 1e-6, ms: 1e-3, s: 1, min: 60, h: 3600 };
+const amount = (typed) => {
+  const [, count, unit] = typed.match(/^(.*?) ?([a-z]*)$/);
+  return count === "" ? NaN : Number(count) * (unit ? UNITS[unit] : 1);
 };
 // A watched page reloads itself, so the view is kept in the history's entry.
 const view = history.state ?? { column: 0, sign: 1, page: 0, filter: "", kind: null };
 
 function condition(term) {
-  const [, name, relation, wanted] = term.match(/^(.+?)\s*(<=|>=|!=|<|>|=)\s*(.+)$/) ?? [];
+  const [, name, relation, wanted] = term.match(/^(.+?)\s*(<=|>=|!=|==|<|>|=)\s*(.+)$/) ?? [];
   const column = columns.findIndex((own) => own.toLowerCase() === name);
   if (column < 0) return (row) => texts[row[0]].includes(term);
   return ({ [column]: cell }) => {
-    const numeric = typeof key(cell) === "number" && !isNaN(wanted);
-    const pair = numeric ? [key(cell), Number(wanted)] : [text(cell).toLowerCase(), wanted];
+    const numeric = typeof key(cell) === "number" && !isNaN(amount(wanted));
+    const pair = numeric ? [key(cell), amount(wanted)] : [text(cell).toLowerCase(), wanted];
     return cell !== null && tests[relation](...pair);
   };
 }
@@ -38,7 +43,7 @@ function element(tag, content) {
 
 function show(changes) {
   Object.assign(view, { page: 0 }, changes);
-  const terms = view.filter.toLowerCase().split(",").map((term) => term.trim()).filter(Boolean);
+  const terms = view.filter.toLowerCase().split(/,\s+|,(?=[^,]*[<>=])/).map((term) => term.trim()).filter(Boolean);
   const conditions = terms.map(condition);
   if (view.kind !== null) conditions.push((row) => kinds[row[0]] === view.kind);
   const kept = rows.filter((row) => conditions.every((holds) => holds(row))).sort(compare);
@@ -73,4 +78,5 @@ for (const button of document.querySelectorAll("[data-kind]")) {
   };
 }
 show({ page: view.page });
-if (document.body.dataset.watched) setTimeout(() => location.reload(), 5000);
+const reload = () => document.activeElement === byId("filter") || location.reload();
+if (document.body.dataset.watched) setInterval(reload, 5000);
