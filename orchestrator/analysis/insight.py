@@ -22,8 +22,9 @@ _GRID = 25  # points along an effect's curve: odd, so that one is the middle
 _FALSE_ALARM = 0.01  # the chance, by the model, of ranking any parameter that does nothing
 _LEAST_EFFECT = 0.5  # σ of the noise, on top of that: the fit has chosen what seems to matter
 _MOST_RANKED = 100
-_NEAR = 0.1  # in the cube, weighted by importance: a trial this far off says much less of a point
-_UNSEEN = 0.5  # σ, as a share of an effect that was seen only far from the best point
+# Distances, weighted by importance, within which a trial settles a point, and bears on it.
+_AT, _NEAR = 0.03, 0.07
+_UNSEEN = 0.6  # σ, as a share of an effect that was seen only far from the best point
 
 
 class Insight:
@@ -139,16 +140,16 @@ class Insight:
             0, 1
         )
 
-    def _nearness(self, points: np.ndarray) -> np.ndarray:
+    def _nearness(self, points: np.ndarray, reach: float) -> np.ndarray:
         """(points, trials): from 1 for a trial that is there, to 0 for one far from it."""
         weights = np.sqrt(self._shares + 1 / len(self._shares))[self.ledger.space.domain.axis_of]
         return np.exp(
-            -cdist(points * weights, self.surrogate.X * weights, "sqeuclidean") / (2 * _NEAR**2)
+            -cdist(points * weights, self.surrogate.X * weights, "sqeuclidean") / (2 * reach**2)
         )
 
     def support(self, name: str) -> np.ndarray:
         """Along a parameter's effect: about how many trials lie near each point."""
-        return self._nearness(self._grid([name])[1]).sum(1)
+        return self._nearness(self._grid([name])[1], _NEAR).sum(1)
 
     def effect(self, names: list[str]) -> tuple[list[list[Any]], np.ndarray]:
         """Each parameter's values, then the prediction on their grid with a band of 2 σ around it.
@@ -162,7 +163,7 @@ class Insight:
             mean, sigma = self.model.predict(np.vstack([self.best, points]))
         sigma *= max(np.sqrt(np.mean(np.divide(*self.model.factor.leave_one_out()) ** 2)), 1)
         low, middle, high = self.surrogate.as_losses(mean + np.outer([-2, 0, 2], sigma))
-        unseen = 2 * _UNSEEN * (middle[1:] - middle[0]) * (1 - self._nearness(points).max(1))
+        unseen = 2 * _UNSEEN * (middle[1:] - middle[0]) * (1 - self._nearness(points, _AT).max(1))
         below, above = (np.hypot((end - middle)[1:], unseen) for end in (low, high))
         band = self.outcome.value(middle[1:] + np.array([-below, 0 * below, above]))
         return values, np.sort(band, 0).reshape(3, *map(len, values))

@@ -72,8 +72,8 @@ def nodes() -> Figures:
         )[2]
     trials = [trial for study in studies for trial in study.trials]
     spans = np.array([(trial.started, trial.finished) for trial in trials], dtype=float)
-    places = np.array([str(trial.worker).partition("@")[2] for trial in trials])
-    first, last = sorted(spans[places == own, 0].min() for own in set(places))[2], spans[:, 0].max()
+    starts, ends = np.sort(spans, 0).T
+    first, last = starts[2:][starts[2:] < ends[:-2]].min(), starts.max()  # from three at once
     yield (
         "Share of time that 3 nodes are busy",
         np.diff(spans.clip(first, last)).sum() / (3 * (last - first)),

@@ -1,5 +1,6 @@
 """Whether what addbo says of its own uncertainty holds."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -59,6 +60,7 @@ def bands() -> Figures:
 def confirm() -> Figures:
     """100 seeds of 15 random trials, whose noise is as large as the parameter's effect."""
     covered = claimed = 0
+    logging.getLogger("addbo").setLevel(logging.ERROR)
     for seed in range(100):
         rng = np.random.default_rng(seed)
         for slope in (1, 0):

@@ -138,7 +138,7 @@ def test_cfg_prints_the_config_and_runs_nothing():
         ("task: {space: {x: {float: [0, inf]}}}", "'x'.*upper bound"),
         ("task: {space: {x: {flaot: [0, 1]}}}", "'x'.*'float'"),
         ("task: {space: {x: {float: [0, 1]}}, direction: min}", "'minimize'"),
-        ("task: {space: {no: {float: [0, 1]}}}", "quotes"),
+        ("task: {command: [echo, {x}], space: {x: {float: [0, 1]}}}", "quotes"),
     ],
 )
 def test_a_bad_file_is_explained(text, message):

@@ -13,7 +13,7 @@ from orchestrator.errors import is_finite
 from orchestrator.space.parameters import Choice, Parameter, is_special
 from orchestrator.storage.ledger import Ledger
 
-_LINES, _TICKS = 1_000, 6  # at most
+_LINES, _TICKS = 250, 6  # at most
 _SPECIAL = -0.12
 
 
@@ -45,7 +45,10 @@ def _axis(ledger: Ledger, name: str, values: list[Any]) -> tuple[np.ndarray, dic
 def parallel_figure(ledger: Ledger, names: list[str]) -> Figure:
     """A result's axis goes by rank, so that a few dreadful trials do not crush the others."""
     goal = ledger.goal
-    done = [trial for trial in ledger.trials() if trial.status == "done"][-_LINES:]
+    done = [trial for trial in ledger.trials() if trial.status == "done"]
+    done = list(
+        {t.id: t for t in [*done[:: len(done) // _LINES + 1], *ledger.front()[:_LINES]]}.values()
+    )
     views = list(map(ledger.problem.view, done))
     columns = [_axis(ledger, name, [view.get(name) for view in views]) for name in names]
     for objective in goal.objectives:
@@ -60,9 +63,7 @@ def parallel_figure(ledger: Ledger, names: list[str]) -> Figure:
     places = np.array([own for own, _ in columns]).T
     lines = np.dstack([places, np.broadcast_to(np.arange(len(columns)), places.shape)])
     for kept, colour, alpha in ((~good, GREY, 0.3), (good, BLUE, 0.8)):
-        axes.add_collection(
-            LineCollection(list(lines[kept]), colors=colour, alpha=alpha, lw=0.8, rasterized=True)
-        )
+        axes.add_collection(LineCollection(list(lines[kept]), colors=colour, alpha=alpha, lw=0.8))
     for row, (_, ticks) in enumerate(columns):
         axes.axhline(row, color="black", lw=0.6)
         for at, text in list(ticks.items())[:: 1 + (is_narrow() and len(ticks) > 3)]:

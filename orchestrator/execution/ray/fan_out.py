@@ -10,7 +10,7 @@ import math
 import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import cycle
 from typing import Any
 
@@ -21,6 +21,17 @@ from orchestrator.execution.ray.internals import can_grow
 from orchestrator.gp.runtime import one_thread
 
 
+@cache
+def _stay_loaded() -> Any:
+    """A cluster ends its spare workers after a second, and the next would import Numba again.
+
+    It spares one that owns a reference, until the job ends. Such a node can still be scaled down.
+    """
+    reference = ray.remote(num_cpus=0)(lambda: None).remote()
+    ray.cancel(reference)
+    return reference
+
+
 @lru_cache(64)
 def _task(function: Callable[[Any, Any], Any], booked: tuple[str, float] | None) -> Any:
     """It is pure, so it is safe to retry."""
@@ -28,6 +39,8 @@ def _task(function: Callable[[Any, Any], Any], booked: tuple[str, float] | None)
         ray.cloudpickle.register_pickle_by_value(sys.modules[function.__module__])
 
     def apply(shared: Any, items: Sequence[Any]) -> list[Any]:
+        if not booked:
+            _stay_loaded()
         with one_thread():
             return [function(shared, item) for item in items]
 

@@ -12,7 +12,7 @@ from orchestrator.execution.ray.capacity import check_fit, nodes, room
 from orchestrator.execution.ray.internals import can_grow
 from orchestrator.execution.settings import Needs
 
-_PER_CPU = 4  # loops on this node at most
+_PER_CPU = 8  # loops on this node at most
 _MEMORY = 400 * 2**20  # bytes for each: a process of about 150 MB, and its model
 
 

@@ -71,7 +71,9 @@ def _replicate(surrogate: Surrogate, rng: np.random.Generator) -> np.ndarray | N
         return None
     memory.replicates += 1
     step = log_uniform(_REPLICATE, rng) * smooth * rng.normal(size=len(smooth))
-    return request.points[np.nanargmin(request.losses)] + step
+    points, same = np.unique(request.points[request.done], axis=0, return_inverse=True)
+    means = np.bincount(same.ravel(), request.losses[request.done]) / np.bincount(same.ravel())
+    return points[means.argmin()] + step
 
 
 def _most_promising(
