@@ -20,7 +20,9 @@ _WAIT = 60  # seconds, for another writer: a large warm start takes some
 
 def _connect(file: Path | None, options: str = "") -> sqlite3.Connection:
     uri = f"{file.absolute().as_uri()}?{options}" if file else ":memory:"
-    db = sqlite3.connect(uri, _WAIT, isolation_level=None, check_same_thread=False, uri=True)
+    db = sqlite3.connect(
+        uri, timeout=_WAIT, isolation_level=None, check_same_thread=False, uri=True
+    )
     db.row_factory = sqlite3.Row
     return db
 
