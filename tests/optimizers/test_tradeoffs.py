@@ -94,7 +94,7 @@ def test_each_outcome_has_its_own_importance_and_adds_its_groups(seed):
         return {"value": x[0] ** 2 + x[1], "c": np.sin(3 * (x[2] + x[3]))}
 
     study = Study(cube(6), outcome_constraints=["c <= 0"])
-    for points in np.random.default_rng(seed).random((4, 30, 6)):
+    for points in np.random.default_rng(seed).random((6, 30, 6)):
         for x in points:
             study.add({"x": x}, results(x))
         trial = study.ask()
