@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from orchestrator.analysis.answer import is_current, why_none
+from orchestrator.analysis.outlook import is_early
 from orchestrator.errors import UserError, whole
 from orchestrator.execution.settings import Budget
 from orchestrator.launch.run import Run, execute
@@ -28,7 +29,8 @@ def _new(ledger: Ledger, kind: str, size: int) -> Check:
     space, insights = ledger.space, Insight.each(ledger)
     if not space.defaults and kind == "simplify":
         raise UserError("simplify needs defaults, and no parameter has one")
-    trial = pick.trial if (pick := Pick.of(ledger, insights)) else best
+    pick = None if is_early(ledger) else Pick.of(ledger, insights)  # as in the report
+    trial = pick.trial if pick else best
     winner = space.completed({}, ledger.problem.view(trial))
     for own in ledger.store.metadata.checks:  # reruns may have changed the model's pick since
         if kind == "simplify" and own["kind"] == "confirm" and is_current(ledger, own):

@@ -39,9 +39,8 @@ def _environment(wanted: dict[str, str]) -> Iterator[None]:
 
     def become(values: dict[str, Any]) -> None:
         for key in before:
-            os.environ.pop(key, None) if values.get(key) is None else os.environ.update(
-                {key: values[key]}
-            )
+            os.environ.pop(key, None)
+        os.environ.update({key: values[key] for key in before if values.get(key) is not None})
 
     become(wanted)
     try:
