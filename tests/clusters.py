@@ -47,7 +47,7 @@ class Cluster:
         assert node.poll() is None, node.output()
         return node
 
-    def start_head(self, cpus, dashboard=False, workers=0):
+    def start_head(self, cpus, dashboard=False, workers=None):
         """With `workers`, Ray's own autoscaler adds up to so many nodes of one CPU."""
         port, web = free_port(), free_port()
         self.address, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{web}"
@@ -57,7 +57,7 @@ class Cluster:
             *("--min-worker-port=0", "--max-worker-port=0", "--object-store-memory=100000000"),
             f"--dashboard-agent-listen-port={free_port()}",
             "--disable-usage-stats",
-            *([self._autoscaling(workers)] if workers else []),
+            *([self._autoscaling(workers)] if workers is not None else []),
         )
 
     def _autoscaling(self, workers):
@@ -103,7 +103,7 @@ class Cluster:
 
 
 @contextmanager
-def cluster(head_cpus, dashboard=False, workers=0):
+def cluster(head_cpus, dashboard=False, workers=None):
     """The head asks no metadata address if its HOME has this file, and nodes stay on loopback."""
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory("", "c", "/tmp", True))
@@ -113,6 +113,6 @@ def cluster(head_cpus, dashboard=False, workers=0):
         quiet = {"HOME": folder, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
         stack.enter_context(patch.dict(os.environ, quiet | quick))
         running = Cluster(stack, folder)
-        with patch.dict(os.environ, FAKE if workers else {}):
+        with patch.dict(os.environ, FAKE if workers is not None else {}):
             running.start_head(head_cpus, dashboard, workers)
         yield running

@@ -67,6 +67,14 @@ def test_a_sweep_scales_from_zero_loses_a_node_and_scales_back():
     assert used and not any(node.endswith("00000") for node in used)  # the head's
 
 
+def test_maths_does_not_wait_for_ever_where_no_node_can_come():
+    addbo("run", write_study(CODE, optimizer="model.Where"), *ALONE, "budget.trials=0", "out=s")
+    with cluster(head_cpus=0, workers=0) as nodes:
+        joining = "ray=cluster", f"ray.address={nodes.address}", "ray.upload=false"
+        refused = addbo("resume", "s", *joining, "budget.trials=1", ok=False)
+    assert "the autoscaler can add none" in refused.stderr and not trials_in("s")
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_the_docs_commands_start_a_cluster_in_a_fresh_home_and_gpu_trials_share_no_process():
     """But for the worker's line: `ray start` joins no cluster while Ray is held to loopback."""

@@ -76,6 +76,17 @@ class Wait:
                 self._hopeful = now
             elif now > self._hopeful + _VERDICT:
                 raise UserError(
-                    f"a trial needs {_text(self.needs)}, but no node has that, "
+                    f"the study needs {_text(self.needs)}, but no node has that, "
                     "and the autoscaler can add none, or is at its limit. If that passes, resume"
                 )
+
+
+def await_cpus() -> None:
+    """Asks the autoscaler for a node, but does not queue for it behind trials."""
+    demand, wait = ray.remote(num_cpus=1)(lambda: None).remote(), Wait(Needs())
+    try:
+        while not room(wait.needs):
+            wait.check()
+            time.sleep(0.2)
+    finally:
+        ray.cancel(demand)

@@ -17,7 +17,9 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from orchestrator.execution.ray.capacity import await_cpus, room
 from orchestrator.execution.ray.internals import can_grow
+from orchestrator.execution.settings import Needs
 from orchestrator.gp.runtime import one_thread
 
 
@@ -60,29 +62,21 @@ class RayFanOut:
         self._booked: tuple[str, float] | None = None
 
     def _look_at_cluster(self) -> None:
+        if (grows := can_grow()) and not room(Needs()):
+            await_cpus()
         nodes = [node for node in ray.nodes() if node["Alive"]]
         cpus = max(int(sum(node["Resources"].get("CPU", 0) for node in nodes)), 1)
         own, share = f"node:{nodes[0]['NodeManagerAddress']}", 1 / (cpus + 0.5)
         ours = self.sharers > 1 or ray.available_resources().get(own, 0) >= share  # not a user's
-        able, grows = [n["NodeID"] for n in nodes if n["Resources"].get("CPU")], can_grow()
-        if len(nodes) == 1 and ours and (able or not grows):
+        if len(nodes) == 1 and ours:
             self._window, self._booked, self._places = math.inf, (own, share), cycle([{}])
         else:
-            used = (
-                ([node for node in able if node in list(self.recent)] or able[:1])
-                if grows
-                else able
-            )
-            near = (
-                {"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=True)}
-                for node in used
-            )
-            places: Any = list(near) or [{"num_cpus": int(bool(grows))}]  # which asks for a node
-            self._window, self._booked, self._places = (
-                max(cpus // self.sharers, 1),
-                None,
-                cycle(places),
-            )
+            used = [node["NodeID"] for node in nodes if node["Resources"].get("CPU")]
+            if grows:
+                used = [node for node in used if node in list(self.recent)] or used[:1]
+            near = (NodeAffinitySchedulingStrategy(node, soft=True) for node in used)
+            self._places = cycle([{"scheduling_strategy": own} for own in near] or [{}])
+            self._window, self._booked = max(cpus // self.sharers, 1), None
         self._stale = time.monotonic() + 2
 
     def __call__(

@@ -60,13 +60,19 @@ def _gcs() -> Any:
     return vars(worker.global_worker)["gcs_client"]
 
 
+def _status() -> Any:
+    reply = vars(autoscaler_pb2)["GetClusterStatusReply"]
+    return reply.FromString(_gcs().get_cluster_status(timeout_s=30))
+
+
 def can_grow() -> bool | None:
     """Whether an autoscaler can add nodes. None until the older one has first spoken.
 
-    That one also watches a plain cluster, where it names each node's type after the node.
+    Both also watch a plain cluster. There the newer one finds no instance behind any node, and the
+    older one names each node's type after the node.
     """
     if is_autoscaler_v2():
-        return True
+        return any(node.instance_id for node in _status().cluster_resource_state.node_states)
     status = _gcs().internal_kv_get(ray_constants.DEBUG_AUTOSCALING_STATUS.encode(), None)
     kinds = json.loads(status or "{}").get("autoscaler_report", {}).get("active_nodes")
     return any(not kind.startswith("node_") for kind in kinds) if kinds else None
@@ -74,9 +80,5 @@ def can_grow() -> bool | None:
 
 def hopeless_requests() -> list[dict[str, float]]:
     """The waiting tasks' needs for which the newer autoscaler can add no node."""
-    reply = vars(autoscaler_pb2)["GetClusterStatusReply"].FromString(
-        _gcs().get_cluster_status(timeout_s=30)
-    )
-    return [
-        dict(own.resources_bundle) for own in reply.autoscaling_state.infeasible_resource_requests
-    ]
+    requests = _status().autoscaling_state.infeasible_resource_requests
+    return [dict(own.resources_bundle) for own in requests]
