@@ -10,11 +10,14 @@ from typing import Any
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Run
+from mlflow.environment_variables import MLFLOW_HTTP_REQUEST_TIMEOUT
 from mlflow.exceptions import MlflowException
 
 from orchestrator.errors import UserError
 from orchestrator.integrations.mlflow.settings import SQLITE
 from orchestrator.integrations.mlflow.tracker import KEY
+
+_UPLOAD = 300  # seconds: a server answers an upload only once it has passed the file on
 
 
 @cache
@@ -81,3 +84,12 @@ def put_table(
     """`log_table` appends, which a repeat would double, so this writes its format whole."""
     client.log_text(run, json.dumps({"columns": columns, "data": data}), name)
     client.set_tag(run, "mlflow.loggedArtifacts", json.dumps([{"path": name, "type": "table"}]))
+
+
+def put_file(client: MlflowClient, run: str, file: Path, place: str | None) -> None:
+    usual = MLFLOW_HTTP_REQUEST_TIMEOUT.get()
+    MLFLOW_HTTP_REQUEST_TIMEOUT.set(max(usual, _UPLOAD))
+    try:
+        client.log_artifact(run, str(file), place)
+    finally:
+        MLFLOW_HTTP_REQUEST_TIMEOUT.set(usual)

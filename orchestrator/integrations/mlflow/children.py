@@ -10,7 +10,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
 
 from orchestrator.analysis.progress import Progress
-from orchestrator.integrations.mlflow.backend import every_run, find_or_create
+from orchestrator.integrations.mlflow.backend import every_run, find_or_create, put_file
 from orchestrator.integrations.mlflow.keys import safe_key
 from orchestrator.integrations.mlflow.tracker import KEY, OPEN, TRIAL, trial_tags
 from orchestrator.space.parameters import as_text
@@ -83,4 +83,4 @@ class TrialRuns:
         )
         for file in files:
             place = file.parent.relative_to(trial.dir or file.parent).as_posix()
-            client.log_artifact(own, str(file), None if place == "." else place)
+            put_file(client, own, file, None if place == "." else place)
