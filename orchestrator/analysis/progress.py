@@ -12,7 +12,7 @@ from orchestrator.errors import UserError
 from orchestrator.problem.goal import NOISE_FREE
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import is_running
-from orchestrator.storage.sweep import Sweep
+from orchestrator.storage.sweep import Sweep, is_sweep
 from orchestrator.trial import Trial
 
 _RESULTS = "best_value", "simple_regret", "hypervolume", "front_size", "n_feasible"
@@ -105,10 +105,13 @@ class Progress:
 
 def state_of(ledger: Ledger) -> str:
     """In one word. An "open" study has no objective of its own."""
-    if ledger.store.folder and is_running(ledger.store.folder):
+    folder, metadata = ledger.store.folder, ledger.store.metadata
+    if folder and is_running(folder):
         return "running"
-    if (metadata := ledger.store.metadata).ended:
+    if metadata.ended:
         return metadata.ended.status
+    if folder and is_sweep(folder.parent) and is_running(folder.parent):
+        return "waiting"
     task = (metadata.config or {}).get("task", {})
     return "interrupted" if any(map(task.get, ("_target_", "function", "command"))) else "open"
 

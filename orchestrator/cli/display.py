@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 _ADVICE = {
     "running": "",
+    "waiting": " for its turn in the sweep",
     "interrupted": ": `addbo resume` continues it",
     "open": ": `addbo ask` and `addbo tell` add trials",
 }

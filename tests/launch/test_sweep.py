@@ -76,3 +76,14 @@ def test_later_commands_find_their_studies_and_label_the_new_ones():
     addbo(*sweep, "task.dim=30", "budget.trials=2")
     rows = list(csv.DictReader(addbo("export", "s").stdout.splitlines()))
     assert [row["setting:task.dim"] for row in rows] == ["24"] * 5 + ["30"] * 2
+
+
+def test_a_study_waits_for_its_turn_only_while_its_sweep_runs():
+    write_study("import time\ndef loss(params):\n    time.sleep(600)", optimizer="random")
+    with started("run", "-m", "study.yaml", *ALONE, "seed=0,1", "out=s") as process:
+        until(lambda: any(trials_in(folder) for folder in Path("s").glob("seed*")))
+        first, second = addbo("status", "s").stdout.splitlines()[2:]
+        assert "running" in first and "waiting" in second
+        process.kill()
+        until(lambda: not process.family())
+    assert addbo("status", "s").stdout.count("interrupted") == 2
