@@ -161,7 +161,8 @@ def large() -> Figures:
     took: dict[str, list[float]] = {"status": [], "best": [], "resume": []}
     with TemporaryDirectory() as scratch:
         space = {f"x{i}": {"float": [0, 1]} for i in range(50)}
-        Path(scratch, "model.py").write_text("def loss(params):\n    return sum(params.values())")
+        code = "def loss(params):\n    return sum((x - 0.3) ** 2 for x in params.values())"
+        Path(scratch, "model.py").write_text(code)
         Path(scratch, "study.yaml").write_text(
             json.dumps({"task": {"function": "model.py:loss", "space": space}})
         )
