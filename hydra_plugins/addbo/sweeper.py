@@ -43,6 +43,9 @@ class AddboSweeper(Sweeper):
     def compose(self, overrides: list[str]) -> DictConfig:
         return self.loader.load_sweep_config(self.master, overrides)
 
+    def is_group(self, key: str) -> bool:
+        return bool(self.loader.get_group_options(key.lstrip("+").partition("@")[0]))
+
     def launch(self, overrides: list[list[str]], first: int, around: Callable[..., Any]) -> Any:
         self.around[:] = [around]
         return self.jobs.launch(overrides, first)

@@ -20,7 +20,7 @@ from orchestrator.analysis.answer import (
 from orchestrator.analysis.progress import state_of
 from orchestrator.cli import display, shipping
 from orchestrator.errors import UserError, printable, whole
-from orchestrator.integrations.hydra.overrides import overrides
+from orchestrator.integrations.hydra.overrides import replayed
 from orchestrator.space.parameters import with_unit
 from orchestrator.storage.exchange.table import write_csv
 from orchestrator.storage.ledger import Ledger
@@ -77,8 +77,7 @@ def best(
         records = [record(ledger, trial) for trial in trials]
         print(json.dumps(records if whole_front else records[0]))
     elif as_overrides:
-        metadata = ledger.store.metadata
-        print("\n".join([*(metadata.fixed or ()), *overrides(trials[0].plain, metadata.written)]))
+        print("\n".join(replayed(trials[0], ledger.store.metadata)))
     for trial in trials if plain else ():
         _print_trial(ledger, trial)
     asked = which["recommended"] or which["simplified"] or which["trial"] is not None

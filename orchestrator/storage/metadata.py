@@ -77,6 +77,7 @@ class Metadata:
     elapsed: float = 0  # seconds of running, over all runs
     forgiven: int = 0  # failures before this trial are blamed on the objective
     fixed: list[str] | None = None  # the sweeper's overrides that are not swept
+    earlier_fixed: list[Any] = field(default_factory=list)  # pairs: a last trial, and those till it
     # For each of its choices and options, the text in an override and the value that it stands for.
     written: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
     checks: list[dict[str, Any]] = field(default_factory=list)  # each `confirm` and `simplify`

@@ -9,6 +9,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from helpers import addbo, runs_in, trials_in
 from orchestrator import Choice, Float, Int, Study
 from orchestrator.integrations.hydra.search import Search
+from orchestrator.storage.ledger import Ledger
+from orchestrator.trial import Outcome
 
 APP = """
 import hydra
@@ -173,6 +175,65 @@ def test_a_training_app_starts_from_its_own_config_and_its_best_trial_replays():
     results = yaml.safe_load(Path("out/optimization_results.yaml").read_text())
     assert results["best_params"]["sizes"] == [64, 64]
     assert "hydra.sweeper.out" in addbo("resume", "out", ok=False).stderr
+
+
+QUIET = "hydra/sweeper=addbo", "hydra.sweeper.mlflow=false"
+FRAGILE = """
+import hydra, os
+
+class Odd(Exception):
+    def __init__(self, a, b):
+        super().__init__(f"odd {a}")
+
+@hydra.main(config_path="conf", config_name="config", version_base=None)
+def main(config):
+    if config.x == 3:
+        raise Odd(3, 4)
+    return os._exit(9) if config.x == 1 else config.x
+
+if __name__ == "__main__":
+    main()
+"""
+
+
+def test_a_crash_or_an_odd_exception_under_joblib_fails_one_trial():
+    queue = "hydra.sweeper.enqueue=[{x:0},{x:1},{x:2},{x:3}]", "hydra.sweeper.n_trials=4"
+    workers = "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"
+    done = app(*QUIET, *workers, *queue, "x=range(0,9)", code=FRAGILE)
+    assert done.returncode == 0, done.stderr
+    errors = [trial.error for trial in trials_in("out")]
+    assert errors == [None, "its process crashed or was killed", None, "Odd: odd 3"]
+    assert "line 11, in main" in Path("out/3/app.log").read_text()
+
+
+def test_a_resumed_batch_leaves_a_finished_trials_folder_alone():
+    arguments = *QUIET, "x=interval(0,1)"
+    app(*arguments, "hydra.sweeper.n_trials=0")
+    ledger = Ledger.open("out")
+    _, finished = ledger.ask("runner"), ledger.ask("runner")
+    ledger.tell(finished.id, Outcome(1.0))
+    assert not app(*arguments, "hydra.sweeper.n_trials=3").returncode
+    assert sorted(folder.name for folder in Path("out").glob("[0-9]")) == ["0", "2"]
+
+
+def test_a_key_that_was_fixed_keeps_that_value_in_earlier_trials():
+    app(*QUIET, "x=interval(0,1)", "extra=7", "+note=a", "hydra.sweeper.n_trials=1")
+    app(*QUIET, "x=interval(0,6)", "extra=range(7,9)", "+note=b", "hydra.sweeper.n_trials=2")
+    assert Study.open("out").best.params == {"x": 0, "extra": 7}
+    assert addbo("best", "out", "--as-overrides").stdout.split() == ["extra=7", "+note=a", "x=0.0"]
+    assert "+note=b" in addbo("best", "out", "--as-overrides", "--trial", 1).stdout
+
+
+def test_groups_may_be_mandatory_used_twice_or_settled():
+    config = "defaults:\n- _self_\n- db: ???\n- db@spare: good\n"
+    Path("conf/db").mkdir(parents=True)
+    Path("conf/db/cached.yaml").write_text("name: cached\nmb: 3")
+    arguments = *QUIET, "x=interval(0,1)", "db@spare=good,cached"
+    first = app(*arguments, "db=good,cached", "hydra.sweeper.n_trials=2", config=config)
+    assert first.returncode == 0, first.stderr
+    assert trials_in("out")[0].params == {"x": 0, "db@spare": "good", "db": "good"}
+    later = app(*arguments, "db=cached", "db.mb=5", "hydra.sweeper.n_trials=3", config=config)
+    assert later.returncode == 0 and len(trials_in("out", "done")) == 3, later.stderr
 
 
 @pytest.mark.parametrize(

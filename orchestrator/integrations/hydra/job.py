@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pickle
 import socket
 import time
 from collections.abc import Callable
@@ -62,7 +63,12 @@ class Batch:
             with as_running(trial, address.report if reachable else unheard, self.tracker):
                 result = main()
         except Exception as error:
+            log.exception("trial %d raised an error", trial.id)
             tell(failure(error))
+            try:  # a launcher that cannot bring it back would end the sweep
+                pickle.loads(pickle.dumps(error))
+            except Exception:
+                raise RuntimeError(failure(error).error) from None
             raise
         tell(judge(self.goal, result))
         return result

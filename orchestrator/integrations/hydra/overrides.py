@@ -5,6 +5,8 @@ import re
 from typing import Any
 
 from orchestrator.errors import UserError
+from orchestrator.storage.metadata import Metadata
+from orchestrator.trial import Trial
 
 _WORD = r"[a-zA-Z_][\w-]*"
 _KEY = re.compile(rf"(\+\+?)?({_WORD}|\d+)([./@]({_WORD}|\d+))*", re.ASCII)
@@ -38,3 +40,12 @@ def overrides(params: dict[str, Any], written: dict[str, dict[str, list[Any]]]) 
         else override(name, value)
         for name, value in params.items()
     ]
+
+
+def replayed(trial: Trial, metadata: Metadata) -> list[str]:
+    """Those that the trial got: a key that is swept today may then have been fixed."""
+    then = (own for last, own in metadata.earlier_fixed if trial.id <= last)
+    fixed = next(then, metadata.fixed or [])
+    held = {text.partition("=")[0] for text in fixed}
+    params = {name: value for name, value in trial.plain.items() if name not in held}
+    return [*fixed, *overrides(params, metadata.written)]

@@ -1,13 +1,16 @@
 """Reads the search grammar of Hydra's Optuna sweeper as a space."""
 
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from enum import Enum
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Transformer
+from hydra.errors import ConfigCompositionException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -62,7 +65,7 @@ class Search:
         self.space: dict[str, Parameter] = {}
         self.fixed: list[str] = []
         self.written: dict[str, dict[str, list[Any]]] = {}  # see `Metadata`
-        for own in {own.key_or_group: own for own in given}.values():
+        for own in {(own.key_or_group, own.package): own for own in given}.values():
             if own.is_sweep_override():
                 self.space[own.get_key_element()] = self._parameter(own)
             elif before := (swept or {}).get(key := own.get_key_element()):
@@ -96,22 +99,39 @@ class Search:
             options[json.dumps(text if isinstance(value, list | dict) else value)] = [text, value]
         return Choice([json.loads(option) for option in options])
 
-    def fit_to(self, compose: Compose, when: Any) -> None:
-        """Takes the app's own values as defaults. A key exists under the options that have it."""
+    def _own(self, compose: Compose, groups: list[str]) -> tuple[dict[str, str], DictConfig]:
+        """The app's config, and the options that it takes for that: those of the groups that are
+        settled, and the first of each group that it leaves open."""
+        firsts = {key: f"{key}={next(iter(self.written[key].values()))[0]}" for key in groups}
+        chosen = {key: firsts[key] for key in groups if len(self.written[key]) == 1}
+        while True:
+            try:
+                return chosen, compose([*self.fixed, *chosen.values()])
+            except ConfigCompositionException as error:
+                lacking = re.match(r"You must specify '(.*?)'", str(error))
+                if not lacking or lacking[1] not in firsts.keys() - chosen.keys():
+                    raise
+                chosen[lacking[1]] = firsts[lacking[1]]
+
+    def fit_to(self, app: Any, when: Any, earlier: Sequence[Override] = ()) -> None:
+        """Takes the app's own values as defaults, or those at which `earlier` overrides held a key.
+
+        A key exists under the options that have it.
+        """
         if not isinstance(when := when or {}, Mapping):
             raise UserError("`when` maps a key to its condition, like {momentum: {solver: sgd}}")
         for key in when:
             one_of("key in `when`", key, self.space)
-        own, variants = compose(self.fixed), {}
-        for group in (
-            key
-            for key in self.written
-            if key.lstrip("+") in own.hydra.runtime.choices or key[0] == "+"
-        ):
-            options = self.written[group].values()  # composing each also finds a mistyped one
-            variants[group] = {
-                text: compose([*self.fixed, f"{group}={text}"]) for text, _ in options
+        groups = [key for key in self.written if app.is_group(key) or key[0] == "+"]
+        chosen, own = self._own(app.compose, groups)
+        variants = {  # composing each also finds a mistyped option
+            group: {
+                text: app.compose([*self.fixed, *(chosen | {group: f"{group}={text}"}).values()])
+                for text, _ in self.written[group].values()
             }
+            for group in groups
+        }
+        held = {own.get_key_element(): own.value() for own in earlier}
         every = [own, *(config for configs in variants.values() for config in configs.values())]
         for key, parameter in self.space.items():
             values = [
@@ -121,6 +141,7 @@ class Search:
                 known = dotted_keys(OmegaConf.to_container(own))  # type: ignore[arg-type]
                 raise unknown("key", key, [k for k in known if not k.startswith("hydra")])
             condition = when.get(key) or (self._owners(key, variants) if key[0] != "+" else None)
+            values = [held[key]] if key in held else values
             default = self._default(key, values[0]) if values else NO_DEFAULT
             self.space[key] = replace(parameter, default=default, when=condition or None)
 
@@ -137,9 +158,11 @@ class Search:
         return found
 
     def _default(self, key: str, value: Any) -> Any:
-        for option, (_, meant) in self.written.get(key, {}).items():
-            if isinstance(meant, list | dict) and meant == value:
-                value = json.loads(option)
+        """A structured config has converted its value, as to an enum or a path."""
+        typed = value.name if isinstance(value, Enum) else str(value)
+        for option, (text, meant) in self.written.get(key, {}).items():
+            if text == typed or (isinstance(meant, list | dict) and meant == value):
+                return json.loads(option)
         with suppress(UserError):
             return member(self.space[key], value)
         return NO_DEFAULT

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hydra.core.utils import JobStatus
 from omegaconf import OmegaConf
 
 from orchestrator.analysis.answer import as_written, outside, results, why_none
@@ -14,7 +13,8 @@ from orchestrator.execution.evaluator import Tracker
 from orchestrator.execution.loop import Batches
 from orchestrator.execution.reports import Address
 from orchestrator.execution.settings import MAX_PARALLEL, Budget
-from orchestrator.integrations.hydra.job import Batch, failure
+from orchestrator.integrations.hydra.batches import launch_batch
+from orchestrator.integrations.hydra.job import Batch
 from orchestrator.integrations.hydra.search import Search, from_search_space
 from orchestrator.integrations.mlflow.settings import MlflowSettings
 from orchestrator.launch.run import Run, execute
@@ -22,7 +22,6 @@ from orchestrator.launch.warm_start import warm_start
 from orchestrator.optimizers import registry
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
-from orchestrator.problem.results import judge
 from orchestrator.space.space import Space
 from orchestrator.stopping.rule import stopping_for
 from orchestrator.storage.continuing import begin
@@ -54,13 +53,16 @@ def _search(settings: Mapping[str, Any], arguments: list[str], app: Any, out: Pa
             "custom_search_space needs Optuna's trial. Write each range under `params`, and each "
             "`if` under `when`, like when: {momentum: {solver: sgd}}"
         )
-    swept = Ledger.open(out).space.parameters if (out / FILE_NAME).exists() else {}
+    swept, earlier = {}, []
+    if (out / FILE_NAME).exists():
+        swept, before = (ledger := Ledger.open(out)).space.parameters, ledger.store.metadata
+        earlier = [text for _, own in before.earlier_fixed for text in own] + (before.fixed or [])
     listed = [from_search_space(*pair) for pair in (settings["search_space"] or {}).items()]
     listed += [f"{key}={value}" for key, value in (settings["params"] or {}).items()]
     search = Search(app.parse(listed + arguments), swept)
     if not search.space:
         raise UserError("there is nothing to tune. Give a range, like 'x=interval(0,1)'")
-    search.fit_to(app.compose, settings["when"])
+    search.fit_to(app, settings["when"], app.parse(earlier))
     return search
 
 
@@ -77,7 +79,7 @@ def _seed(settings: Mapping[str, Any]) -> Any:
 def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
     """Runs the study in batches, because a launcher returns only when all its jobs have ended.
 
-    `app` is the plugin, which can `parse`, `compose` and `launch`, and has a `folder`.
+    `app` is the plugin, which can `parse`, `compose` and `launch`, and has `is_group` and `folder`.
     """
     out = Path(settings["out"] or app.folder).absolute()
     seed, search = _seed(settings), _search(settings, arguments, app, out)
@@ -90,14 +92,8 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
     stopping = stopping_for(problem.goal, settings["early_stopping"])
 
     def evaluate(trials: list[Trial], tracker: Tracker | None) -> list[Outcome]:
-        first = trials[0].id
-        batch = Batch(dict(enumerate(trials, first)), problem.goal, Address.of(ledger), tracker)
-        return [
-            judge(problem.goal, job.return_value)
-            if job.status == JobStatus.COMPLETED
-            else failure(job._return_value)
-            for job in app.launch(list(map(search.overrides, trials)), first, batch.run)
-        ]
+        context = Batch({t.id: t for t in trials}, problem.goal, Address.of(ledger), tracker)
+        return launch_batch(app, search, context, ledger)
 
     run = Run(
         evaluator=Batches(evaluate),
@@ -119,6 +115,9 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
                 "the fixed overrides were %s, and earlier results still count", before.fixed
             )
             ledger.store.record_change("overrides", before.fixed, search.fixed)
+            ended = [t.id for t in ledger.trials() if t.status != "pending"]
+            period = [max(ended, default=-1), before.fixed]
+            ledger.store.update(earlier_fixed=[*before.earlier_fixed, period])
         written = {key: before.written.get(key, {}) | own for key, own in search.written.items()}
         ledger.store.update(fixed=search.fixed, written=written, name=settings["study_name"])
         ledger.set_stopping(stopping)
