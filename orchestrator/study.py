@@ -271,7 +271,7 @@ class Study:
 
     @property
     def recommended(self) -> Trial | None:
-        """Under noise, the model's pick among those that probably meet the limits. Else `best`."""
+        """The confirmed trial; else, under noise, the model's pick; else `best`."""
         from orchestrator.analysis.pick import Pick
 
         pick = (best := self.best) and Pick.of(self._ledger, self._insights())

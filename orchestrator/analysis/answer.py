@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from typing import Any
 
+from orchestrator.optimizers.checks import Confirmation
 from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import same, with_unit
 from orchestrator.storage.ledger import Ledger
@@ -27,7 +28,7 @@ def why_none(ledger: Ledger) -> str:
     if not any(trial.status == "done" for trial in ledger.trials()):
         return "no trial has succeeded yet"
     if ledger.goal.relative and not ledger.baseline:
-        return "the limits depend on the defaults, which have given no result yet"
+        return "the limits depend on the defaults, which have given no result yet. They run next"
     miss: Any = ledger.nearest_miss()
     broken = ", and ".join(ledger.goal.broken(miss, ledger.baseline))
     return f"no trial is feasible yet. The nearest miss is trial {miss.id}, which breaks {broken}"
@@ -45,6 +46,16 @@ def outside(ledger: Ledger, trial: Trial) -> str | None:
     return note + (
         f". The best inside it is trial {best.id}, with {best.value:.6g}" if best else ""
     )
+
+
+def front_outside(ledger: Ledger) -> str | None:
+    """The same for the best trial, or for the front."""
+    if not (strays := [trial for trial in ledger.front() if ledger.problem.outside(trial)]):
+        return None
+    if not ledger.goal.several or len(strays) == 1:
+        return outside(ledger, strays[0])
+    listed = ", ".join(str(trial.id) for trial in strays[:10]) + ", ..." * bool(strays[10:])
+    return f"{len(strays)} trials of the front lie outside today's space: {listed}"
 
 
 def is_current(ledger: Ledger, check: dict[str, Any]) -> bool:
@@ -70,6 +81,19 @@ def checked(ledger: Ledger, kind: str) -> Any:
         ):
             return found
     return None
+
+
+def standing(ledger: Ledger) -> Confirmation | None:
+    """The result of `confirm`, unless the search has moved on or too few reruns succeeded."""
+    confirms = [own for own in ledger.store.metadata.checks if own["kind"] == "confirm"]
+    for check in (own for own in reversed(confirms) if is_current(ledger, own)):
+        if isinstance(found := ledger.replay(check), Confirmation) and found.pairs > 1:
+            return found
+    return None
+
+
+def count_feasible(ledger: Ledger) -> int:
+    return sum(bool(trial.feasible and not trial.check) for trial in ledger.trials())
 
 
 def differing(ledger: Ledger, trial: Trial) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -113,7 +137,7 @@ def headline(ledger: Ledger) -> str:
 def savings(ledger: Ledger) -> str | None:
     """What early stopping has saved, if it is on and any steps were reported."""
     curves = ledger.curves()
-    if not (rule := ledger.stopping) or not (spent := curves.spent()):
+    if not (rule := ledger.stopping) or not (spent := ledger.steps()):
         return None
     stopped = [trial for trial in ledger.trials() if trial.status == "stopped"]
     saved = sum(max(rule.max_step - curves.of(trial.id).last_step, 0) for trial in stopped)

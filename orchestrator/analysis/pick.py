@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from orchestrator.analysis.answer import standing
 from orchestrator.analysis.insight import Insight
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Trial
@@ -18,11 +19,17 @@ class Pick:
     trial: Trial
     expected: float
     chance: float | None  # that a rerun meets the limits, if there are any
+    confirmed: bool = False  # then `expected` is the mean of its reruns
 
     @classmethod
     def of(cls, ledger: Ledger, insights: dict[str, Insight]) -> "Pick | None":
-        """None without noise, without a feasible trial, and with several objectives."""
+        """A trial that `confirm` has borne out comes first.
+
+        Else None without noise, without a feasible trial, and with several objectives.
+        """
         lead, trials = insights.get(ledger.goal.objectives[0].name), ledger.trials()
+        if (found := standing(ledger)) and found.high >= 0 and 2 * found.feasible > found.pairs:
+            return cls(trials[found.trial], found.value, None, confirmed=True)
         if (
             not lead
             or not ledger.best()
@@ -42,6 +49,8 @@ class Pick:
         return cls(trials[rows[top]], float(lead.values(fitted)[top]), chance)
 
     def __str__(self) -> str:
+        if self.confirmed:
+            return f"trial {self.trial.id}, whose reruns by `confirm` gave {self.expected:.6g}"
         odds = self.chance and f", and gives a rerun a {self.chance:.0%} chance to meet the limits"
         return (
             f"trial {self.trial.id}, which gave {self.trial.value:.6g}. The model cannot explain "

@@ -50,7 +50,7 @@ class Progress:
         return self
 
     def _work(self, trial: Trial, max_step: float) -> dict[str, float]:
-        last = self.ledger.curves().of(trial.id).last_step
+        last = 0 if trial.check else self.ledger.curves().of(trial.id).last_step
         self._steps["steps"] += last
         self._steps["steps_saved"] += max(max_step - last, 0) * (trial.status == "stopped")
         return self._steps

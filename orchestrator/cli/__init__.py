@@ -59,7 +59,7 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     command(inspect.status)
     best = command(inspect.best)
     which, forms = best.add_mutually_exclusive_group(), best.add_mutually_exclusive_group()
-    which.add_argument("--recommended", action="store_true", help="under noise, the model's pick")
+    which.add_argument("--recommended", action="store_true", help="confirmed, or the model's pick")
     which.add_argument("--simplified", action="store_true", help="what `simplify` found")
     which.add_argument("--trial", type=int, metavar="ID", help="that one")
     forms.add_argument("--command", action="store_true", help="its command line and environment")

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING
 
 from orchestrator.analysis.answer import (
     checked,
+    count_feasible,
     differing,
+    front_outside,
     limits,
-    outside,
     results,
     savings,
     shown,
     stale_checks,
+    standing,
     tally,
     why_none,
 )
@@ -60,6 +62,8 @@ def _short(value: object) -> str:
 
 def recommendation(ledger: Ledger, *, always: bool = False) -> "Pick | None":
     """The model is slow to load, so it is asked only if `auto` has seen noise."""
+    found, best = standing(ledger), ledger.best()
+    always = always or bool(found and best and found.trial != best.id)
     if not (always or (ledger.state().noisy and not is_early(ledger))) or ledger.goal.several:
         return None
     from orchestrator.analysis.insight import Insight
@@ -86,8 +90,7 @@ def simplification(ledger: Ledger, result: Simplification) -> None:
 def _result(ledger: Ledger, progress: Progress) -> None:
     goal, front = ledger.goal, ledger.front()
     if goal.limits:
-        feasible = sum(bool(trial.feasible) for trial in ledger.trials())
-        _line("Feasible", f"{feasible} with {' and '.join(limits(ledger))}")
+        _line("Feasible", f"{count_feasible(ledger)} with {' and '.join(limits(ledger))}")
     if not front:
         if goal.limits:
             _line("Front" if goal.several else "Best", why_none(ledger))
@@ -119,12 +122,12 @@ def _result(ledger: Ledger, progress: Progress) -> None:
             simplification(ledger, simplified)
         if note := stale_checks(ledger):
             _line("", note)
-        if note := outside(ledger, best):
-            _line("Outside", note)
         if pick := recommendation(ledger):
             _line("Recommend", str(pick))
         for sentence in islice(pressed(ledger), 5):
             _line("Bound", sentence)
+    if note := front_outside(ledger):
+        _line("Outside", note)
 
 
 def _structure(ledger: Ledger) -> None:
@@ -158,7 +161,8 @@ def summary(ledger: Ledger, *, changes: bool = False) -> None:
     if queue := ledger.store.metadata.queue:
         _line("Queue", f"{len(queue)} trials come next")
     if check := ledger.open_check():
-        _line("Check", f"{check['kind']} has not ended: repeat it, or resume the study")
+        advice = "" if state == "running" else ": repeat it, or resume the study"
+        _line("Check", f"{check['kind']} has not ended{advice}")
     if saved := savings(ledger):
         _line("Steps", saved)
     _result(ledger, progress := Progress(ledger).update())

@@ -171,7 +171,7 @@ class _Scheduler:
             return self.ledger.ask_for_check("runner")
         if spent := self.budget.spent(self.ledger, time.monotonic() - self.began, in_flight):
             self.reason = spent
-        elif self.budget.steps < math.inf and self.succeeded and not self.ledger.curves().spent():
+        elif self.budget.steps < math.inf and self.succeeded and not self.ledger.steps():
             self.reason = self.failure = "the budget is in steps, but the trials report none"
         elif self.diverged >= 2 * _PATIENCE and not self.succeeded:
             self.reason = self.failure = f"the curves of all {self.diverged} trials turned to NaN"

@@ -39,7 +39,7 @@ class Budget:
             return "the budget of trials is spent"
         if elapsed >= self.seconds:
             return "the budget of time is spent"
-        if self.steps < math.inf and ledger.curves().spent() >= self.steps:
+        if self.steps < math.inf and ledger.steps() >= self.steps:
             return "the budget of steps is spent"
         if self.patience < math.inf and _fruitless(ledger) >= self.patience:
             return f"the last {self.patience} trials brought no gain"

@@ -50,6 +50,7 @@ def _new(ledger: Ledger, kind: str, size: int) -> Check:
 
 def check(ledger: Ledger, run: Run, kind: str, size: int) -> Any:
     """The caller has claimed the study. None if its trials are now for someone else to run."""
+    run.check(ledger.stopping)
     store = ledger.store
     checks, last = store.metadata.checks, ledger.open_check()
     if last and last["kind"] == kind and size != (begun := last.get("pairs") or last["trials"]):

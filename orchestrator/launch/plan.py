@@ -37,6 +37,9 @@ class Plan:
     mlflow: MlflowSettings
     stopping: EarlyStopping | None
 
+    def __post_init__(self) -> None:
+        self.run.check(self.stopping)
+
     @contextmanager
     def opened(self) -> Iterator[Ledger]:
         """The study, claimed, with any changed settings recorded in it."""

@@ -18,6 +18,7 @@ from orchestrator.integrations.mlflow.follower import follow
 from orchestrator.integrations.mlflow.settings import destination
 from orchestrator.integrations.mlflow.tracker import TrialTracker
 from orchestrator.optimizers.protocol import FanOut, in_process
+from orchestrator.stopping.rule import EarlyStopping
 from orchestrator.storage.ledger import Ledger
 
 
@@ -34,6 +35,10 @@ class Run:
     callbacks: Sequence[loop.Callback] = ()
     followed: bool = False  # by the mirror of its sweep
     users: bool = True  # whether the trials are the user's code, which may log to MLflow
+
+    def check(self, stopping: EarlyStopping | None) -> None:
+        if stopping and isinstance(self.evaluator, Evaluator) and self.evaluator.repeats > 1:
+            raise UserError("early_stopping cannot take repeats: a trial has one curve")
 
     def has_work(self, ledger: Ledger) -> bool:
         spent = self.budget.spent(ledger, ledger.store.metadata.elapsed)
@@ -57,6 +62,7 @@ def execute(
     ledger: Ledger, run: Run, display: AbstractContextManager[None] | None = None
 ) -> Result:
     """Runs a study whose folder the caller has claimed. `display` is entered around the trials."""
+    run.check(ledger.stopping)
     tracked = [ledger.store.on_disk()] if run.mlflow and not run.followed else []
     if tracked:
         destination(ledger.store)
@@ -67,8 +73,6 @@ def execute(
             failure = loop.run_batches(ledger, evaluate_all, run.budget, run.parallel)
         elif run.evaluator:
             evaluator = replace(run.evaluator, goal=ledger.goal, study=ledger.store.folder)
-            if evaluator.repeats > 1 and ledger.stopping:
-                raise UserError("early_stopping cannot take repeats: a trial has one curve")
             counted = math.inf if run.budget.steps < math.inf else None
             last = ledger.stopping.max_step if ledger.stopping else counted
             evaluator = replace(evaluator, reports=ledger.report, max_step=last)

@@ -9,9 +9,13 @@ import numpy as np
 
 from orchestrator.errors import UserError
 from orchestrator.problem.goal import Goal
-from orchestrator.space.parameters import count
+from orchestrator.space.parameters import count, same
 from orchestrator.space.space import Params, Space
 from orchestrator.trial import Trial
+
+
+def _baseline(space: Space) -> Params:
+    return space.with_defaults(np.full(space.domain.dim, 0.5))
 
 
 @dataclass(frozen=True)
@@ -31,10 +35,22 @@ class Problem:
     @cached_property
     def baseline(self) -> Params:
         """What `default` in an outcome constraint refers to. The centre fills any gaps."""
-        return self.space.with_defaults(np.full(self.space.domain.dim, 0.5))
+        return _baseline(self.space)
+
+    @cached_property
+    def _baselines(self) -> list[str]:
+        return [json.dumps(_baseline(space)) for space in (*self.earlier, self.space)]
 
     def is_baseline(self, trial: Trial) -> bool:
-        return self.goal.relative and trial.params_json == json.dumps(self.baseline)
+        """One from before an edit still is, unless a default has moved away from it."""
+        if not self.goal.relative or trial.params_json not in self._baselines:
+            return False
+        if trial.params_json == self._baselines[-1]:
+            return True
+        values, defaults = self.view(trial), self.space.defaults
+        return trial.params_json == self._baselines[trial.space_version] and all(
+            same(value, defaults.get(axis, value)) for axis, value in values.items()
+        )
 
     @cached_property
     def _fixes(self) -> bool:

@@ -26,10 +26,6 @@ class Curves:
     def of(self, trial_id: int) -> Curve:
         return self.by_trial.get(trial_id) or Curve()
 
-    def spent(self) -> float:
-        """Steps, over all trials."""
-        return sum(curve.last_step for curve in self.by_trial.values())
-
     def levels(self, trial: Trial) -> np.ndarray:
         """Its losses at the checkpoints."""
         if (found := self._levels.get(trial.id)) is None:

@@ -95,6 +95,13 @@ class Ledger:
             count, history = len(self.trials()), self._history
             return count - len(history.pending.difference(counting) | history.checks)
 
+    def steps(self) -> float:
+        """The last that each trial of the search has reported, summed."""
+        with self._mutex:
+            self.trials()
+            curves, checks = self.curves().by_trial, self._history.checks
+            return sum(curve.last_step for own, curve in curves.items() if own not in checks)
+
     @property
     def baseline(self) -> Trial | None:
         """The trial that `default` in an outcome constraint refers to, as of the last `trials`."""

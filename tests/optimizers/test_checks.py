@@ -146,3 +146,22 @@ def test_a_study_can_be_copied(clone, where):
         study._ledger.store.on_disk()
     (other := clone(study)).optimize(sphere, trials=4)
     assert other.trials[:3] == study.trials[:3] and len(study.trials) == 3 + (where == "s")
+
+
+def test_the_confirmed_trial_stays_the_recommended_one(seed):
+    rng = np.random.default_rng(seed)
+    study = Study({"x": Float(0, 1, default=0)}, direction="maximize", seed=seed, path="s")
+    study.optimize(noisy := lambda p: min(20 * p["x"], 10) + rng.normal(), 30)
+    confirmed = study.confirm(noisy).trial
+    assert study.recommended.id == confirmed
+    assert json.loads(addbo("best", "s", "--recommended", "--json").stdout)["id"] == confirmed
+
+
+def test_a_check_takes_no_steps_from_the_budget_and_a_refused_one_leaves_nothing():
+    code = "def loss(params, trial):\n    trial.report(1, step=10)\n    return params['x'].sum()"
+    write_study(code, early_stopping={"max_step": 10}, budget={"steps": 20}, optimizer="random")
+    addbo("run", "study.yaml", *ALONE, "out=s")
+    assert "cannot take repeats" in addbo("confirm", "s", "trial.repeats=2", ok=False).stderr
+    assert "has not ended" not in addbo("status", "s").stdout
+    addbo("confirm", "s", "--repeats", 2)
+    assert "30 steps were run" in addbo("resume", "s", "budget.steps=30").stdout

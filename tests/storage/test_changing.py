@@ -154,3 +154,25 @@ def test_a_warm_start_survives_an_added_and_a_fixed_parameter():
     new = Study(OLD | {"b": Float(0.3, 0.3), "d": Int(1, 4, default=1)}, warm_start=old)
     assert [t.params["b"] for t in new.trials] == [t.params["b"] for t in old.trials]
     assert new.warm_start(old) == 0 and new.ask().params["b"] == 0.3
+
+
+def test_a_limit_on_the_defaults_outlives_an_edit_that_keeps_them():
+    goal = {"metric": "loss", "outcome_constraints": ["size <= 2 * default"], "path": "s"}
+    space = {"x": Float(0, 1, default=0.5), "free": Float(0, 1)}
+    Study(space, **goal).optimize(lambda p: {"loss": -p["x"], "size": 1}, 4)
+    best = Study.open("s").best.id
+    space |= {"free": Float(0, 9), "z": Float(0, 1, default=0.2)}
+    assert Study(space, **goal).best.id == best
+    moved = Study(space | {"x": Float(0, 1, default=0.1)}, **goal)
+    assert moved.best is None and moved.ask().params["x"] == 0.1
+
+
+def test_status_and_the_report_name_the_fronts_trials_that_lie_outside():
+    goal = {"objectives": {"a": "minimize", "b": "maximize"}, "path": "s"}
+    study = Study({"x": Float(0, 1)}, **goal)
+    for x in (0.1, 0.2, 0.9):
+        study.add({"x": x}, {"a": x, "b": x})
+    Study({"x": Float(0.5, 1)}, **goal)
+    addbo("report", "s")
+    for text in (addbo("status", "s").stdout, Path("s/report.html").read_text()):
+        assert "2 trials of the front lie outside" in text

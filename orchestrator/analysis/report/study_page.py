@@ -45,11 +45,10 @@ class StudyPage:
         """About one trial: the confirmed one, else the recommended one, else the best."""
         ledger, figures = self.ledger, self.figures
         if not (best := ledger.best()):
-            return {"winner": None}
+            return {"winner": None, "notes": list(filter(None, [answer.front_outside(ledger)]))}
         pick = None if outlook.is_early(ledger) else Pick.of(ledger, figures.insights)
-        confirmed = answer.checked(ledger, "confirm")
-        current = confirmed and confirmed.pairs > 1 and not answer.stale_checks(ledger)
-        winner = ledger.trials()[confirmed.trial] if current else pick.trial if pick else best
+        current = answer.standing(ledger)
+        winner = ledger.trials()[current.trial] if current else pick.trial if pick else best
         winner = best if winner.id == best.id else winner
         (start, start_is), loss, gain = self._start(), ledger.goal.objectives[0].loss, None
         if start and start.value is not None and start.feasible:
@@ -59,12 +58,14 @@ class StudyPage:
         rows = [
             (n, text, was.get(n, ""), ranked.get(n)) for n, text in self._settings(winner).items()
         ]
-        notes = answer.outside(ledger, winner), answer.stale_checks(ledger), *pressed(ledger)
+        strays = dict.fromkeys(answer.outside(ledger, trial) for trial in (winner, best))
+        notes = *strays, answer.stale_checks(ledger), *pressed(ledger)
         return {
             "winner": winner,
             "best": best,
             "pick": pick,
-            "confirmed": confirmed,
+            "confirmed": current or answer.checked(ledger, "confirm"),
+            "best_is_outside": bool(ledger.problem.outside(best)),
             "is_confirmed": current,
             "simplified": answer.checked(ledger, "simplify"),
             "start": start,
@@ -112,7 +113,7 @@ class StudyPage:
                 "goal": ledger.goal,
                 "state": state_of(ledger),
                 "tally": answer.tally(ledger),
-                "feasible": sum(bool(trial.feasible) for trial in ledger.trials()),
+                "feasible": answer.count_feasible(ledger),
                 "identity": ledger.identity,
                 "has_defaults": bool(ledger.space.defaults),
                 "early": outlook.is_early(ledger),

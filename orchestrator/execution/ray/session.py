@@ -21,6 +21,21 @@ _LOCAL_CONFIG = {
 }
 
 
+def _start(cpus: int | None) -> None:
+    try:
+        ray.init(
+            address="local",
+            num_cpus=cpus,
+            include_dashboard=False,
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+            _system_config=dict(_LOCAL_CONFIG),
+        )
+    except Exception as error:  # a start that times out raises a bare one
+        reason = str(error).strip().partition("\n")[0][:300]
+        raise UserError(f"Ray did not start: {reason}\nTry again, or use ray=none") from None
+
+
 @contextmanager
 def connected(settings: RaySettings, root: Path | None = None) -> Iterator[None]:
     """Ray runs inside this block. One that is running already is used as it is.
@@ -39,14 +54,7 @@ def connected(settings: RaySettings, root: Path | None = None) -> Iterator[None]
             stack.enter_context(internals.on_loopback())
             # Half a start-up would leave processes behind.
             with interrupts.deferred(), internals.without_dashboard():
-                ray.init(
-                    address="local",
-                    num_cpus=settings.cpus,
-                    include_dashboard=False,
-                    log_to_driver=False,
-                    logging_level=logging.ERROR,
-                    _system_config=dict(_LOCAL_CONFIG),
-                )
+                _start(settings.cpus)
                 stack.callback(kill_when_we_die(internals.agents()))
         try:
             yield

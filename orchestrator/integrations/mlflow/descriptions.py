@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from orchestrator.analysis.answer import checked, differing, results, shown, why_none
+from orchestrator.analysis.answer import checked, differing, front_outside, results, shown, why_none
 from orchestrator.analysis.outlook import joined, no_groups
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.standings import Contest
@@ -40,6 +40,8 @@ def of_study(progress: Progress) -> str:
         )
     else:
         text += _part("**No best trial**", [why_none(ledger)])
+    if note := front_outside(ledger):
+        text += _part("**Outside**", [note])
     for kind in ("confirm", "simplify"):
         text += (
             _part(f"**{kind.capitalize()}**", [str(found)])
