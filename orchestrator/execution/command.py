@@ -22,6 +22,8 @@ from orchestrator.trial import Trial
 Words = Sequence[str]
 TEARDOWN = "teardown error"  # the attribute of a trial that had one
 _SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]|\ufeff")  # and a byte-order mark
+_THOUSANDS, _REST = r"(,\d{3}(?!\d))*", r"(\.\d+)?([eE][-+]?\d+)?"  # of a number
 
 
 @dataclass(frozen=True)
@@ -143,17 +145,28 @@ class Command:
     def result(self, folder: Path, needed: Sequence[str] = ()) -> Any:
         """What the patterns find last in the output or, without any, the last line."""
         if not self.read:
-            if not (lines := last_lines(folder / STDOUT, 2**20)):
+            plain = (_COLOUR.sub("", line) for line in last_lines(folder / STDOUT, 2**20))
+            if not (lines := list(filter(str.strip, plain))):
                 raise TrialFailure("it printed nothing: its last line must be a number or JSON")
             return read_result(lines[-1])
         outputs = [(folder / name).read_text(errors="replace") for name in (STDERR, STDOUT)]
+        outputs = [_COLOUR.sub("", text) for text in outputs]
         found = {}
         for name, pattern in self.read.items():
             if matches := [match for output in outputs for match in pattern.finditer(output)]:
-                found[name] = _number(matches[-1][min(pattern.groups, 1)] or "")
+                found[name] = _number(_captured(matches[-1]))
             elif name in needed or len(self.read) == 1:
                 raise TrialFailure(f"nothing in its output matches {pattern.pattern!r}, for {name}")
         return found
+
+
+def _captured(match: re.Match[str]) -> str:
+    """With the rest of a number in which the pattern ends, as `[\\d.]+` does in 1.5e-05."""
+    text, end = match[group := min(match.re.groups, 1)] or "", match.end()
+    if match.end(group) == end and re.fullmatch(r"[-+]?[\d.]*\d", text):
+        rest = _THOUSANDS + _REST if re.fullmatch(r"[-+]?\d{1,3}", text) else _REST
+        text += found[0] if (found := re.compile(rest).match(match.string, end)) else ""
+    return text
 
 
 def _number(text: str) -> Any:

@@ -26,7 +26,7 @@ class Templates:
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
         names = "|".join(re.escape(name) for name in (*self.parameters, *OWN_FIELDS))
-        return re.compile(rf"\{{(\{{\w+\}})\}}|\{{({names})(?::([^{{}}\s][^{{}}]*))?\}}")
+        return re.compile(rf"\{{(\{{\w+\}})\}}|(?<!\$)\{{({names})(?::([^{{}}\s][^{{}}]*))?\}}")
 
     def names_in(self, text: str) -> set[str]:
         return {match[2] for match in self._pattern.finditer(text) if match[2]}
@@ -34,6 +34,8 @@ class Templates:
     def check(self, key: str, text: str, *, strict: bool = True) -> None:
         """Refuses a mistyped name and a format that does not suit. A file has braces of its own."""
         known = (*self.parameters, *OWN_FIELDS)
+        if _GONE in text:
+            raise UserError(f"{key} holds a null character. Save any template as UTF-8")
         for word in re.findall(r"(?<!\$)\{([^{}]+)\}", self._pattern.sub("", text)):
             name = re.split("[:!]", word)[0]
             if (

@@ -103,9 +103,14 @@ def reported(goal: Goal, result: Any) -> float:
 
 
 def _objective_in(goal: Goal, result: Mapping[str, Any]) -> str:
-    """Without a `metric`, it is the only entry that could be a number, or else `value`."""
-    numbers = [k for k, v in result.items() if isinstance(_unboxed(v), Real | None)] or list(result)
-    unnamed = goal.plain and not goal.objectives[0].metric and len(numbers) == 1
+    """Without a `metric`, it is the only entry that could be a number, or else `value`.
+
+    A count of progress is none, and nor is a number beside an error's text.
+    """
+    numbers = [k for k, v in result.items() if isinstance(_unboxed(v), Real | None)]
+    numbers = [key for key in numbers if key not in ("step", "epoch")] or list(result)
+    erred = isinstance(error := result.get("error"), str) and error and len(result) > 1
+    unnamed = goal.plain and not goal.objectives[0].metric and len(numbers) == 1 and not erred
     return numbers[0] if unnamed and "value" not in result else goal.objectives[0].name
 
 

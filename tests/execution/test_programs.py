@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,9 @@ import pytest
 import yaml
 
 from helpers import ALONE, ROOT, addbo, started, trials_in, until
+from orchestrator import Float, Study
+from orchestrator.execution.command import Command
+from orchestrator.execution.template import Templates
 
 
 def write(task, **keys):
@@ -149,3 +153,23 @@ def test_the_postgresql_recipe_fills_its_template():
 def _with(program):
     Path(program).touch(0o755)
     return f"{Path.cwd()}:{os.environ['PATH']}"
+
+
+@pytest.mark.parametrize(
+    ("printed", "value"),
+    [("1.5e-05 s", 1.5e-5), ("12,345.6", 12345.6), ("\x1b[32m12.5\x1b[0m", 12.5), ("0.5,123", 0.5)],
+)
+def test_a_pattern_reads_the_whole_number(printed, value):
+    Path("stdout.txt").write_text(f"tps = {printed}")
+    Path("stderr.txt").touch()
+    assert Command([], read={"tps": re.compile(r"tps = ([\d.]+)")}).result(Path()) == {"tps": value}
+
+
+def test_a_shells_variable_stays_in_a_template():
+    assert Templates({"x": Float(0, 1)}).lines("x={x}; echo ${x}", {"x": 1}) == "x=1; echo ${x}"
+
+
+@pytest.mark.parametrize("result", [{"error": "diverged", "code": 0}, {"epoch": 3, "loss": "0.2"}])
+def test_a_stray_number_is_not_taken_for_the_objective(result):
+    with pytest.raises(ValueError, match="set `metric`"):
+        Study({"x": Float(0, 1)}).add({"x": 0}, result)

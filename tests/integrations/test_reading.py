@@ -62,6 +62,9 @@ MANY = "task:\n  space:\n" + "".join(f"    x{i}: {{float: [0, 1]}}\n" for i in r
     ("text", "message"),
     [
         ("task: {space: {n: {choice: [1,000, 10,500]}}}", "line 1: write 1,000 without its comma"),
+        ("budget: {trials: 1,000}", "line 1: write the number before ,000 without a comma"),
+        ("task:\n\xa0\xa0command: [echo]", "line 2 is indented with non-breaking spaces"),
+        ("task: {command: [cc, -Wl,-O1]}", "-Wl,-O1 is read as two values"),
         ("task:\nseed: 1", "task is empty"),
         ("optimizer: {name: }", "optimizer.name must be one of"),
         ("task: {space: [x, y]}", "task.space must map names"),

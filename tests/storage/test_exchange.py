@@ -55,6 +55,8 @@ def test_a_file_as_people_save_it_gives_the_clean_result(content):
         ("learn_rate,n,n,kind,value\n", "2 columns are named 'n'"),
         ("learn_rate,n,kind,value\n9,3,b,1\n", "(?s)no result that fits.*line 2.*learn_rate"),
         ("", "no header"),
+        ("learn_rate,value\n1,2\n" + CLEAN, "line 3 is a second header"),
+        (CLEAN + "n,learn_rate,kind,value\n1,2,b,3\n", "line 4 is a second header"),
         ('learn_rate,n,kind,value,note\n1,3,b,1,"cold\n1,4,b,2,\n', "quote after line"),
         (CLEAN.encode("utf-16"), "Save it as 'CSV UTF-8'"),
     ],
@@ -128,6 +130,11 @@ XV = {"x": Float(0, 5)}
         'x,loss,state\n"1.5" ,"2.5" ,CA\n3,#DIV/0!,NY\n',
         "x\tloss\tstatus\n1.500\t2.500\tsuccess\n3.000\ttimeout\t\n",
         "x,loss,note\n1.5,2.5,a,\n3,,b,\n",
+        "x,loss,error\n1.5,2.5,None\nX,Loss,Error\n3,0,segfault\n",
+        "x,status,loss\n1.5,Done.,2.5\n3,Failed.,0\n",
+        "x,loss\n1.5,2.5\n3,OOM at step 300\n",
+        "value,params_x,system_attrs_constraints:c\n2.5,1.5,-0.2\n0.1,2,0.03\n,3,\n",
+        'value,params_x,system_attrs_constraints\n2.5,1.5,"(0.0, -1e-05)"\n0,2,"(-1, 2)"\n,3,\n',
     ],
 )
 def test_other_tuners_files_give_only_their_finished_results(content):
@@ -157,3 +164,15 @@ def test_whole_numbers_and_inactive_parameters():
     space = {"n": Int(1, 5000), "on": Choice([True, False]), "m": Float(0, 1, when={"on": True})}
     trials = warmed('n,on,m,value\n"1,024",False,NA,1\n2,false,-,2\n', space).trials
     assert [trial.params for trial in trials] == [{"n": 1024, "on": False}, {"n": 2, "on": False}]
+
+
+def test_pythons_spelling_of_a_tuple_and_of_none():
+    space = {"sizes": Choice([(64, 32), (64,)]), "depth": Int(1, 3, special=None)}
+    trials = warmed('sizes,depth,value\n"(64, 32)",None,1\n"(64,)",,2\n[64],3,3\n', space).trials
+    expected = [[(64, 32), None], [(64,), None], [(64,), 3]]
+    assert [list(trial.params.values()) for trial in trials] == expected
+
+
+def test_half_an_emoji_can_be_exported():
+    Study(XV, path="s").add({"x": 1}, {"value": 3, "note": "a\ud83d"})
+    assert "a?" in addbo("export", "s").stdout

@@ -1,5 +1,6 @@
 """Reads a study.yaml as its author meant it, where YAML 1.1 would change what was typed."""
 
+import logging
 import re
 from collections import Counter
 from itertools import pairwise
@@ -55,6 +56,12 @@ def _check_commas(node: yaml.SequenceNode) -> None:
                 f"line {a.start_mark.line + 1}: write {joined} without its comma or, if it is two "
                 "values, with a space after it"
             )
+    if any(gap > 1 and a.end_mark.line == b.start_mark.line for a, b, gap in gaps):
+        for a, b, gap in gaps:
+            if gap == 1 and a.id == b.id == "scalar" and not (a.style or b.style):
+                warning = "line %d: %s,%s is read as two values. If it is one, put it in quotes"
+                logging.getLogger("addbo").warning(warning, a.start_mark.line + 1, a.value, b.value)
+                break
 
 
 def _tree(loader: Any, node: Any) -> Any:
@@ -65,6 +72,12 @@ def _tree(loader: Any, node: Any) -> Any:
         names = [key.value for key, _ in node.value if key.id == "scalar" and key.value != "<<"]
         if len(set(names)) < len(names) and not hasattr(node, "merged"):
             raise UserError(f"the key {Counter(names).most_common(1)[0][0]!r} is there twice")
+        for key, value in node.value:
+            where = f"line {key.start_mark.line + 1}"
+            if key.id == "scalar" and key.value.startswith("\xa0"):
+                raise UserError(f"{where} is indented with non-breaking spaces. Use plain ones")
+            if node.flow_style and not value.value and re.fullmatch(r"\d{3}", str(key.value)):
+                raise UserError(f"{where}: write the number before ,{key.value} without a comma")
         vars(node)["merged"] = True  # an anchor's node is visited again
         loader.flatten_mapping(node)
         if any(key.id != "scalar" for key, _ in node.value):

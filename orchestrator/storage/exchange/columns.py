@@ -48,6 +48,7 @@ class Columns:
     error: int | None
     value: int | None  # a bare result, beside named ones
     progress: int | None  # Tune's count of reports
+    breaches: list[int]  # Optuna's constraints, which a number above 0 breaks
     strangers: list[str]  # parameters that the space lacks
 
     @classmethod
@@ -91,6 +92,7 @@ class Columns:
             None if (place := _find("error", rest)) in outcomes.values() else place,
             value if goal.plain else None,
             _find("training_iteration", rest),
+            [i for i, cell in rest.items() if cell.startswith("system_attrs_constraints")],
             [name for i, name in marked.items() if i not in params.values()],
         )
 

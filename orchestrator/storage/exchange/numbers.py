@@ -1,5 +1,6 @@
 """Numbers as spreadsheets write them: 1234.5, 1,234.5, 1.234,5 or 1 234,5."""
 
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -44,7 +45,7 @@ class NumberReader:
                 unclear["." if "." in cell else ","] += 1
         self._decimal = set(self._shown) or ({"."} if separator != ";" else set())
         points, commas = (len(self._shown[mark]) for mark in ".,")
-        self._thousands = None
+        self._thousands, self._said = None, False
         if not commas and points >= max(unclear[","], 1 if grouped else 2):
             self._thousands = ","
         elif not points and commas > unclear["."] and (separator != "," or grouped):
@@ -61,6 +62,10 @@ class NumberReader:
                 whole and (self._decimal == {_OTHER[sign]} or float(found[sign]) % 1)
             ):
                 del found[sign]
+                if not (whole or self._said):
+                    self._said = True
+                    note = "warm_start: by the file's other cells, %r is read as %s"
+                    logging.getLogger("addbo").warning(note, cell, found[_OTHER[sign]])
             else:
                 rival = "".join(
                     f", since the file has {c!r}" for c in self._shown[_OTHER[sign]][:1]

@@ -7,6 +7,7 @@ from typing import Any
 
 from orchestrator.errors import UserError, is_finite
 from orchestrator.problem import Problem
+from orchestrator.space.options import unboxed
 from orchestrator.space.parameters import NO_DEFAULT, Choice, Int, Parameter, as_text, count
 from orchestrator.space.space import Params
 from orchestrator.space.units import QUANTITY
@@ -24,6 +25,13 @@ _DONE = "done ok complete completed finished success successful succeeded termin
 _FAILED = "failed fail failure error errored crashed timeout"
 _UNFINISHED = "pruned stopped killed abandoned running pending waiting scheduled candidate staged"
 _UNFINISHED += " cancelled canceled aborted queued paused preempted infeasible"
+_NO_ERROR = {*map(loosely, _ABSENT), *_DONE.split(), "no", "false", "no error"}
+_NOTE = re.compile(r"\s*(#|Err:|([^\W\d]\W*){4})")  # like `OOM at step 300`, and unlike `USD 12`
+
+
+def _unspelt(text: str) -> str:
+    """The same for Python's `('a',)` and JSON's `["a"]`."""
+    return re.sub(r"""[\s'"]|,(?=[)\]])""", "", text).replace("(", "[").replace(")", "]")
 
 
 def _option(choice: Choice, cell: str, number: NumberReader) -> Any:
@@ -34,6 +42,8 @@ def _option(choice: Choice, cell: str, number: NumberReader) -> Any:
             return found[0]
     for option in choice.options:
         if is_finite(option) and number(cell) == option:
+            return option
+        if isinstance(option, dict) and _unspelt(repr(unboxed(option))) == _unspelt(cell):
             return option
     for words, meaning in _WORDS.items():
         if loosely(cell) in words.split() and any(o is meaning for o in choice.options):
@@ -49,6 +59,8 @@ def _entry(parameter: Parameter, cell: str, number: NumberReader) -> Any:
     if not isinstance(parameter, Choice):
         if parameter.special is not NO_DEFAULT and cell.strip() == as_text(parameter.special):
             return parameter.special
+        if absent and parameter.special is None:
+            return None
         value = number(cell, whole=isinstance(parameter, Int))
         return NO_DEFAULT if absent else cell if value is None else value
     if cell.strip() and (
@@ -130,7 +142,7 @@ class _Reader:
 
     @staticmethod
     def _status(cell: str) -> str:
-        return loosely(cell.rpartition(".")[2])  # as in TrialState.PRUNED
+        return loosely(cell.rstrip(" .!").rpartition(".")[2])  # as in TrialState.PRUNED
 
     def _progress(self, row: list[str]) -> float:
         return (
@@ -138,6 +150,11 @@ class _Reader:
             if self.columns.progress is None
             else self.number(row[self.columns.progress], whole=True) or 0
         )
+
+    def _is_infeasible(self, row: list[str]) -> bool:
+        cells = (row[i].strip() for i in self.columns.breaches)
+        each = (c[1:-1].split(",") if c.startswith(("[", "(")) else [c] for c in cells)
+        return any(re.match(r"\s*(inf|[0.,]*[1-9])", own) for entries in each for own in entries)
 
     def params(self, row: list[str]) -> Params:
         axes, places = self.space.axes, self.columns.params.items()
@@ -150,6 +167,8 @@ class _Reader:
         failed = any(status in _FAILED.split() for status in statuses)
         for status in (status for status in statuses if status not in _DONE.split() and not failed):
             return f"its status is {status!r}"
+        if not (failed or goal.limits) and self._is_infeasible(row):
+            return "it broke Optuna's constraints"
         cells = {name: row[i] for name, i in columns.outcomes.items()}
         lead, others = (
             goal.objectives[0].name,
@@ -162,9 +181,11 @@ class _Reader:
         }
         metrics = {name: float(value or 0) for name, value in named.items() if is_finite(value)}
         reason = "" if columns.error is None else row[columns.error]
+        if not statuses and loosely(reason) not in _NO_ERROR and self.number(reason) is None:
+            failed = True
         for name, cell in cells.items() if not failed else ():
             if not is_finite(value := self.number(cell)):
-                if value is None and re.match(r"(?!\s*[^\W\d]{4})[^#]*\d", cell):
+                if value is None and re.search(r"\d", cell) and not _NOTE.match(cell):
                     raise UserError(f"the value {cell!r} is not a plain number")
                 reason = (
                     reason

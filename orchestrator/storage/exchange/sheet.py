@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from orchestrator.storage.ledger import MAX_TRIALS
 
 MAX_BYTES = 256 * 2**20
 _PREAMBLE = 100  # rows that may stand above the header
+_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 
 def loosely(text: str) -> str:
@@ -86,9 +87,24 @@ def read_sheet(file: Path, is_column: Callable[[str], bool]) -> Sheet:
         raise UserError("it has no header row that names the parameters and `value`")
     _check_quotes(text, separator)
     lines, rows = _reader(text, separator), {}
-    header = next(islice(lines, skipped, None))
+    *above, header = islice(lines, skipped + 1)
+
+    def is_header(row: list[str]) -> bool:
+        return not any(map(_NUMBER.fullmatch, row)) and sum(map(is_column, names(row))) > 1
+
+    def second_header() -> UserError:
+        return UserError(
+            f"line {lines.line_num} is a second header, with other columns. "
+            "Save each table as a file of its own"
+        )
+
+    if any(is_header(a) and any(map(_NUMBER.fullmatch, b)) for a, b in pairwise(above)):
+        raise second_header()
     for row in lines:
-        if row != header and any(cell.strip() for cell in row):
+        if is_header(row):
+            if list(map(loosely, row)) != list(map(loosely, header)):
+                raise second_header()
+        elif row != header and any(cell.strip() for cell in row):
             rows[f"line {lines.line_num}"] = list(map(from_cell, row))
         if len(rows) > MAX_TRIALS:
             raise UserError(f"it has over {MAX_TRIALS:,} rows, which is the limit")

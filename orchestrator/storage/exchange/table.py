@@ -1,6 +1,7 @@
 """A study's trials as a table, and that table as CSV."""
 
 import csv
+import io
 import json
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
@@ -107,4 +108,5 @@ def write_csv(
         table += [row | label for row in rows(ledger, as_cells=True)]
     header = list(dict.fromkeys([*header, *(key for row in table for key in row)]))
     lines: list[list[Any]] = [header, *([row.get(key) for key in header] for row in table)]
-    csv.writer(stream).writerows(line if raw else map(as_cell, line) for line in lines)
+    csv.writer(text := io.StringIO()).writerows(own if raw else map(as_cell, own) for own in lines)
+    stream.write(text.getvalue().encode(errors="replace").decode())  # JSON allows half an emoji
