@@ -4,6 +4,7 @@ import copy
 import json
 import math
 import pickle
+import secrets
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from ray.tune.result import DEFAULT_METRIC, TRAINING_ITERATION
 from ray.tune.search import Searcher, sample
 from ray.tune.search.variant_generator import assign_value, parse_spec_vars
 
-from orchestrator.errors import SpaceExhausted, UserError, is_finite, one_of
+from orchestrator.errors import SpaceExhausted, UserError, is_finite, one_of, unknown
 from orchestrator.optimizers import Auto
 from orchestrator.optimizers.suggest import State, suggest
 from orchestrator.problem import Problem
@@ -63,10 +64,11 @@ class AddboSearch(Searcher):
         metric: str | list[str] | None = None,
         mode: str | list[str] | None = None,
         points_to_evaluate: list[dict[str, Any]] | None = None,
-        seed: int = 0,
+        seed: int | None = 0,
     ) -> None:
         super().__init__(metric=metric, mode=mode)  # type: ignore[arg-type]
-        self._config, self._seed, self._queue = space or {}, seed, list(points_to_evaluate or ())
+        self._config, self._queue = space or {}, list(points_to_evaluate or ())
+        self._seed = secrets.randbits(31) if seed is None else seed
         self._trials: list[Trial] = []
         self._ids: dict[str, int] = {}  # Tune's, and ours
         self._cut_short: set[int] = set()  # by the scheduler
@@ -99,6 +101,10 @@ class AddboSearch(Searcher):
 
     def _wanted(self, point: dict[str, Any]) -> dict[str, Any]:
         """A point to evaluate, which is nested or has names like `a/b`, by our names."""
+        known = [_name(path) for own in parse_spec_vars(self._config) for path, _ in own]
+        for name in (_name(path) for path, _ in parse_spec_vars(point)[0]):
+            if not any(f"{name}/".startswith(f"{own}/") for own in known):
+                raise unknown("name in points_to_evaluate", name, known)
         wanted = {}
         for path, domain in self._domains().items():
             value: Any = point
@@ -109,7 +115,10 @@ class AddboSearch(Searcher):
                 continue
             if isinstance(domain, sample.Categorical):
                 if value not in domain.categories:
-                    raise UserError(f"points_to_evaluate: {value!r} is no option of {_name(path)}")
+                    raise UserError(
+                        f"points_to_evaluate: {value!r} is no option of {_name(path)}. For options "
+                        "that are objects, give the space as AddboSearch(space=...)"
+                    )
                 value = domain.categories.index(value)
             wanted[_name(path)] = value
         return wanted

@@ -89,3 +89,18 @@ def test_a_warm_start_takes_what_optuna_finished(source):
         (t.params, t.value) for t in theirs.trials[1:]
     ]
     assert Study({"x": Float(0, 1), "kind": Choice(["p", None])}).warm_start(theirs) == 7
+
+
+def test_hyperbands_brackets_do_not_repeat_each_others_points(seed):
+    def train(trial):
+        x = sum(trial.suggest_float(name, 0, 1) for name in "abc")
+        for step in range(1, 10):
+            trial.report(x + 1 / step, step)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        return x
+
+    pruner = optuna.pruners.HyperbandPruner(max_resource=9)
+    study = optuna.create_study(study_name="s", sampler=AddboSampler(seed=seed), pruner=pruner)
+    study.optimize(train, n_trials=15)
+    assert len({tuple(trial.params.values()) for trial in study.trials}) == 15

@@ -58,3 +58,13 @@ def test_it_keeps_to_tunes_ranges_and_goes_on_alike_after_a_restore(seed):
 def test_a_grid_is_refused_by_name():
     with pytest.raises(ValueError, match="a/b: AddboSearch takes no grid_search"):
         AddboSearch().set_search_properties("loss", "min", {"a": {"b": tune.grid_search([1])}})
+
+
+def test_points_to_evaluate_may_hold_constants_and_objects_but_no_misspelt_name():
+    space = SPACE | {"f": tune.choice([abs, {"a": [1]}])}
+    points = [{"f": {"a": [1]}, "model": {"name": "net"}, "model/depth": 3}, {"rates": 0.1}]
+    search = AddboSearch(space, "loss", "min", points, seed=None)
+    first = search.suggest("0")
+    assert (first["f"], first["model"]["depth"]) == ({"a": [1]}, 3)
+    with pytest.raises(ValueError, match="Did you mean 'rate'"):
+        search.suggest("1")

@@ -42,6 +42,11 @@ def _numbers(trial: FrozenTrial) -> dict[str, float]:
     return {name: trial.distributions[name].to_internal_repr(v) for name, v in trial.params.items()}
 
 
+def _all_trials(study: Study) -> list[FrozenTrial]:
+    """Under Hyperband, a sampler is shown one bracket, and would repeat the others' points."""
+    return getattr(study, "_study", study).get_trials(deepcopy=False)
+
+
 def _space(distributions: Distributions, complete: list[dict[str, float]]) -> Space:
     """A parameter that some trials lack depends on a choice or an int, if one tells which."""
     parameters = {name: _parameter(own) for name, own in distributions.items()}
@@ -100,7 +105,7 @@ class AddboSampler(BaseSampler):
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> Distributions:
         """Every parameter seen so far, with its latest range."""
         found: Distributions = {}
-        for earlier in study.get_trials(deepcopy=False):
+        for earlier in _all_trials(study):
             found |= earlier.distributions
         return {name: own for name, own in sorted(found.items()) if not own.single()}
 
@@ -133,7 +138,7 @@ class AddboSampler(BaseSampler):
     def _translated(
         self, study: Study, current: FrozenTrial, search_space: Distributions
     ) -> tuple[Problem, list[Trial]]:
-        theirs = [own for own in study.get_trials(deepcopy=False) if own.number != current.number]
+        theirs = [own for own in _all_trials(study) if own.number != current.number]
         complete = [own for own in theirs if own.state == TrialState.COMPLETE]
         keys = sorted({key for own in complete for key in own.constraints})
         goal, trials = _goal(study, len(keys)), list[Trial]()
