@@ -12,12 +12,14 @@ from unittest.mock import patch
 import numpy as np
 
 ABLATED = "ablated"  # the method's name
-_DESIGN, _STEP, _REVISION = (f"optimizers.auto.{name}" for name in ("design", "step", "revision"))
+_AIM, _DESIGN, _STEP, _REVISION = (
+    f"optimizers.auto.{name}" for name in ("aim", "design", "step", "revision")
+)
 # What to replace, or the hyperparameters to hold at a value.
 INGREDIENTS: dict[str, dict[str, Any]] = {
     "The covering design": {f"{_DESIGN}._LEAST": 0, f"{_DESIGN}._VISITED": 0},
-    "Perturbed weights": {f"{_STEP}._PERTURBED": 0},
-    "The margin": {f"{_STEP}._MARGIN": (1e-12, 1e-12)},
+    "Perturbed weights": {f"{_AIM}._PERTURBED": 0},
+    "The margin": {f"{_AIM}._MARGIN": (1e-12, 1e-12)},
     "Near-replicates": {f"{_STEP}._REPLICATES": 0},
     "Probes": {f"{_STEP}._probes": lambda *_: False},
     "Learned groups": {

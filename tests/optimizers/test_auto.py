@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import problems, settings
+from benchmarks import ablations, problems, settings
 from helpers import addbo, cube, sphere
 from orchestrator import Auto, Choice, Float, Int, Study
 from orchestrator.gp.fitting import Hyper
@@ -263,3 +263,10 @@ def test_a_long_study_is_modelled_by_a_subset(monkeypatch):
     study = tuned(lambda x: sphere({"x": x}), 4, 70)
     assert len(surrogate.Surrogate(study._ledger.request()).X) == 30
     assert study.best.value < 1e-4
+
+
+def test_the_ablation_benchmark_finds_every_ingredient():
+    study = Study(cube(3))
+    with ablations.without(list(ablations.INGREDIENTS)[:-1]):
+        study.optimize(sphere, trials=12)
+    assert [trial.status for trial in study.trials] == ["done"] * 12
