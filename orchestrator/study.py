@@ -209,8 +209,11 @@ class Study:
         repeats: int = 1,
         *,
         timeout: Any = None,
+        **others: Any,
     ) -> Iterator[Run]:
         """Claims the study. The run has no budget yet."""
+        for name in others:
+            one_of("option", name, ["parallel", "trial_timeout", "ray", "mlflow"])
         if not callable(function):
             raise UserError(f"the objective must be a function, not {function!r}")
         limit = seconds("timeout", timeout if trial_timeout is None else trial_timeout)

@@ -39,10 +39,7 @@ def outside(ledger: Ledger, trial: Trial) -> str | None:
     if not (reasons := ledger.problem.outside(trial)):
         return None
     note = f"trial {trial.id} lies outside today's space ({'; '.join(reasons[:3])})"
-    inside = (
-        t for t in ledger.trials() if t.feasible and not t.check and not ledger.problem.outside(t)
-    )
-    best = None if ledger.goal.several else min(inside, key=ledger.goal.losses, default=None)
+    best = None if ledger.goal.several else ledger.best_inside()
     return note + (
         f". The best inside it is trial {best.id}, with {best.value:.6g}" if best else ""
     )

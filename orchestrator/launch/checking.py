@@ -5,7 +5,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.analysis.answer import is_current, why_none
+from orchestrator.analysis.answer import checked, is_current, why_none
 from orchestrator.analysis.outlook import is_early
 from orchestrator.errors import UserError, whole
 from orchestrator.execution.settings import Budget
@@ -24,8 +24,10 @@ def _new(ledger: Ledger, kind: str, size: int) -> Check:
 
     if ledger.goal.several:
         raise UserError(f"{kind} needs a single objective, and this study has several")
-    if not (best := ledger.best()):
+    if not ledger.best():
         raise UserError(f"there is nothing to {kind}: {why_none(ledger)}")
+    if not (best := ledger.best_inside()):
+        raise UserError(f"there is nothing to {kind}: no feasible trial lies in today's space yet")
     space, insights = ledger.space, Insight.each(ledger)
     if not space.defaults and kind == "simplify":
         raise UserError("simplify needs defaults, and no parameter has one")
@@ -58,6 +60,8 @@ def check(ledger: Ledger, run: Run, kind: str, size: int) -> Any:
     if not run.evaluator and checks and is_current(ledger, checks[-1]):
         last = checks[-1]
     if not last or last["kind"] != kind:
+        if not run.evaluator and (earlier := checked(ledger, kind)):
+            log.warning("another %s begins. The last one gave:\n%s", kind, earlier)
         last = _new(ledger, kind, size) | {"name": f"{kind} {len(checks) + 1}"}
         store.update(checks=[*checks, last])
     if run.evaluator:

@@ -41,7 +41,7 @@ class History:
         self._losses = np.empty((0, len(problem.goal.outcomes)))
         self._encoded = 0
         self._strays: dict[int, Params] = {}  # the values of the trials outside the space
-        self.curves = Curves(problem.goal.objectives[0])
+        self.curves = Curves(problem)
         self.update(trials)
 
     def update(self, changed: Iterable[Trial]) -> None:
@@ -97,6 +97,12 @@ class History:
             if known
         ]
 
+    def best_inside(self) -> Trial | None:
+        scores = self.ranking()
+        rows = scores.losses[:, 0].argsort(kind="stable")
+        ranked = (self.trials[row] for row in rows[scores.feasible[rows]])
+        return next((self._pooled(t) for t in ranked if not self.problem.outside(t)), None)
+
     def _pooled(self, trial: Trial) -> Trial:
         if trial.params_json not in self._repeated:
             return trial
@@ -131,7 +137,9 @@ class History:
         if not rule.is_due(curve) or trial.check or self.problem.is_baseline(trial):
             return False
         forecast = curves.forecast(self.trials, self.scores())
-        if not (forecast and rule.is_hopeless(curves.levels(trial), curves.steps, forecast)):
+        if not (forecast and curves.has_rival):
+            return False
+        if not rule.is_hopeless(curves.levels(trial), curves.steps, forecast):
             return False
         steps, values = curve.finite()
         return not rule.is_starting_slowly(steps, curves.objective.loss(values), forecast.lead[-1])

@@ -1,7 +1,6 @@
 """What a study searches, and what counts as better."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -66,11 +65,21 @@ class Problem:
 
     def filled(self, trial: Trial) -> Trial:
         """With the parameters that were added since, so that today's function can take it."""
-        if trial.space_version < len(self.earlier):
-            with suppress(UserError):
-                params = json.loads(trial.params_json) | self.space.validate(self.view(trial))
-                return replace(trial, params_json=json.dumps(params))
-        return trial
+        if trial.space_version == len(self.earlier):
+            return trial
+        view, own = self.view(trial), json.loads(trial.params_json)
+        try:
+            params = own | self.space.validate(view)
+        except UserError:  # it lies outside
+            present = {axis: view[axis] for axis in view if self._exists(axis, view)}
+            params = own | self.space.nest(present)
+        return replace(trial, params_json=json.dumps(params))
+
+    def _exists(self, axis: str, view: Params) -> bool:
+        return all(
+            parent in view and view[parent] in values and self._exists(parent, view)
+            for parent, values in (self.space.axes[axis].when or {}).items()
+        )
 
     def outside(self, trial: Trial) -> list[str]:
         """Why the trial could not be suggested today, if it could not."""

@@ -94,7 +94,7 @@ class Space:
         return {
             name: [flat[axis] for axis in axes] if self.parameters[name].size else flat[name]
             for name, axes in self.entries.items()
-            if axes[0] in flat
+            if axes[0] in flat and axes[-1] in flat
         }
 
     def _values(self, *flats: Params) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from orchestrator.problem.goal import Objective
+from orchestrator.problem import Problem
 from orchestrator.problem.scores import Scores
 from orchestrator.stopping.curve import Curve
 from orchestrator.stopping.forecast import Forecast, checkpoints
@@ -15,8 +15,9 @@ _LEARNED_FROM = 200  # of the latest curves
 
 
 class Curves:
-    def __init__(self, objective: Objective) -> None:
-        self.objective = objective
+    def __init__(self, problem: Problem) -> None:
+        self.objective, self._outside = problem.goal.objectives[0], problem.outside
+        self.has_rival = False  # whether the forecast's leader lies in today's space
         self.by_trial: dict[int, Curve] = defaultdict(Curve)
         self.steps = np.empty(0)  # of the forecast's checkpoints
         self._forecast: Forecast | None = None
@@ -51,7 +52,9 @@ class Curves:
         feasible = [trial for trial in trials if scores.feasible[trial.id]]
         if not feasible:
             return None
-        leader = min(feasible, key=lambda trial: finals[trial.id])
+        feasible.sort(key=lambda trial: finals[trial.id])
+        rival = next((trial for trial in feasible if not self._outside(trial)), None)
+        leader, self.has_rival = rival or feasible[0], rival is not None
         last = max(self.of(trial.id).last_step for trial in trials if trial.status == "done")
         steps = checkpoints(next(step for step in self.of(leader.id).steps if step > 0), last)
         if not np.array_equal(steps, self.steps):

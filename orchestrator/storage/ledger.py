@@ -117,6 +117,12 @@ class Ledger:
         """None with several objectives."""
         return None if self.goal.several else next(iter(self.front()), None)
 
+    def best_inside(self) -> Trial | None:
+        """The best feasible setting that could be suggested today, by the first objective."""
+        with self._mutex:
+            self.trials()
+            return self._history.best_inside()
+
     def nearest_miss(self) -> Trial | None:
         """Of the trials that break a limit, the one that breaks them least."""
         with self._mutex:

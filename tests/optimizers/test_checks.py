@@ -165,3 +165,14 @@ def test_a_check_takes_no_steps_from_the_budget_and_a_refused_one_leaves_nothing
     assert "has not ended" not in addbo("status", "s").stdout
     addbo("confirm", "s", "--repeats", 2)
     assert "30 steps were run" in addbo("resume", "s", "budget.steps=30").stdout
+
+
+def test_a_warm_start_leaves_out_the_reruns():
+    space = {"x": Float(0, 1, default=1)}
+    found(space, {"x": 0}, lambda p: 0, path="s").confirm(lambda p: p["x"], repeats=3)
+    assert Study(space).warm_start("s") == 1
+
+
+def test_a_misspelt_option_is_named():
+    with pytest.raises(ValueError, match=r"'paralel'.*Did you mean 'parallel'"):
+        Study(cube(1)).confirm(sphere, paralel=2)

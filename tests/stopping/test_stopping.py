@@ -181,3 +181,11 @@ def test_what_is_not_a_number_is_kept_and_shown():
     assert study.space == {"<b>": Float(0, 1)} and "1 done" in repr(study)
     assert "&lt;b&gt;" in study._repr_html_()
     assert study.figure("progress")._repr_png_().startswith(b"\x89PNG")
+
+
+def test_after_narrowing_a_trial_need_only_beat_those_inside():
+    study = seasoned()
+    study.change_space({name: Float(2, 3) for name in cube(2)})
+    assert feed(study, lambda step: 5 + 2 / step).status == "done"
+    assert feed(study, lambda step: 4 + 2 / step).status == "done"
+    assert feed(study, lambda step: 40 + 2 / step).status == "stopped"

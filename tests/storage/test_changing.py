@@ -176,3 +176,28 @@ def test_status_and_the_report_name_the_fronts_trials_that_lie_outside():
     addbo("report", "s")
     for text in (addbo("status", "s").stdout, Path("s/report.html").read_text()):
         assert "2 trials of the front lie outside" in text
+
+
+def narrowed(*settings):
+    study = Study({"a": Float(0, 1)}, optimizer="random", path="s")
+    for a in settings:
+        study.add({"a": a}, a)
+    added = {"k": Choice([0, 1], default=0), "m": Float(0, 1, default=1, when={"k": 1})}
+    study.change_space({"a": Float(0.4, 1, log=True, default=1), **added})
+    return study
+
+
+def test_a_best_trial_outside_the_space_is_filled_in_and_drawn():
+    study = narrowed(0, 0.5, 0.9)
+    assert study.best.params == {"a": 0, "k": 0}
+    assert np.isfinite(study.figure("parallel").axes[0].get_xlim()).all()
+
+
+def test_confirm_takes_the_best_trial_inside_the_space():
+    result = narrowed(0, 0.5, 0.9).confirm(lambda p: p["a"], repeats=2)
+    assert (result.trial, result.params["a"], result.gain) == (1, 0.5, 0.5)
+
+
+def test_confirm_is_refused_while_no_trial_lies_inside():
+    with pytest.raises(ValueError, match="no feasible trial lies in today's space"):
+        narrowed(0.1).confirm(lambda p: p["a"])

@@ -32,6 +32,7 @@ def _axis(ledger: Ledger, name: str, values: list[Any]) -> tuple[np.ndarray, dic
     with np.errstate(all="ignore"):
         numbers = np.log(numbers) if getattr(own, "log", False) else numbers / 2
         places = (numbers - numbers[0]) / (numbers[len(ends) - 1] - numbers[0] or 1)
+    places[np.isinf(places)] = np.nan  # a 0 from before the scale became logarithmic
     ticks = dict(list(zip(places, ends, strict=False))[:: len(ends) // _TICKS + 1])
     special = np.array([is_special(own, value) for value in values], dtype=bool)
     if special.any():  # it stands left of the range

@@ -38,6 +38,8 @@ def from_study(source: Ledger, target: Ledger) -> Found:
             renamed = ours.metric not in (None, theirs.metric) and (trial.metrics or theirs.metric)
             if trial.status in ("pending", "stopped"):
                 outcome = f"it is {trial.status}"
+            elif trial.check:
+                outcome = "it is a rerun by confirm or simplify"
             elif renamed or (
                 trial.error is None and (source.goal.several or not target.goal.plain)
             ):
