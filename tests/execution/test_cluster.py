@@ -1,8 +1,10 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from clusters import cluster
@@ -22,8 +24,8 @@ def loss(params, trial):
 """
 
 
-def write_project(**keys):
-    file = write_study(WAITS, "project", optimizer="add_gp_ucb", **keys)
+def write_project(code=WAITS, **keys):
+    file = write_study(code, "project", optimizer="add_gp_ucb", **keys)
     Path("project/helper.py").write_text("SHIFT = 0.3")
     Path("project/data.txt").write_text("shipped")
     Path("project/.gitignore").write_text("data.txt")
@@ -59,6 +61,29 @@ def test_losing_a_worker_and_then_the_head_loses_nothing():
     assert all(trial.curve == {2: trial.id} for trial in trials)
     assert Path("s/trials/5/made.txt").read_text() == "shipped"
     assert "runtime_resources" in Path("s/trials/5/stdout.txt").read_text()
+
+
+def kill_relays(nodes):
+    for process in nodes.head.family():
+        if process.info["name"].startswith("ray::_relayed"):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def test_a_report_that_cannot_reach_the_head_does_not_fail_its_trial():
+    code = WAITS.replace("time.sleep(0.1)", "trial.report(trial.id, 2)")
+    file = write_project(code, budget={"trials": 3})
+    Path("gate1").touch()
+    with cluster(head_cpus=0) as nodes:
+        nodes.add_worker()
+        with started("run", file, *joining(nodes), "out=s") as process:
+            until(Path("gatereached").exists)
+            until(lambda: kill_relays(nodes) or process.poll() or trials_in("s", "failed"))
+    assert not trials_in("s", "failed"), process.output()
+    assert "resume" in process.output()
+    Path("gate1").unlink()
+    addbo("resume", "s", *ALONE)
+    assert [trial.status for trial in trials_in("s")] == ["done"] * 3
 
 
 FAULTY_FAN_OUT = """

@@ -17,7 +17,10 @@ from orchestrator.execution.settings import Needs
 from orchestrator.gp.runtime import as_in_environment
 
 _ATTEMPTS = 5  # more lost nodes than this suggest that the trial takes them down
+_CUT_OFF = "the cluster lost touch with the study's node. Running trials are kept: resume the study"
 log = logging.getLogger("addbo")
+# Of a worker's one task. An exception alone would pass through the user's code, and fail the trial.
+_cut_off = threading.Event()
 
 
 @cache
@@ -39,10 +42,16 @@ def _on_node(node: str, function: Callable[..., Any], *arguments: Any, **options
     if ray.get_runtime_context().get_node_id() == node:
         return function(*arguments, **options)
     task = _relayed.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False))
-    # Waiting in `ray.get` would lend the trial's CPUs to another.
-    if isinstance(
-        answer := task.remote(function, *arguments, **options).future().result(), UserError
-    ):
+    if _cut_off.is_set():
+        raise UserError(_CUT_OFF)
+    try:  # waiting in `ray.get` would lend the trial's CPUs to another
+        answer = task.remote(function, *arguments, **options).future().result()
+    except ray.exceptions.RayTaskError:
+        raise
+    except ray.exceptions.RayError as error:
+        _cut_off.set()
+        raise UserError(_CUT_OFF) from error
+    if isinstance(answer, UserError):
         raise answer
     return answer
 
@@ -54,8 +63,10 @@ def relay_here() -> Callable[..., Any]:
 
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:
     _take_children_along()
+    _cut_off.clear()
     with as_in_environment():
-        return function(*arguments)
+        result = function(*arguments)
+    return UserError(_CUT_OFF) if _cut_off.is_set() else result
 
 
 _REUSING = ray.remote(max_retries=0)(_call)
@@ -79,12 +90,12 @@ def call(needs: Needs, stop: threading.Event, function: Callable[..., Any], *arg
                 ray.cancel(reference, force=True)
                 raise
         try:
-            return ray.get(reference)
-        except (
-            ray.exceptions.NodeDiedError,
-            ray.exceptions.LocalRayletDiedError,
-            ray.exceptions.ObjectLostError,
-        ):
+            if isinstance(result := ray.get(reference), UserError):
+                raise result
+            return result
+        except ray.exceptions.LocalRayletDiedError:
+            raise UserError(_CUT_OFF) from None
+        except (ray.exceptions.NodeDiedError, ray.exceptions.ObjectLostError):
             log.warning("a node was lost, so its trial starts again")
         except ray.exceptions.RayTaskError as error:  # the objective's own are in its outcome
             raise UserError(f"a worker could not start the trial: {error.cause!r}") from None
