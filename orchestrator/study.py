@@ -111,7 +111,8 @@ class Study:
 
         A result that lacks a metric is refused, so that a typing error costs no result.
         """
-        self._ledger.tell(trial_id, judge(self._ledger.goal, value, strict=True))
+        outcome = judge(self._ledger.goal, value, strict=True)
+        self._ledger.tell(trial_id, outcome, strict=True)
 
     def add(self, params: Mapping[str, Any], value: Any) -> None:
         """Records a result that was obtained elsewhere."""

@@ -39,6 +39,8 @@ class Trial:
     curve: dict[float, float] = field(default_factory=dict, compare=False)  # reports, by step
     repeats: tuple[dict[str, float], ...] = ()  # the results of which its own are the means
     space_version: int = field(default=0, compare=False)  # how often the space had been changed
+    # A finished trial that is run once more to test the system. Nothing of that run is kept.
+    is_probe: bool = field(default=False, compare=False)
 
     def report(self, value: Any, step: float | None = None) -> bool:
         """Stores a result on the way, at the next step if none is given. True means: stop now."""
@@ -118,6 +120,8 @@ class Outcome:
     finished: float | None = None
     attributes: dict[str, Any] = field(default_factory=dict)
     repeats: tuple[dict[str, float], ...] = ()
+    metric: str | None = None  # the entry that `value` was taken from, if the goal names none
+    units: dict[str, str] = field(default_factory=dict)  # in which metrics were printed
 
     @property
     def status(self) -> str:

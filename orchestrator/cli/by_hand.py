@@ -69,7 +69,7 @@ def tell(folder: Path, trial_id: int, value: str) -> int:
     else:
         result = _read(value, ". For a trial that failed, write: failed")
         outcome = judge(ledger.goal, result, strict=True)
-    ledger.tell(trial_id, outcome)
+    ledger.tell(trial_id, outcome, strict=True)
     trial, goal = ledger.trials()[trial_id], ledger.goal
     told = outcome.value if goal.plain else results(goal, trial)
     told = {"failed": f"failed: {trial.error}", "stopped": "stopped"}.get(trial.status, told)

@@ -67,6 +67,7 @@ class Evaluator:
     max_step: float | None = None  # with early stopping, or a budget of steps
     tracker: Tracker | None = None
     repeats: int = 1
+    side_by_side: bool = False  # whether other trials may be running from the same `root`
     held: tuple[int, ...] = ()  # descriptors that a trial's processes keep open
 
     @property

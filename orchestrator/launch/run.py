@@ -76,6 +76,7 @@ def execute(
             counted = math.inf if run.budget.steps < math.inf else None
             last = ledger.stopping.max_step if ledger.stopping else counted
             evaluator = replace(evaluator, reports=ledger.report, max_step=last)
+            evaluator = replace(evaluator, side_by_side=run.parallel > 1 or run.sharers > 1)
             evaluate, fan_out = _workers(ledger, run, evaluator, stack)
             failure = loop.run(ledger, evaluate, run.budget, run.parallel, fan_out, run.callbacks)
     return Result(failure, links)

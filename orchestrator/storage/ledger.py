@@ -16,6 +16,7 @@ from orchestrator.optimizers import checks, registry
 from orchestrator.optimizers.history import History
 from orchestrator.optimizers.protocol import FanOut, Optimizer, Request, in_process
 from orchestrator.optimizers.suggest import State, request_for, suggest
+from orchestrator.problem.conventions import conform
 from orchestrator.problem.results import reported, scalar
 from orchestrator.space.parameters import as_json
 from orchestrator.space.space import Params
@@ -231,8 +232,16 @@ class Ledger:
                 self.store.mark_stopped(trial_id, step)
             return stop
 
-    def tell(self, trial_id: int, outcome: Outcome) -> None:
-        self.store.finish(whole("a trial's id", trial_id, 0, MAX_TRIALS), outcome)
+    def tell(self, trial_id: int, outcome: Outcome, *, strict: bool = False) -> None:
+        """With `strict`, a result under another name is refused, so that it can be told again."""
+        trial_id = whole("a trial's id", trial_id, 0, MAX_TRIALS)
+        self.store.check_pending(trial_id)  # first, so that a refusal upgrades no old file
+        with self.store.transaction():
+            before = self.store.metadata.conventions
+            outcome, conventions = conform(self.goal, outcome, before, strict=strict)
+            self.store.finish(trial_id, outcome)
+            if conventions != before:
+                self.store.update(conventions=conventions)
 
     def told(self, trial_id: int, outcome: Outcome) -> Trial:
         """Tells, and returns the trial as it was stored."""

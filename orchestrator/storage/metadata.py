@@ -80,6 +80,8 @@ class Metadata:
     earlier_fixed: list[Any] = field(default_factory=list)  # pairs: a last trial, and those till it
     # For each of its choices and options, the text in an override and the value that it stands for.
     written: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
+    conventions: dict[str, Any] = field(default_factory=dict)  # see `problem.conventions`
+    hypervolume_reference: list[float] | None = None  # as losses
     checks: list[dict[str, Any]] = field(default_factory=list)  # each `confirm` and `simplify`
     queue: list[dict[str, Any]] = field(default_factory=list)  # of parameters for the next trials
     enqueued: list[dict[str, Any]] = field(default_factory=list)  # those of a config, ever

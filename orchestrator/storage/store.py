@@ -17,7 +17,7 @@ from orchestrator.trial import Outcome, Trial
 _RECORDS: dict[str, Any] = {"mlflow": Tracking, "ended": Ending}  # within `Metadata`
 STOPPED_AT = "stopped_at"  # the note of a trial that was told to stop
 _STOP_PATH = f"$.{STOPPED_AT}"
-_DERIVED = "metrics", "dir", "feasible", "curve", "repeats"
+_DERIVED = "metrics", "dir", "feasible", "curve", "repeats", "is_probe"
 _TRIAL = ", ".join(field.name for field in fields(Trial) if field.name not in _DERIVED)
 
 
@@ -123,12 +123,11 @@ class Store(Database):
         return self.query("SELECT max(id) FROM trials")[0][0]
 
     def finish(self, trial_id: int, outcome: Outcome) -> None:
-        self._check_pending(trial_id)  # first, so that a refusal upgrades no old file
         with self.transaction():
-            self._check_pending(trial_id)
+            self.check_pending(trial_id)
             self._write(trial_id, outcome)
 
-    def _check_pending(self, trial_id: int) -> None:
+    def check_pending(self, trial_id: int) -> None:
         found = self.query("SELECT status FROM trials WHERE id = ?", trial_id)
         if not found:
             raise UserError(f"there is no trial {trial_id}")
@@ -157,7 +156,7 @@ class Store(Database):
 
     def report(self, trial_id: int, step: float, name: str, value: float) -> None:
         """SQLite stores NaN as NULL."""
-        self._check_pending(trial_id)
+        self.check_pending(trial_id)
         row = trial_id, step, _storable(name), value, time.time()
         self.query("INSERT INTO measurements VALUES (?, ?, 0, ?, ?, ?)", *row)
 
