@@ -79,7 +79,14 @@ class Evaluator:
     def folder(self, trial: Trial) -> Path | None:
         return self.study and self.study / "trials" / str(trial.id)
 
+    def for_trial(self, trial: Trial) -> "Evaluator":
+        """A probe has the id of a finished trial, whose files and reports it must leave alone."""
+        return replace(self, study=None, reports=unheard) if trial.is_probe else self
+
     def __call__(self, trial: Trial, stop: threading.Event) -> Outcome:
+        return self.for_trial(trial)._evaluate(trial, stop)
+
+    def _evaluate(self, trial: Trial, stop: threading.Event) -> Outcome:
         with fresh(self.folder(trial)) as (folder, held):
             started, outcomes, own = time.time(), list[Outcome](), replace(self, held=held)
             while len(outcomes) < self.repeats and not (outcomes and outcomes[-1].error):

@@ -20,7 +20,7 @@ def _run(evaluator: Evaluator, trial: Trial, home: str) -> tuple[Outcome, bytes 
     context, never = ray.get_runtime_context(), threading.Event()
     if context.runtime_env.get("working_dir"):  # Ray has put the user's files here
         evaluator = replace(evaluator, root=Path.cwd())
-    if context.get_node_id() == home:
+    if context.get_node_id() == home or trial.is_probe:  # no files need to travel
         outcome, files = evaluator(trial, never), None
     else:
         with TemporaryDirectory() as scratch:
