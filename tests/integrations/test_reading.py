@@ -3,8 +3,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from helpers import ALONE, addbo, trials_in
+from orchestrator.storage.ledger import Ledger
+from orchestrator.storage.spelling import as_ran
 
 
 def write(text):
@@ -90,3 +93,30 @@ main()
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True)
     assert (done.returncode, done.stderr) == (130, b"")
+
+
+def test_the_best_trial_is_given_as_the_command_got_it():
+    file = write("""
+task:
+  command: [sh, -c, 'echo "$@" > seen; echo 1', sh, "{v}", "{s}", "{w}", "{n}", "{k}"]
+  space:
+    v: {choice: [3.9, 3.10], default: 3.10}
+    s: {choice: [on, off], default: off}
+    w: {choice: [0.50, 2], size: 2, default: 0.50}
+    n: {int: [1, 9], special: off, default: off}
+    k: {choice: [1, 2], default: 2}
+""")
+    addbo("run", file, *ALONE, "budget.trials=1", "out=s")
+    assert Path("seen").read_text() == "3.10 off 0.50,0.50 off 2\n"
+    expected = {"v": "3.10", "s": "off", "w": ["0.50", "0.50"], "n": "off", "k": 2}
+    assert as_ran(trials_in("s")[0].plain, Ledger.open("s").store.metadata) == expected
+    lines = addbo("best", "s", "--as-overrides").stdout.splitlines()
+    parsed = OverridesParser.create().parse_overrides(lines)
+    assert {line.key_or_group: line.value() for line in parsed} == expected
+
+
+def test_a_function_is_said_to_have_got_the_number():
+    Path("m.py").write_text("def f(p):\n    return 1")
+    file = write("task: {function: 'm.py:f', space: {v: {choice: [3.9, 3.10], default: 3.10}}}")
+    addbo("run", file, *ALONE, "budget.trials=1", "out=s")
+    assert addbo("best", "s", "--as-overrides").stdout == "v=3.1\n"

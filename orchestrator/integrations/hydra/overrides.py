@@ -1,11 +1,13 @@
 """Values in the grammar of Hydra's overrides, written without loading Hydra."""
 
 import json
+import math
 import re
 from typing import Any
 
 from orchestrator.errors import UserError
 from orchestrator.storage.metadata import Metadata
+from orchestrator.storage.spelling import as_ran
 from orchestrator.trial import Trial
 
 _WORD = r"[a-zA-Z_][\w-]*"
@@ -13,11 +15,14 @@ _KEY = re.compile(rf"(\+\+?)?({_WORD}|\d+)([./@]({_WORD}|\d+))*", re.ASCII)
 _NOT_TEXT = ("true", "false", "null", "inf", "nan")
 
 
-def _value(value: Any) -> str:
+def text_of(value: Any) -> str:
+    """What Hydra reads back as that value."""
     if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{_value(own)}" for key, own in value.items()) + "}"
+        return "{" + ",".join(f"{key}:{text_of(entry)}" for key, entry in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return f"[{','.join(map(_value, value))}]"
+        return f"[{','.join(map(text_of, value))}]"
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)  # Hydra would read JSON's Infinity as text
     if not isinstance(value, str):
         return json.dumps(value)
     if re.fullmatch(r"[a-zA-Z][\w./-]*", value, re.ASCII) and value.lower() not in _NOT_TEXT:
@@ -29,23 +34,28 @@ def _value(value: Any) -> str:
 def override(name: str, value: Any) -> str:
     if not _KEY.fullmatch(name):
         raise UserError(f"Hydra cannot take the name {name!r} as a key. Use --json")
-    return f"{name}={_value(value)}"
+    return f"{name}={text_of(value)}"
 
 
 def overrides(params: dict[str, Any], written: dict[str, dict[str, list[Any]]]) -> list[str]:
     """An option that the user wrote in this grammar is written as they did."""
-    return [
-        f"{name}={written[name][key][0]}"
-        if (key := json.dumps(value)) in written.get(name, ())
-        else override(name, value)
-        for name, value in params.items()
-    ]
+    lines = []
+    for name, value in params.items():
+        options = written.get(name, {})
+        if json.dumps(value) in options:
+            text, _ = options[json.dumps(value)]
+            lines.append(f"{name}={text}")
+        else:
+            lines.append(override(name, value))
+    return lines
 
 
 def replayed(trial: Trial, metadata: Metadata) -> list[str]:
     """Those that the trial got: a key that is swept today may then have been fixed."""
-    then = (own for last, own in metadata.earlier_fixed if trial.id <= last)
-    fixed = next(then, metadata.fixed or [])
+    earlier = (fixed for last, fixed in metadata.earlier_fixed if trial.id <= last)
+    fixed = next(earlier, metadata.fixed or [])
     held = {text.partition("=")[0] for text in fixed}
     params = {name: value for name, value in trial.plain.items() if name not in held}
+    if not metadata.written:  # the sweeper's options have their text in this grammar already
+        params = as_ran(params, metadata)
     return [*fixed, *overrides(params, metadata.written)]
