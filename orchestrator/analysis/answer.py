@@ -1,7 +1,7 @@
 """A study's result in words and as JSON, for every way out."""
 
-import json
 from collections import Counter
+from dataclasses import asdict
 from typing import Any
 
 from orchestrator.optimizers.checks import Confirmation
@@ -102,6 +102,8 @@ def differing(ledger: Ledger, trial: Trial) -> tuple[dict[str, Any], dict[str, A
 
 def shown(ledger: Ledger, axis: str, value: Any) -> str:
     """A parameter's value for people."""
+    if typed := ledger.spelling.text(axis, value):
+        return typed
     parameter = ledger.space.axes.get(axis)
     short = isinstance(value, float) and not (parameter and parameter.unit)
     return f"{value:.6g}" if short else with_unit(parameter, value)
@@ -144,25 +146,22 @@ def savings(ledger: Ledger) -> str | None:
     )
 
 
-def as_written(ledger: Ledger, trial: Trial) -> dict[str, Any]:
-    """Its parameters, with a sweeper's lists and mappings as such and not as their text."""
-    written = ledger.store.metadata.written
-    return {
-        name: written[name][key][1]
-        if (key := json.dumps(value)) in written.get(name, ())
-        else value
-        for name, value in trial.plain.items()
-    }
-
-
 def record(ledger: Ledger, trial: Trial) -> dict[str, Any]:
     goal = ledger.goal
     value = {} if goal.several else {"value": trial.value}
     metrics = {"metrics": trial.metrics} if len(trial.metrics) > 1 or not goal.plain else {}
     attributes: dict[str, Any] = {"attributes": trial.attributes} if trial.attributes else {}
     attributes |= {"outside": why} if (why := ledger.problem.outside(trial)) else {}
-    params = as_written(ledger, trial)
+    params = ledger.spelling.as_ran(trial.plain)
     return {"id": trial.id, **value, **metrics, **attributes, "params": params}
+
+
+def check_record(ledger: Ledger, result: Any) -> dict[str, Any]:
+    """The result of `confirm` or `simplify`, for JSON."""
+    fields = asdict(result)
+    for key in fields.keys() & {"params", "changes"}:
+        fields[key] = ledger.spelling.as_ran(fields[key])
+    return fields
 
 
 def answer(ledger: Ledger) -> Any:

@@ -92,9 +92,13 @@ def _print_trial(ledger: Ledger, trial: Trial) -> None:
     mean = f" (the mean of {len(trial.repeats)})" * bool(trial.repeats)
     print(f"trial {trial.id}: {repr(trial.value) if goal.plain else results(goal, trial)}{mean}")
     axes, defaults = ledger.space.axes, ledger.space.defaults
+
+    def text(axis: str, value: Any) -> str:
+        return ledger.spelling.text(axis, value) or with_unit(axes.get(axis), value)
+
     for axis, value in changed.items():
-        was = f"  (default {with_unit(axes[axis], defaults[axis])})" if axis in defaults else ""
-        print(printable(f"  {axis} = {with_unit(axes.get(axis), value)}{was}"))
+        was = f"  (default {text(axis, defaults[axis])})" if axis in defaults else ""
+        print(printable(f"  {axis} = {text(axis, value)}{was}"))
     if alike:
         print(f"  and {len(alike)} unchanged from the defaults")
     if others := [

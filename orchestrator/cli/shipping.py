@@ -2,10 +2,10 @@
 
 import json
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from orchestrator.analysis.answer import check_record
 from orchestrator.cli import display
 from orchestrator.errors import UserError
 from orchestrator.execution.command import Call, Command
@@ -64,7 +64,7 @@ def _check(folder: Path, kind: str, size: int, overrides: list[str], as_json: bo
             )
             return None
     if as_json:
-        print(json.dumps(asdict(result)))
+        print(json.dumps(check_record(ledger, result)))
     elif kind == "confirm":
         display.confirmation(result)
     else:

@@ -19,6 +19,7 @@ from orchestrator.storage.continuing import begin
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Identity, differences
+from orchestrator.storage.spelling import Spelling, typed_so_far
 from orchestrator.storage.sweep import is_sweep
 
 log = logging.getLogger("addbo")
@@ -67,7 +68,8 @@ class Plan:
                     store.record_change(*change)
                 if change[0] in ("task.function", "task.command") and had_results:
                     log.warning("%s has changed, but earlier results still count", change[0])
-            store.update(config=self.config, optimum=self.optimum)
+            typed = typed_so_far(Spelling.of(before).typed, self.config)
+            store.update(config=self.config, optimum=self.optimum, typed=typed)
             ledger.set_stopping(self.stopping)
 
     def _warn(self) -> None:

@@ -23,6 +23,7 @@ from orchestrator.space.space import Params
 from orchestrator.stopping.curves import Curves
 from orchestrator.stopping.rule import EarlyStopping
 from orchestrator.storage.locks import lock
+from orchestrator.storage.spelling import Spelling
 from orchestrator.storage.store import STOPPED_AT, Store
 from orchestrator.trial import Outcome, Trial
 
@@ -47,10 +48,15 @@ class Ledger:
         self.space, self.goal = self.problem.space, self.problem.goal
         self._history, self._revision, self._last_report = History(self.problem), -1, 0
         self._history.mutex = self._mutex
+        vars(self).pop("spelling", None)
 
     @classmethod
     def open(cls, folder: str | Path) -> "Ledger":
         return cls(Store(Path(folder).expanduser().absolute()))
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        return Spelling.of(self.store.metadata)
 
     @cached_property
     def optimizer(self) -> Optimizer:
@@ -252,6 +258,7 @@ class Ledger:
         """Parameters for the next trials, all or none. With `once`, a repeat adds nothing."""
         if not isinstance(entries, list) or not all(isinstance(own, Mapping) for own in entries):
             raise UserError(f"enqueue takes parameters like {{rate: 0.1}}, not {entries!r:.100}")
+        entries = list(map(Spelling.of(self.store.metadata).as_stored, entries))
         plain = json.loads(as_json("the parameters", list(map(self.space.stored, entries))))
         self.trials()
         with self.store.transaction(write=bool(entries)):

@@ -80,6 +80,7 @@ class Metadata:
     earlier_fixed: list[Any] = field(default_factory=list)  # pairs: a last trial, and those till it
     # For each of its choices and options, the text in an override and the value that it stands for.
     written: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
+    typed: dict[str, dict[str, str]] = field(default_factory=dict)  # see `storage.spelling`
     conventions: dict[str, Any] = field(default_factory=dict)  # see `problem.conventions`
     hypervolume_reference: list[float] | None = None  # as losses
     checks: list[dict[str, Any]] = field(default_factory=list)  # each `confirm` and `simplify`

@@ -1,3 +1,5 @@
+import csv
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -5,9 +7,7 @@ from pathlib import Path
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from helpers import ALONE, addbo, trials_in
-from orchestrator.storage.ledger import Ledger
-from orchestrator.storage.spelling import as_ran
+from helpers import ALONE, addbo, runs_in, trials_in
 
 
 def write(text):
@@ -95,24 +95,76 @@ main()
     assert (done.returncode, done.stderr) == (130, b"")
 
 
-def test_the_best_trial_is_given_as_the_command_got_it():
-    file = write("""
+SPELLED = """
 task:
-  command: [sh, -c, 'echo "$@" > seen; echo 1', sh, "{v}", "{s}", "{w}", "{n}", "{k}"]
+  command: [sh, -c, 'echo "$@" > {trial_dir}/seen; echo 1', sh, "{v}", "{s}", "{w}", "{n}", "{k}"]
   space:
     v: {choice: [3.9, 3.10], default: 3.10}
     s: {choice: [on, off], default: off}
     w: {choice: [0.50, 2], size: 2, default: 0.50}
     n: {int: [1, 9], special: off, default: off}
     k: {choice: [1, 2], default: 2}
-""")
-    addbo("run", file, *ALONE, "budget.trials=1", "out=s")
-    assert Path("seen").read_text() == "3.10 off 0.50,0.50 off 2\n"
-    expected = {"v": "3.10", "s": "off", "w": ["0.50", "0.50"], "n": "off", "k": 2}
-    assert as_ran(trials_in("s")[0].plain, Ledger.open("s").store.metadata) == expected
+"""
+AS_RAN = {"v": "3.10", "s": "off", "w": ["0.50", "0.50"], "n": "off", "k": 2}
+BY_AXIS = {"v": "3.10", "s": "off", "w[0]": "0.50", "w[1]": "0.50", "n": "off", "k": "2"}
+
+
+def best_params(folder, *options):
+    return json.loads(addbo("best", folder, "--json", *options).stdout)["params"]
+
+
+def test_the_best_trial_is_given_as_the_command_got_it():
+    addbo("run", write(SPELLED), *ALONE, "budget.trials=1", "out=s")
+    assert Path("s/trials/0/seen").read_text() == "3.10 off 0.50,0.50 off 2\n"
+    assert best_params("s") == AS_RAN
     lines = addbo("best", "s", "--as-overrides").stdout.splitlines()
     parsed = OverridesParser.create().parse_overrides(lines)
-    assert {line.key_or_group: line.value() for line in parsed} == expected
+    assert {line.key_or_group: line.value() for line in parsed} == AS_RAN
+    assert "3.10 off 0.50,0.50 off 2" in addbo("best", "s", "--command").stdout
+    (row,) = csv.DictReader(addbo("export", "s").stdout.splitlines())
+    assert BY_AXIS.items() <= row.items()
+    addbo("report", "s")
+    page = Path("s/report.html").read_text()
+    assert ">3.10<" in page and '"3.10"' in page and ">false<" not in page
+
+
+def test_what_is_printed_as_typed_can_be_given_back():
+    addbo("run", write(SPELLED), *ALONE, "budget.trials=1", "out=s")
+    Path("old.csv").write_text(addbo("export", "s").stdout)
+    addbo("run", write(SPELLED), *ALONE, "budget.trials=0", "warm_start=old.csv", "out=t")
+    assert trials_in("t")[0].plain == trials_in("s")[0].plain
+    addbo("enqueue", "s", json.dumps(AS_RAN | {"k": 1}))
+    addbo("enqueue", "s", "v=3.9", "s=on", "n=off")
+    addbo("resume", "s", "budget.trials=3")
+    assert best_params("s", "--trial", 1) == AS_RAN | {"k": 1}
+    assert (
+        "v = 3.9  (default 3.10)\n  s = on  (default off)"
+        in addbo("best", "s", "--trial", 2).stdout
+    )
+
+
+def test_an_option_that_is_gone_keeps_its_spelling():
+    addbo("run", write(SPELLED), *ALONE, "budget.trials=1", "out=s")
+    addbo("run", write(SPELLED.replace("3.10", "3.11")), *ALONE, "budget.trials=2", "out=s")
+    assert best_params("s", "--trial", 0)["v"] == "3.10"
+
+
+def test_mlflow_has_options_as_the_command_got_them(mlflow_db):
+    addbo("run", write(SPELLED), "ray=none", "mlflow.trials=all", "budget.trials=1", "out=s")
+    runs = {"trial" in run.data.tags: run for run in runs_in(mlflow_db)}
+    assert sorted(runs[True].data.params.values()) == sorted(BY_AXIS.values())
+    stored = mlflow_db.download_artifacts(runs[False].info.run_id, "best.json", ".")
+    assert json.loads(Path(stored).read_text())["params"] == AS_RAN
+
+
+def test_a_command_that_reads_json_is_said_to_have_got_the_boolean():
+    file = write("""
+task:
+  command: [sh, -c, 'grep -c false $0', "{params_file}"]
+  space: {s: {choice: [on, off], default: off}}
+""")
+    addbo("run", file, *ALONE, "budget.trials=1", "out=s")
+    assert best_params("s") == {"s": False}
 
 
 def test_a_function_is_said_to_have_got_the_number():

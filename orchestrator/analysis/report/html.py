@@ -28,7 +28,7 @@ def notebook_view(ledger: Ledger) -> str:
     """The best trial, or some of the front."""
     front = ledger.front()[: None if ledger.goal.several else 1]
     trials = front[:: len(front) // 8 + 1]
-    columns = [ledger.goal.values(trial) | trial.flat for trial in trials]
+    columns = [ledger.goal.values(trial) | ledger.spelling.as_typed(trial.flat) for trial in trials]
     rows = [*ledger.goal.outcomes, *ledger.space.names[:30]]
     template = _environment().get_template("notebook.html")
     return template.render(headline=headline(ledger), trials=trials, columns=columns, rows=rows)

@@ -50,7 +50,8 @@ def _scale(axes: Any, side: str, name: str, values: list[Any], insight: Insight)
     parameter, axis = insight.ledger.space.axes[name], getattr(axes, f"{side}axis")
     axis.set_label_text(label(name))
     if isinstance(parameter, Choice):
-        axis.set_ticks(range(len(values)), [label(as_text(v), 10) for v in values], fontsize=8)
+        texts = [insight.ledger.spelling.text(name, value) or as_text(value) for value in values]
+        axis.set_ticks(range(len(values)), [label(text, 10) for text in texts], fontsize=8)
         return list(range(len(values)))
     if parameter.log:
         axes.set(**{f"{side}scale": "log"})

@@ -21,7 +21,7 @@ def trial_table(ledger: Ledger, order: list[str], failures: list[Kind]) -> dict[
     def cell(axis: str, value: Any) -> Any:
         if not is_finite(value):
             return shown(ledger, axis, value)
-        if ledger.space.axes[axis].unit:
+        if ledger.space.axes[axis].unit or ledger.spelling.text(axis, value):
             return [value, shown(ledger, axis, value)]
         return float(f"{value:.6g}") if isinstance(value, float) else value
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.errors import UserError
 from orchestrator.storage.metadata import Metadata
-from orchestrator.storage.spelling import as_ran
+from orchestrator.storage.spelling import Spelling
 from orchestrator.trial import Trial
 
 _WORD = r"[a-zA-Z_][\w-]*"
@@ -56,6 +56,5 @@ def replayed(trial: Trial, metadata: Metadata) -> list[str]:
     fixed = next(earlier, metadata.fixed or [])
     held = {text.partition("=")[0] for text in fixed}
     params = {name: value for name, value in trial.plain.items() if name not in held}
-    if not metadata.written:  # the sweeper's options have their text in this grammar already
-        params = as_ran(params, metadata)
+    params = Spelling.of(metadata).as_typed(params)
     return [*fixed, *overrides(params, metadata.written)]

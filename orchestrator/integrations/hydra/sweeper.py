@@ -7,7 +7,7 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from orchestrator.analysis.answer import as_written, outside, results, why_none
+from orchestrator.analysis.answer import outside, results, why_none
 from orchestrator.errors import UserError, whole
 from orchestrator.execution.evaluator import Tracker
 from orchestrator.execution.loop import Batches
@@ -137,21 +137,17 @@ def _conclude(ledger: Ledger, sweep_dir: Path) -> None:
     if not front:
         log.warning("%s", why_none(ledger))
         return
+    as_ran = ledger.spelling.as_ran
     if goal.several:
         values = ([trial.metrics[o.name] for o in goal.objectives] for trial in front)
         pairs = zip(front, values, strict=True)
-        found: Any = {
-            "solutions": [{"params": as_written(ledger, t), "values": own} for t, own in pairs]
-        }
+        found: Any = {"solutions": [{"params": as_ran(t.plain), "values": own} for t, own in pairs]}
         print(
-            *(
-                f"{results(goal, trial)}  Parameters: {as_written(ledger, trial)}"
-                for trial in front
-            ),
+            *(f"{results(goal, trial)}  Parameters: {as_ran(trial.plain)}" for trial in front),
             sep="\n",
         )
     else:
-        found = {"best_params": as_written(ledger, front[0]), "best_value": front[0].value}
+        found = {"best_params": as_ran(front[0].plain), "best_value": front[0].value}
         print(f"Best value: {front[0].value}\nBest parameters: {found['best_params']}")
         if note := outside(ledger, front[0]):
             log.warning("%s", note)

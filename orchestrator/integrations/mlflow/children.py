@@ -66,7 +66,8 @@ class TrialRuns:
     def _fill(self, run: Run, trial: Trial, files: list[Path]) -> None:
         """What the trial logged under a name stays as it is."""
         client, own, moment = self.client, run.info.run_id, int(1000 * (trial.finished or 0))
-        flat = {safe_key(k): as_text(v)[:6000] for k, v in trial.flat.items()}
+        typed = self.ledger.spelling.as_typed(trial.flat)
+        flat = {safe_key(k): as_text(v)[:6000] for k, v in typed.items()}
         params = [Param(*pair) for pair in flat.items() if pair[0] not in run.data.params]
         results = {safe_key(name): value for name, value in trial.metrics.items()}
         results |= {} if trial.value is None else {"value": trial.value}

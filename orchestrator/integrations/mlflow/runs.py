@@ -4,7 +4,6 @@ import hashlib
 import json
 import platform
 import time
-from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 from filelock import FileLock
 from mlflow.entities import Metric, Param, RunTag
 
-from orchestrator.analysis.answer import answer, checked
+from orchestrator.analysis.answer import answer, check_record, checked
 from orchestrator.analysis.progress import Progress
 from orchestrator.integrations.mlflow.backend import connect, find_or_create, put_table
 from orchestrator.integrations.mlflow.children import TrialRuns
@@ -130,7 +129,7 @@ class StudyRun:
             self.client.log_text(self.id, json.dumps(answer(self.ledger), indent=2), "best.json")
         for kind, keys in (("confirm", ("gain", "low", "high")), ("simplify", ("value",))):
             if found := checked(self.ledger, kind):
-                self.client.log_dict(self.id, asdict(found), f"{kind}.json")
+                self.client.log_dict(self.id, check_record(self.ledger, found), f"{kind}.json")
                 moment = int(1000 * (self.progress.trials[-1].finished or 0))
                 self.client.log_batch(
                     self.id, [Metric(f"{kind}/{k}", getattr(found, k), moment, 0) for k in keys]

@@ -15,6 +15,7 @@ from orchestrator.storage.exchange.columns import Columns
 from orchestrator.storage.exchange.numbers import NumberReader
 from orchestrator.storage.exchange.sheet import Sheet, loosely
 from orchestrator.storage.exchange.table import columns_of, option_text
+from orchestrator.storage.spelling import option_typed_as
 from orchestrator.trial import Outcome
 
 Row = tuple[str, Params, Outcome | str]  # where it is; its values by axis; or why it is left out
@@ -73,7 +74,7 @@ def _entry(parameter: Parameter, cell: str, number: NumberReader) -> Any:
 def typed(parameter: Parameter, text: str) -> Any:
     """A value as it is typed on a command line."""
     value = _entry(parameter, text, NumberReader([], ","))
-    return text if value is NO_DEFAULT else value
+    return text if value is NO_DEFAULT else option_typed_as(parameter, value)
 
 
 def _check_columns(columns: Columns, problem: Problem, header: list[str]) -> None:
@@ -159,7 +160,8 @@ class _Reader:
     def params(self, row: list[str]) -> Params:
         axes, places = self.space.axes, self.columns.params.items()
         entries = {axis: _entry(axes[axis], row[i], self.number) for axis, i in places}
-        return {axis: value for axis, value in entries.items() if value is not NO_DEFAULT}
+        given = {axis: value for axis, value in entries.items() if value is not NO_DEFAULT}
+        return {axis: option_typed_as(axes[axis], value) for axis, value in given.items()}
 
     def outcome(self, row: list[str]) -> Outcome | str:
         columns, goal = self.columns, self.goal

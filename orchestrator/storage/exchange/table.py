@@ -56,7 +56,9 @@ def rows(ledger: Ledger, *, as_cells: bool = False) -> list[dict[str, Any]]:
         flat = ledger.problem.view(trial) | trial.flat
         for axis, value in flat.items():
             flat[axis] = unboxed(value)
-            if as_cells and isinstance(parameter := space.axes.get(axis), Choice):
+            if as_cells and (typed := ledger.spelling.text(axis, value)):
+                flat[axis] = typed
+            elif as_cells and isinstance(parameter := space.axes.get(axis), Choice):
                 text = option_text(parameter, value)
                 flat[axis] = value if type(value) in (int, float) else text
         started = datetime.fromtimestamp(trial.started or 0, UTC)
