@@ -135,6 +135,8 @@ def guarded_main(program: Callable[[list[str]], int], arguments: list[str]) -> i
     log.handlers, log.propagate = [handler], False
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
         code = program(arguments)
         sys.stdout.flush()

@@ -1,35 +1,38 @@
 """Turns one trial into an outcome, whatever the objective does."""
 
-import json
 import math
 import os
-import pickle
-import shlex
 import socket
-import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import (
     AbstractContextManager,
     contextmanager,
     nullcontext,
 )
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
+from orchestrator.execution import child, offspring
 from orchestrator.execution.command import TEARDOWN, Command
-from orchestrator.execution.folders import captured, fresh, tidy
+from orchestrator.execution.command_run import CommandRun
+from orchestrator.execution.folders import captured, fresh, locked, tidy
 from orchestrator.execution.function import Function
-from orchestrator.execution.process import STDERR, STDOUT, TrialFailure, last_lines, supervise
-from orchestrator.execution.reports import PrintedSteps, Reports, served, through, unheard
+from orchestrator.execution.process import JOURNAL, Journal, TrialFailure
+from orchestrator.execution.reports import Recorded, Reports, unheard
+from orchestrator.execution.view import WORK, View, new_scratch
+from orchestrator.execution.view.survey import is_small
+from orchestrator.execution.will import Will
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import averaged, judge
+from orchestrator.stopping.ending import gave_up
 from orchestrator.trial import Outcome, Trial, running
+
+_UNFINISHED = "the tear-down had not finished when the run was cut off (see setup.txt)"
 
 
 class Tracker(Protocol):
@@ -86,103 +89,147 @@ class Evaluator:
     def __call__(self, trial: Trial, stop: threading.Event) -> Outcome:
         return self.for_trial(trial)._evaluate(trial, stop)
 
+    def salvage(self, trial: Trial) -> Outcome | None:
+        """The result of an earlier run of the trial, if its command had ended well."""
+        folder = self.folder(trial)
+        if not folder or not isinstance(self.objective, Command):
+            return None
+        outcomes = []
+        for place in self._places(folder):
+            journal = Journal.of(place)
+            if journal.code != 0 or journal.problem:
+                return None
+            outcome = self._judged(partial(self._printed, self.objective, trial, place))
+            if outcome.error:
+                return None
+            outcomes.append(self._with_trouble(outcome, place))
+        return replace(self._averaged(outcomes), finished=(place / JOURNAL).stat().st_mtime)
+
+    def _places(self, folder: Path) -> list[Path]:
+        """A folder for each repeat."""
+        return [folder, *(folder / f"repeat-{count}" for count in range(2, self.repeats + 1))]
+
     def _evaluate(self, trial: Trial, stop: threading.Event) -> Outcome:
-        with fresh(self.folder(trial)) as (folder, held):
-            started, outcomes, own = time.time(), list[Outcome](), replace(self, held=held)
-            while len(outcomes) < self.repeats and not (outcomes and outcomes[-1].error):
-                (place := folder / f"repeat-{len(outcomes) + 1}" if outcomes else folder).mkdir(
-                    parents=True, exist_ok=True
-                )
-                outcomes.append(own._attempt(replace(trial, dir=place), place, stop))
+        lock = locked(None if self.stays_in_process else self.folder(trial))
+        with lock as held, fresh(self.folder(trial)) as folder:
+            started, outcomes = time.time(), []
+            holding = replace(self, held=held)
+            for place in self._places(folder):
+                place.mkdir(parents=True, exist_ok=True)
+                outcomes.append(holding._attempt(replace(trial, dir=place), place, stop))
                 if place != folder:
                     tidy(place)
-        outcome = averaged(self.goal, outcomes)
+                if outcomes[-1].error:
+                    break
+        if self.stays_in_process and offspring.ended_since(started):
+            return Outcome(error="stopped")
         worker = f"{socket.gethostname()}:{os.getpid()}"
+        outcome = self._averaged(outcomes)
         return replace(outcome, worker=worker, started=started, finished=time.time())
 
+    def _averaged(self, outcomes: list[Outcome]) -> Outcome:
+        outcome = averaged(self.goal, outcomes)
+        for repeat in outcomes:
+            if TEARDOWN in repeat.attributes:
+                trouble = {TEARDOWN: repeat.attributes[TEARDOWN]}
+                return replace(outcome, attributes=outcome.attributes | trouble)
+        return outcome
+
     def _attempt(self, trial: Trial, folder: Path, stop: threading.Event) -> Outcome:
+        view = self._view(folder)
+        if isinstance(self.objective, Command):
+            run = partial(self._command, self.objective, trial, folder, stop, view)
+            outcome = self._with_trouble(self._judged(run), folder)
+        elif self.stays_in_process and (not view or is_small(view.root)):
+            view = view and replace(view, scratch=_reused_scratch(view.root))
+            outcome = self._judged(partial(self._here, self.objective, trial, folder, view))
+        else:
+            outcome = self._judged(lambda _: self._in_child(trial, folder, stop, view))
+        return _with_lasting_paths(outcome, view) if view else outcome
+
+    def _view(self, folder: Path) -> View | None:
+        """A Python callable has no folder of its own to be given a view of."""
+        is_callable = isinstance(self.objective, Function) and callable(self.objective.target)
+        if not self.side_by_side or is_callable:
+            return None
+        return View(self.root.resolve(), new_scratch(self.root), folder.absolute() / WORK)
+
+    def _judged(self, run: Callable[[Reports], Any]) -> Outcome:
+        """`run` is given the way to report. It returns a result, or a finished outcome."""
+        recorded = Recorded(self.reports, self.goal)
         try:
-            if isinstance(self.objective, Command):
-                result = self._command(self.objective, trial, folder, stop)
-            elif not self.stays_in_process:
-                return self._in_child(trial, folder, stop)
-            else:
-                with (
-                    captured(folder) if self.capture else nullcontext(),
-                    as_running(trial, self.reports, self.tracker) as own,
-                ):
-                    result = self.objective.call(own, self.root)
-            return self._with_warning(judge(self.goal, result), folder)
+            result = run(recorded if self.max_step else self.reports)
+            outcome = result if isinstance(result, Outcome) else judge(self.goal, result)
         except TrialFailure as failure:
             return Outcome(error=str(failure))
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
-            where = [f"  at {f.filename}:{f.lineno}, in {f.name}" for f in frames[2:][-5:]]
+            where = [f"  at {f.filename}:{f.lineno}, in {f.name}" for f in frames[3:][-5:]]
             return Outcome(error="\n".join([f"{type(error).__name__}: {error}"[:2000], *where]))
+        if not self.max_step or recorded.stopped or outcome.value is None:
+            return outcome
+        reason = gave_up(recorded.curve, outcome.value, self.max_step)
+        return replace(outcome, value=None, error=reason) if reason else outcome
 
-    def _with_warning(self, outcome: Outcome, folder: Path) -> Outcome:
-        """A failed tear-down leaves the result standing."""
-        if isinstance(self.objective, Command) and self.objective.teardown:
-            said = last_lines(folder / STDERR, 2000)[-1:]
-            if said and said[0].startswith("the tear-down "):
-                return replace(outcome, attributes=outcome.attributes | {TEARDOWN: said[0]})
-        return outcome
+    def _with_trouble(self, outcome: Outcome, folder: Path) -> Outcome:
+        """What went wrong in the tear-down is noted, and leaves the result standing."""
+        journal = Journal.of(folder)
+        if not (isinstance(self.objective, Command) and self.objective.teardown and journal.began):
+            return outcome
+        trouble = journal.trouble if journal.torn_down else _UNFINISHED
+        if not trouble:
+            return outcome
+        return replace(outcome, attributes=outcome.attributes | {TEARDOWN: trouble})
 
-    def _command(self, command: Command, trial: Trial, folder: Path, stop: threading.Event) -> Any:
-        call, needed = command.call(trial, folder), list(self.goal.outcomes)
-        own = {
-            "params.json": json.dumps(trial.plain),
-            "command.sh": f"cd {shlex.quote(str(self.root))}\n{call}\n",
-        }
-        replace(call, files=own | call.files).write_files(folder)
-        environment = (
-            self.tracker.environment(trial) if self.tracker else dict(os.environ)
-        ) | call.environment
-        stages = {"setup": call.setup, "teardown": call.teardown, "log": str(folder / "setup.txt")}
-        options: Any = {"cwd": self.root, "stages": stages, "pass_fds": self.held}
-        run: Any = partial(supervise, call.arguments, folder, self.timeout, **options)
-        if not self.max_step:
-            run(stop.is_set, env=environment)
-            return command.result(folder, needed)
-        steps = PrintedSteps(
-            folder / STDOUT, partial(self.reports, trial.id), self.max_step, self.goal
-        )
-        try:
-            run(
-                lambda: stop.is_set() or steps.should_stop(),
-                env=environment | {"PYTHONUNBUFFERED": "1"},
-            )
-        finally:
-            steps.should_stop(running=False)
-        try:
-            result = command.result(folder, needed)
-        except TrialFailure:
-            if (result := steps.last) is None:
-                raise
-        if isinstance(result, dict):
-            result.pop("step", None)
-        return result
+    def _here(
+        self, function: Function, trial: Trial, folder: Path, view: View | None, reports: Reports
+    ) -> Any:
+        with (
+            view.entered(may_mount=False) if view else nullcontext(),
+            captured(folder) if self.capture else nullcontext(),
+            as_running(trial, reports, self.tracker) as reporting,
+        ):
+            return function.call(reporting, view.folder if view else self.root)
 
-    def _in_child(self, trial: Trial, folder: Path, stop: threading.Event) -> Outcome:
-        import cloudpickle
+    def _command(
+        self,
+        command: Command,
+        trial: Trial,
+        folder: Path,
+        stop: threading.Event,
+        view: View | None,
+        reports: Reports,
+    ) -> Any:
+        environment = self.tracker.environment(trial) if self.tracker else dict(os.environ)
+        run = CommandRun(command, trial, folder, self.goal, self.max_step, reports)
+        return run.execute(self.root, view, environment, self.timeout, stop, self.held)
 
+    def _printed(self, command: Command, trial: Trial, folder: Path, reports: Reports) -> Any:
+        return CommandRun(command, trial, folder, self.goal, self.max_step, reports).result()
+
+    def _in_child(
+        self, trial: Trial, folder: Path, stop: threading.Event, view: View | None
+    ) -> Outcome:
         inner = replace(self, timeout=math.inf, isolate=False, capture=False, reports=unheard)
-        with TemporaryDirectory() as scratch, served(partial(self.reports, trial.id)) as pipe:
-            call, answer = Path(scratch, "call"), Path(scratch, "answer")
-            call.write_bytes(pickle.dumps(sys.path) + cloudpickle.dumps((inner, trial, folder)))
-            child = [sys.executable, "-Puc", f"import {__name__} as m; m._child_main()", scratch]
-            supervise(
-                [*child, str(pipe)], folder, self.timeout, stop.is_set, pass_fds=[pipe, *self.held]
-            )
-            if not answer.exists():
-                raise TrialFailure("the function ended its process without a result")
-            return pickle.loads(answer.read_bytes())
+        inner = replace(inner, side_by_side=False, root=view.folder if view else self.root)
+        attempt = partial(_attempt_here, inner, trial, folder)
+        report = partial(self.reports, trial.id)
+        return child.call(attempt, report, folder, view, self.timeout, stop, self.held)
 
 
-def _child_main() -> None:
-    with Path(sys.argv[1], "call").open("rb") as stream:
-        sys.path[:] = pickle.load(stream)
-        evaluator, *arguments = pickle.load(stream)
-    evaluator = replace(evaluator, reports=through(int(sys.argv[2])))
-    result = evaluator._attempt(*arguments, threading.Event())
-    Path(sys.argv[1], "answer").write_bytes(pickle.dumps(result))
+def _attempt_here(evaluator: Evaluator, trial: Trial, folder: Path, reports: Reports) -> Outcome:
+    return replace(evaluator, reports=reports)._attempt(trial, folder, threading.Event())
+
+
+@cache
+def _reused_scratch(root: Path) -> Path:
+    """A worker imports the function once, so the paths that it notes must hold for each trial."""
+    scratch = new_scratch(root)
+    Will(["rm", "-rf", str(scratch)])
+    return scratch
+
+
+def _with_lasting_paths(outcome: Outcome, view: View) -> Outcome:
+    attributes = {name: view.lasting(value) for name, value in outcome.attributes.items()}
+    error = outcome.error and outcome.error.replace(str(view.folder), str(view.root))
+    return replace(outcome, attributes=attributes, error=error)

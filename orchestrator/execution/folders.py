@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO
 
 from orchestrator.execution.process import STDERR, STDOUT
 
@@ -16,29 +17,49 @@ _PATIENCE = 130  # seconds: a little more than a tear-down gets
 
 
 @contextmanager
-def fresh(folder: Path | None) -> Iterator[tuple[Path, tuple[int, ...]]]:
-    """An empty folder, and the descriptor of its lock.
-
-    The trial's processes inherit that. So after a kill, a rerun waits until they have cleaned up.
-    """
+def fresh(folder: Path | None) -> Iterator[Path]:
+    """An empty folder. Without a name, it is a temporary one."""
     if folder is None:
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            yield Path(scratch), ()
+            yield Path(scratch)
+        return
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    yield folder
+    tidy(folder)
+
+
+@contextmanager
+def locked(folder: Path | None) -> Iterator[tuple[int, ...]]:
+    """The descriptor of the folder's lock, for the trial's processes to inherit.
+
+    So after a kill, whatever runs next can wait until they have cleaned up.
+    """
+    if folder is None:
+        yield ()
         return
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with (file := folder.with_name(f".{folder.name}.lock")).open("w") as lock:
-        for _ in range(_PATIENCE * 20):  # a function's forked child may hold it for ever
-            with suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            time.sleep(0.05)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(exist_ok=True)
-        try:
-            yield folder, (lock.fileno(),)
-        finally:
-            file.unlink(missing_ok=True)
-    tidy(folder)
+    file = folder.with_name(f".{folder.name}.lock")
+    with file.open("w") as lock:
+        _acquire(lock)
+        yield (lock.fileno(),)
+    file.unlink(missing_ok=True)
+
+
+def await_leftovers(trials: Path) -> None:
+    """Until the processes of an earlier run have ended."""
+    for file in trials.glob(".*.lock"):
+        with file.open("w") as lock:
+            _acquire(lock)
+        file.unlink(missing_ok=True)
+
+
+def _acquire(lock: IO[str]) -> None:
+    for _ in range(_PATIENCE * 20):  # a process that has escaped may hold it for ever
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        time.sleep(0.05)
 
 
 def tidy(folder: Path) -> None:

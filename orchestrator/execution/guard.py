@@ -1,10 +1,15 @@
-"""`python guard.py STAGES PROGRAM ...` runs a program and ends all that it started.
+"""`python guard.py PLAN PROGRAM ...` runs a program and ends all that it started.
 
 That happens when the program exits or when standard input closes. The parent holds the other end
 of that pipe, so it closes even when the parent is killed with SIGKILL.
 
-STAGES is JSON, and may have commands for `setup` and `teardown`, and a `log` for their output.
-What a set-up leaves running lives until the tear-down has ended, and that runs whatever happens.
+PLAN is JSON, and each of its keys is optional:
+
+    setup, teardown  commands. What a set-up leaves running lives until the tear-down has ended,
+                     and that runs whatever happens
+    log              the file for their output
+    view             the paths of a `View` to work in
+    journal          a descriptor, which gets fields of `process.Journal` as they become known
 """
 
 import contextlib
@@ -23,6 +28,13 @@ import psutil
 _PR_SET_CHILD_SUBREAPER = 36
 _GRACE = 3  # seconds between SIGTERM and SIGKILL, for a script to clean up
 _TEARDOWN = 120  # seconds for each of those commands
+Plan = dict[str, Any]
+
+
+def _note(plan: Plan, **fields: Any) -> None:
+    if "journal" in plan:
+        with contextlib.suppress(OSError):  # a full disk must not prevent the tear-down
+            os.write(plan["journal"], f"{json.dumps(fields)}\n".encode())
 
 
 def _signal(group: int, number: int) -> None:
@@ -59,45 +71,94 @@ def _run(arguments: list[str], abort: threading.Event, **output: Any) -> tuple[i
     return code if code >= 0 else 128 - code, child.pid
 
 
-def _stage(name: str | None, arguments: list[str], abort: threading.Event, log: str) -> int:
-    """If it has a name and fails, its last words go to our own standard error."""
+def _stage(arguments: list[str], abort: threading.Event, log: str) -> tuple[int, str]:
+    """Its exit status, and the last line that it printed."""
     Path(log).parent.mkdir(parents=True, exist_ok=True)  # the program may have removed it
     with Path(log).open("a+", errors="replace") as output:
         start = output.tell()
-        if (code := _run(arguments, abort, stdout=output, stderr=output)[0]) and name:
-            output.seek(max(start, output.seek(0, os.SEEK_END) - 1000))
-            last = ["", *filter(str.strip, output.read().splitlines())][-1]
-            print(f"the {name} {arguments[0]} failed (see setup.txt): {last}", file=sys.stderr)
+        code, _ = _run(arguments, abort, stdout=output, stderr=output)
+        output.seek(max(start, output.seek(0, os.SEEK_END) - 1000))
+        lines = list(filter(str.strip, output.read().splitlines()))
+    return code, lines[-1] if lines else ""
+
+
+def _set_up_and_run(plan: Plan, arguments: list[str], abort: threading.Event) -> int:
+    for words in plan.get("setup", ()):
+        code, said = _stage(words, abort, plan["log"])
+        if code:
+            print(f"the set-up {words[0]} failed (see setup.txt): {said}", file=sys.stderr)
+        if code or abort.is_set():
+            return code or 1
+    code, group = _run(arguments, abort)
+    if group:
+        _signal(group, signal.SIGKILL)
     return code
 
 
-def main(stages: dict[str, Any], arguments: list[str]) -> int:
-    if sys.platform == "linux":  # adopt the processes that detach themselves
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    abort, code = threading.Event(), 0
-    signal.signal(signal.SIGTERM, lambda *_: abort.set())
-
-    def listen() -> None:
-        os.read(0, 1)
-        abort.set()
-
-    threading.Thread(target=listen, daemon=True).start()
-    for words in stages.get("setup", ()):
-        code = code or abort.is_set() or _stage("set-up", words, abort, stages["log"])
-    if not (code or abort.is_set()):
-        code, group = _run(arguments, abort)
-        if group:
-            _signal(group, signal.SIGKILL)
-    for words in stages.get("teardown", ()):
-        (timer := threading.Timer(_TEARDOWN, (late := threading.Event()).set)).start()
-        _stage(None if code else "tear-down", words, late, stages["log"])
+def _tear_down(plan: Plan) -> None:
+    for words in plan.get("teardown", ()):
+        late = threading.Event()
+        timer = threading.Timer(_TEARDOWN, late.set)
+        timer.daemon = True
+        timer.start()
+        try:
+            code, said = _stage(words, late, plan["log"])
+        except OSError as error:
+            code, said = 1, str(error)
         timer.cancel()
+        if code or late.is_set():
+            how = f"was ended after {_TEARDOWN} seconds" if late.is_set() else "failed"
+            _note(plan, trouble=f"the tear-down {words[0]} {how} (see setup.txt): {said}")
+    _note(plan, torn_down=True)
+
+
+def _end_descendants() -> None:
     while left := psutil.Process().children(recursive=True):
         for process in left:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
         psutil.wait_procs(left, timeout=0.2)
-    return int(code)
+
+
+def _guard(plan: Plan, arguments: list[str], abort: threading.Event) -> int:
+    def listen() -> None:
+        os.read(0, 1)
+        abort.set()
+
+    threading.Thread(target=listen, daemon=True).start()
+    _note(plan, began=True)
+    try:
+        code = _set_up_and_run(plan, arguments, abort)
+        if not abort.is_set():
+            _note(plan, code=code)
+    finally:
+        _tear_down(plan)
+        _end_descendants()
+    return code
+
+
+def _view(plan: Plan) -> contextlib.AbstractContextManager[None]:
+    if "view" not in plan:
+        return contextlib.nullcontext()
+    sys.path.append(str(Path(__file__).parents[2]))  # the trial may have its own PYTHONPATH
+    from orchestrator.execution.view import View
+
+    return View(*map(Path, plan["view"])).entered(may_mount=True)
+
+
+def main(plan: Plan, arguments: list[str]) -> int:
+    if sys.platform == "linux":  # adopt the processes that detach themselves
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    if "journal" in plan:
+        os.set_inheritable(plan["journal"], False)
+    abort = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: abort.set())
+    try:
+        with _view(plan):
+            return _guard(plan, arguments, abort)
+    except OSError as error:
+        _note(plan, problem=str(error))
+        return 1
 
 
 if __name__ == "__main__":

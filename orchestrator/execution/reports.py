@@ -12,7 +12,8 @@ from typing import Any, Protocol
 
 from orchestrator.errors import UserError, is_finite
 from orchestrator.problem.goal import Goal
-from orchestrator.problem.results import reported
+from orchestrator.problem.results import reported, scalar
+from orchestrator.stopping.curve import Curve
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Report
 
@@ -89,6 +90,22 @@ def through(descriptor: int) -> Reports:
         return answer
 
     return report
+
+
+class Recorded:
+    """Passes one trial's reports on, and remembers its curve."""
+
+    def __init__(self, reports: Reports, goal: Goal) -> None:
+        self.reports, self.goal = reports, goal
+        self.curve = Curve()
+        self.stopped = False  # whether the study has told it to stop
+
+    def __call__(self, trial_id: int, value: Any, step: Any, *, decide: bool = True) -> bool:
+        stop = self.reports(trial_id, value, step, decide=decide)
+        step = self.curve.last_step + 1 if step is None else float(scalar(step))
+        self.curve.add(step, reported(self.goal, value))
+        self.stopped |= stop
+        return stop
 
 
 def json_step(line: str) -> tuple[float, dict[str, Any]] | None:

@@ -9,9 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from orchestrator.errors import UserError
-from orchestrator.execution import loop
+from orchestrator.execution import loop, offspring
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.reports import Address
+from orchestrator.execution.salvage import salvaging
 from orchestrator.execution.settings import Budget, Needs, RaySettings
 from orchestrator.gp.runtime import left_alone
 from orchestrator.integrations.mlflow.follower import follow
@@ -77,6 +78,7 @@ def execute(
             last = ledger.stopping.max_step if ledger.stopping else counted
             evaluator = replace(evaluator, reports=ledger.report, max_step=last)
             evaluator = replace(evaluator, side_by_side=run.parallel > 1 or run.sharers > 1)
+            stack.enter_context(salvaging(ledger, evaluator))
             evaluate, fan_out = _workers(ledger, run, evaluator, stack)
             failure = loop.run(ledger, evaluate, run.budget, run.parallel, fan_out, run.callbacks)
     return Result(failure, links)
@@ -109,4 +111,6 @@ def _workers(
         if evaluator.stays_in_process:
             stack.enter_context(left_alone())
             tracker = tracker and replace(tracker, threads=True)
+    if evaluator.stays_in_process:
+        stack.enter_context(offspring.watched())
     return replace(evaluator, tracker=tracker), in_process

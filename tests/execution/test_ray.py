@@ -128,3 +128,22 @@ def test_a_users_optimizer_fans_out_without_its_module_on_the_workers(monkeypatc
     study = Study(cube(2), optimizer="halver.Halver")
     study.optimize(lambda params: 0, trials=2, ray=True)
     assert study.trials[1].params["x"].tolist() == [0.25, 0.125]
+
+
+BUILDS = """
+from pathlib import Path
+BUILT = Path("built").absolute()
+
+def loss(params, trial):
+    with BUILT.open("a") as built:
+        built.write(str(trial.id))
+    return int(Path("built").read_text())
+"""
+
+
+def test_a_reused_worker_gives_each_trial_a_new_view():
+    file = write_study(BUILDS, "project", optimizer="random", parallel=2)
+    run([str(file), "mlflow.enabled=false", "budget.trials=5", "out=s"])
+    assert [trial.value for trial in trials_in("s")] == [0, 1, 2, 3, 4]
+    assert Path("s/trials/4/work/built").read_text() == "4"
+    assert not Path("project/built").exists()

@@ -1,9 +1,9 @@
 """Runs the user's code as a Ray task: once if it crashes, again if its node is lost."""
 
 import logging
-import os
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cache, partial
 from typing import Any
 
@@ -11,7 +11,8 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orchestrator.errors import UserError
-from orchestrator.execution.process import TrialFailure, kill_when_we_die
+from orchestrator.execution import offspring
+from orchestrator.execution.process import TrialFailure
 from orchestrator.execution.ray.capacity import Wait
 from orchestrator.execution.settings import Needs
 from orchestrator.gp.runtime import as_in_environment
@@ -21,13 +22,13 @@ _CUT_OFF = "the cluster lost touch with the study's node. Running trials are kep
 log = logging.getLogger("addbo")
 # Of a worker's one task. An exception alone would pass through the user's code, and fail the trial.
 _cut_off = threading.Event()
+_lifetime = ExitStack()  # of a worker: never closed
 
 
 @cache
 def _take_children_along() -> None:
-    """Ray clears a worker's process group, but not when the raylet has died too."""
-    if os.getpgrp() == os.getpid():
-        kill_when_we_die([-os.getpid()])
+    """Ray clears only a worker's process group, and not even that when the raylet has died too."""
+    _lifetime.enter_context(offspring.watched())
 
 
 @ray.remote(num_cpus=0, max_retries=0)

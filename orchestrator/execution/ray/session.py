@@ -9,10 +9,10 @@ import ray
 
 from orchestrator.errors import UserError
 from orchestrator.execution import interrupts
-from orchestrator.execution.process import kill_when_we_die
 from orchestrator.execution.ray import internals
 from orchestrator.execution.ray.join import join
 from orchestrator.execution.settings import RaySettings
+from orchestrator.execution.will import Will
 
 _LOCAL_CONFIG = {
     "worker_niceness": 0,  # at Ray's 15, a busy machine starves the study
@@ -55,7 +55,8 @@ def connected(settings: RaySettings, root: Path | None = None) -> Iterator[None]
             # Half a start-up would leave processes behind.
             with interrupts.deferred(), internals.without_dashboard():
                 _start(settings.cpus)
-                stack.callback(kill_when_we_die(internals.agents()))
+                agents = map(str, internals.agents())
+                stack.callback(Will(["sh", "-c", 'kill -9 "$@"', "sh", *agents]).revoke)
         try:
             yield
         except ray.exceptions.RayError as error:

@@ -1,0 +1,86 @@
+"""Runs a command once, in a trial's folder, and reads what it printed there."""
+
+import json
+import shlex
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from orchestrator.execution.command import Command
+from orchestrator.execution.process import STDOUT, TrialFailure, supervise
+from orchestrator.execution.reports import PrintedSteps, Reports
+from orchestrator.execution.view import View
+from orchestrator.problem.goal import Goal
+from orchestrator.trial import Trial
+
+
+@dataclass(frozen=True)
+class CommandRun:
+    command: Command
+    trial: Trial
+    folder: Path
+    goal: Goal
+    max_step: float | None  # None if its steps are not followed
+    reports: Reports
+
+    @cached_property
+    def _steps(self) -> PrintedSteps | None:
+        if not self.max_step:
+            return None
+        report = partial(self.reports, self.trial.id)
+        return PrintedSteps(self.folder / STDOUT, report, self.max_step, self.goal)
+
+    def execute(
+        self,
+        root: Path,
+        view: View | None,
+        environment: dict[str, str],
+        timeout: float,
+        stop: threading.Event,
+        held: Sequence[int],
+    ) -> Any:
+        """Returns its result."""
+        call, steps = self.command.call(self.trial, self.folder), self._steps
+        records = {
+            "params.json": json.dumps(self.trial.plain),
+            "command.sh": f"cd {shlex.quote(str(root))}\n{call}\n",
+        }
+        replace(call, files=records | call.files).write_files(self.folder)
+        plan = {"setup": call.setup, "teardown": call.teardown, "log": f"{self.folder}/setup.txt"}
+        unbuffered = {"PYTHONUNBUFFERED": "1"} if steps else {}
+        try:
+            supervise(
+                call.arguments,
+                self.folder,
+                timeout,
+                lambda: stop.is_set() or bool(steps and steps.should_stop()),
+                plan=plan | (view.plan if view else {}),
+                pass_fds=held,
+                cwd=root,
+                env=environment | call.environment | unbuffered,
+            )
+        except BaseException:
+            self._report_last_steps()
+            raise
+        return self.result()
+
+    def result(self) -> Any:
+        """Of a command that has ended well, now or in an earlier run."""
+        self._report_last_steps()
+        steps = self._steps
+        try:
+            result = self.command.result(self.folder, list(self.goal.outcomes))
+        except TrialFailure:
+            if not steps or steps.last is None:
+                raise
+            result = steps.last
+        if steps and isinstance(result, dict):
+            result.pop("step", None)
+        return result
+
+    def _report_last_steps(self) -> None:
+        if self._steps:
+            self._steps.should_stop(running=False)
