@@ -117,7 +117,8 @@ class Study:
     def add(self, params: Mapping[str, Any], value: Any) -> None:
         """Records a result that was obtained elsewhere."""
         ledger = self._ledger
-        ledger.add([(ledger.space.validate(params), judge(ledger.goal, value, strict=True))])
+        outcome = judge(ledger.goal, value, strict=True, is_import=True)
+        ledger.add([(ledger.space.validate(params), outcome)], strict=True)
 
     def warm_start(self, source: Any) -> int:
         """Adds the results that fit the space, and returns how many were new.

@@ -7,23 +7,21 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError
+from orchestrator.execution.patterns import last_reading
 from orchestrator.execution.process import STDERR, STDOUT, TrialFailure, last_lines
 from orchestrator.execution.template import Templates
 from orchestrator.space.parameters import as_text
-from orchestrator.storage.exchange.numbers import NumberReader
 from orchestrator.trial import Trial
 
 Words = Sequence[str]
 TEARDOWN = "teardown error"  # the attribute of a trial that had one
 _SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]|\ufeff")  # and a byte-order mark
-_THOUSANDS, _REST = r"(,\d{3}(?!\d))*", r"(\.\d+)?([eE][-+]?\d+)?"  # of a number
 
 
 @dataclass(frozen=True)
@@ -149,31 +147,19 @@ class Command:
             if not (lines := list(filter(str.strip, plain))):
                 raise TrialFailure("it printed nothing: its last line must be a number or JSON")
             return read_result(lines[-1])
-        outputs = [(folder / name).read_text(errors="replace") for name in (STDERR, STDOUT)]
+        outputs = [(folder / name).read_text(errors="replace") for name in (STDOUT, STDERR)]
         outputs = [_COLOUR.sub("", text) for text in outputs]
         found = {}
         for name, pattern in self.read.items():
-            if matches := [match for output in outputs for match in pattern.finditer(output)]:
-                found[name] = _number(_captured(matches[-1]))
-            elif name in needed or len(self.read) == 1:
+            reading = last_reading(pattern, outputs)
+            counts = name in needed or len(self.read) == 1
+            if counts and not reading:
                 raise TrialFailure(f"nothing in its output matches {pattern.pattern!r}, for {name}")
+            if counts and reading and reading.problem:
+                raise TrialFailure(f"{name} {reading.problem}, in the line: {reading.line}")
+            if reading:
+                found[name] = reading.value
         return found
-
-
-def _captured(match: re.Match[str]) -> str:
-    """With the rest of a number in which the pattern ends, as `[\\d.]+` does in 1.5e-05."""
-    text, end = match[group := min(match.re.groups, 1)] or "", match.end()
-    if match.end(group) == end and re.fullmatch(r"[-+]?[\d.]*\d", text):
-        rest = _THOUSANDS + _REST if re.fullmatch(r"[-+]?\d{1,3}", text) else _REST
-        text += found[0] if (found := re.compile(rest).match(match.string, end)) else ""
-    return text
-
-
-def _number(text: str) -> Any:
-    """Or else the text, which becomes an attribute."""
-    with suppress(UserError):  # as for 1,234
-        return text if (value := NumberReader([], ",")(text)) is None else value
-    return text
 
 
 def _check_program(key: str, program: str, root: Path) -> None:

@@ -27,6 +27,7 @@ from orchestrator.execution.reports import Recorded, Reports, unheard
 from orchestrator.execution.view import WORK, View, new_scratch
 from orchestrator.execution.view.survey import is_small
 from orchestrator.execution.will import Will
+from orchestrator.problem.conventions import has_failed
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import averaged, judge
 from orchestrator.stopping.ending import gave_up
@@ -119,7 +120,7 @@ class Evaluator:
                 outcomes.append(holding._attempt(replace(trial, dir=place), place, stop))
                 if place != folder:
                     tidy(place)
-                if outcomes[-1].error:
+                if has_failed(outcomes[-1]):
                     break
         if self.stays_in_process and offspring.ended_since(started):
             return Outcome(error="stopped")

@@ -276,13 +276,13 @@ class Ledger:
                 queue=before.queue + new, enqueued=before.enqueued + (new if once else [])
             )
 
-    def add(self, results: Sequence[tuple[Params, Outcome]]) -> None:
+    def add(self, results: Sequence[tuple[Params, Outcome]], *, strict: bool = False) -> None:
         """Stores results from elsewhere, all or none. Their parameters must be validated."""
         self._check_room(len(results))
         partition = self.state().partition
         with self.store.transaction():
             for params, outcome in results:
-                self.tell(self.store.insert(params, "add", partition, {}), outcome)
+                self.tell(self.store.insert(params, "add", partition, {}), outcome, strict=strict)
 
     def _check_room(self, more: int) -> None:
         if len(self.trials()) + more > MAX_TRIALS:
