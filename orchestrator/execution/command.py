@@ -8,6 +8,7 @@ import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,6 @@ from orchestrator.trial import Trial
 
 Words = Sequence[str]
 TEARDOWN = "teardown error"  # the attribute of a trial that had one
-_SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]|\ufeff")  # and a byte-order mark
 
 
@@ -60,85 +60,77 @@ class Command:
     setup: Sequence[Words] = ()
     teardown: Sequence[Words] = ()
     read: Mapping[str, re.Pattern[str]] = field(default_factory=dict)
+    sources: Mapping[str, str] = field(default_factory=dict)  # the name of each file's template
 
     def check(self, root: Path) -> None:
-        programs = {"command": [self.arguments], "setup": self.setup, "teardown": self.teardown}
-        texts = {key: [word for words in own for word in words] for key, own in programs.items()}
-        texts |= {"env": list(self.environment.values()), "files": list(self.files.values())}
-        used = {
-            name for own in texts.values() for text in own for name in self.templates.names_in(text)
-        }
-        texts["space"] = [
-            word for own in self.flags.values() for words in own.values() for word in words
-        ]
-        for key, own in texts.items():
-            for text in own:
+        texts = self._texts()
+        for key, given in texts.items():
+            for text in given:
                 self.templates.check(f"task.{key}", text, strict=key != "files")
         if "PATH" not in self.environment:
             key, first = ("setup", self.setup[0]) if self.setup else ("command", self.arguments)
             _check_program(f"task.{key}", first[0], root)
+        self._warn_of_idle(texts)
+
+    def _texts(self) -> dict[str, list[str]]:
+        """All that may hold placeholders, by its key in `task`."""
+        flags = [words for by_value in self.flags.values() for words in by_value.values()]
+        return {
+            "command": list(self.arguments),
+            "setup": list(chain(*self.setup)),
+            "teardown": list(chain(*self.teardown)),
+            "env": list(self.environment.values()),
+            "files": list(self.files.values()),
+            "space": list(chain(*flags)),
+        }
+
+    def _warn_of_idle(self, texts: dict[str, list[str]]) -> None:
+        parameters = self.templates.parameters
+        names = {key: self.templates.names_in("\n".join(given)) for key, given in texts.items()}
+        in_flags = names.pop("space") | set(self.flags)
+        used = set(chain(*names.values()))
         if "flags" in used:
-            used |= {
-                *self.flags,
-                *(name for text in texts["space"] for name in self.templates.names_in(text)),
-            }
+            used |= in_flags
         used |= {name.partition("[")[0] for name in used}
-        used |= {parent for own in self.templates.parameters.values() for parent in own.when or ()}
-        idle = [
-            name
-            for name in self.templates.parameters
-            if name.partition("[")[0] not in used and name not in used and not name.endswith("]")
-        ]
-        if idle and "params_file" not in used:
-            advice = ". An `arg` needs {flags} in the command" * bool(
-                self.flags and "flags" not in used
-            )
-            logging.getLogger("addbo").warning(
-                "these never reach the program: %.300s%s", ", ".join(idle), advice
-            )
+        used |= {parent for parameter in parameters.values() for parent in parameter.when or ()}
+        idle = [name for name in parameters if name not in used and not name.endswith("]")]
+        if not idle or "params_file" in used:
+            return
+        warning = f"these never reach the program: {', '.join(idle):.300}"
+        if self.flags and "flags" not in used:
+            warning += ". An `arg` needs {flags} in the command"
+        logging.getLogger("addbo").warning("%s", warning)
 
     def call(self, trial: Trial, folder: Path) -> Call:
-        own = {
+        values: dict[str, Any] = {
             "trial_id": trial.id,
             "trial_dir": os.fspath(folder),
             "params_file": os.fspath(folder / "params.json"),
         }
-        values: dict[str, Any] = own | json.loads(trial.params_json) | trial.flat
-        chosen = (
-            words.get(as_text(values[name]), words.get(None, ()))
-            for name, words in self.flags.items()
-            if name in values
-        )
-        values = {
-            "flags": self._filled([word for words in chosen for word in words], values)
-        } | values
-        environment = {
-            name: self.templates.words(text, values) for name, text in self.environment.items()
-        }
+        values |= json.loads(trial.params_json) | trial.flat
+        values = {"flags": self._flags(values)} | values
+        environment = {}
+        for name, text in self.environment.items():
+            filled = self.templates.variable(text, values)
+            if filled or self.templates.names_in(text) <= values.keys():
+                environment[name] = filled
         return Call(
-            self._filled(self.arguments, values),
-            [self._filled(words, values) for words in self.setup],
-            [self._filled(words, values) for words in self.teardown],
+            self.templates.arguments(self.arguments, values),
+            [self.templates.arguments(words, values) for words in self.setup],
+            [self.templates.arguments(words, values) for words in self.teardown],
+            environment,
             {
-                name: text
-                for name, text in environment.items()
-                if text or not self.environment[name]
+                name: self.templates.lines(text, values, [name, self.sources.get(name, "")])
+                for name, text in self.files.items()
             },
-            {name: self.templates.lines(text, values) for name, text in self.files.items()},
         )
 
-    def _filled(self, words: Words, values: Mapping[str, Any]) -> list[str]:
-        """A shell's script is one argument, of which an absent parameter drops only a word."""
-        filled: list[str] = []
-        for word in words:
-            shell = any(Path(earlier).name in _SHELLS for earlier in filled[-4:])
-            is_script = shell and re.fullmatch(r"-\w*c", filled[-1])
-            filled += (
-                [self.templates.words(word, values)]
-                if is_script
-                else self.templates.argument(word, values)
-            )
-        return filled
+    def _flags(self, values: Mapping[str, Any]) -> list[str]:
+        words: list[str] = []
+        for name, by_value in self.flags.items():
+            if name in values:
+                words += by_value.get(as_text(values[name]), by_value.get(None, ()))
+        return self.templates.arguments(words, values)
 
     def result(self, folder: Path, needed: Sequence[str] = ()) -> Any:
         """What the patterns find last in the output or, without any, the last line."""

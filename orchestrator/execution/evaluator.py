@@ -27,7 +27,7 @@ from orchestrator.execution.reports import Recorded, Reports, unheard
 from orchestrator.execution.view import WORK, View, new_scratch
 from orchestrator.execution.view.survey import is_small
 from orchestrator.execution.will import Will
-from orchestrator.problem.conventions import has_failed
+from orchestrator.problem.conventions import has_failed, possible_values
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import averaged, judge
 from orchestrator.stopping.ending import gave_up
@@ -101,7 +101,7 @@ class Evaluator:
             if journal.code != 0 or journal.problem:
                 return None
             outcome = self._judged(partial(self._printed, self.objective, trial, place))
-            if outcome.error:
+            if has_failed(outcome):
                 return None
             outcomes.append(self._with_trouble(outcome, place))
         return replace(self._averaged(outcomes), finished=(place / JOURNAL).stat().st_mtime)
@@ -167,10 +167,12 @@ class Evaluator:
             frames = traceback.extract_tb(error.__traceback__)
             where = [f"  at {f.filename}:{f.lineno}, in {f.name}" for f in frames[3:][-5:]]
             return Outcome(error="\n".join([f"{type(error).__name__}: {error}"[:2000], *where]))
-        if not self.max_step or recorded.stopped or outcome.value is None:
+        if not self.max_step or recorded.stopped:
             return outcome
-        reason = gave_up(recorded.curve, outcome.value, self.max_step)
-        return replace(outcome, value=None, error=reason) if reason else outcome
+        for value in possible_values(outcome):
+            if reason := gave_up(recorded.curve, value, self.max_step):
+                return replace(outcome, value=None, error=reason, metric=None)
+        return outcome
 
     def _with_trouble(self, outcome: Outcome, folder: Path) -> Outcome:
         """What went wrong in the tear-down is noted, and leaves the result standing."""

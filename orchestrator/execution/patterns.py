@@ -32,7 +32,8 @@ def last_reading(pattern: re.Pattern[str], outputs: Sequence[str]) -> Reading | 
     for output in outputs:
         matches = [match for each in patterns for match in deque(each.finditer(output), 1)]
         if matches:
-            return _reading(max(matches, key=lambda match: max(_span(match)[1], match.start())))
+            last = max(matches, key=lambda match: max(_span(match)[1], match.start()))
+            return _reading(last, is_widened=last.re is not pattern)
     return None
 
 
@@ -80,27 +81,27 @@ def _has_word(source: str) -> bool:
     return any(token.isalpha() for token in _TOKEN.findall(source))
 
 
-def _reading(match: re.Match[str]) -> Reading:
+def _reading(match: re.Match[str], *, is_widened: bool) -> Reading:
     output, (start, end) = match.string, _span(match)
     captured = output[start:end].strip()
     start = output.index(captured, start) if captured else match.start()
     line_start = output.rfind("\n", 0, start) + 1
     line = output[max(line_start, start - 200) : start + 200].partition("\n")[0].strip()
     try:
-        return Reading(_number(match, start, start + len(captured)), line)
+        return Reading(_number(match, start, start + len(captured), is_widened), line)
     except Unreadable as problem:
         numeral = NUMERAL.match(output, start)
         is_cut = numeral and numeral.end() > start + len(captured)
         return Reading(numeral[0] if numeral and is_cut else captured, line, str(problem))
 
 
-def _number(match: re.Match[str], start: int, end: int) -> Measured:
+def _number(match: re.Match[str], start: int, end: int, is_widened: bool) -> Measured:
     """The whole of the number of which the match has captured that part."""
     output = match.string
     numeral = _numeral_at(match, start, end)
     if not numeral:
         raise Unreadable("is not a number")
-    rest = output[numeral.end() : end].strip(" .,")
+    rest = "" if is_widened else output[numeral.end() : end].strip(" .,")
     if rest and rest != "%" and not is_unit(rest):
         raise Unreadable("is not a number")
     _refuse_spaced(match, start)
@@ -117,7 +118,7 @@ def _numeral_at(match: re.Match[str], start: int, end: int) -> re.Match[str] | N
         numeral = NUMERAL.match(output, first, high)
         if not numeral or numeral.end() <= start:
             continue
-        if numerals.is_list(numeral["digits"] or "") and "," not in output[start:end].strip(","):
+        if numerals.is_list(numeral["digits"] or ""):
             entry = max(output.rfind(",", first, start) + 1, first)
             comma = output.find(",", start, numeral.end())
             return NUMERAL.match(output, entry, high if comma < 0 else comma)

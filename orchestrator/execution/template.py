@@ -2,20 +2,27 @@
 
 import re
 import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
 from orchestrator.errors import UserError, unknown
+from orchestrator.execution.formats import json_toml, marks, shell
+from orchestrator.execution.formats.absent import is_option_for, without_words
+from orchestrator.execution.formats.files import format_of
+from orchestrator.execution.formats.marks import MARK, Slot, Slots, is_void, pasted
+from orchestrator.execution.formats.runners import SHELL, scripts_among
 from orchestrator.space import units
 from orchestrator.space.options import unboxed
-from orchestrator.space.parameters import Parameter, is_special, with_unit
+from orchestrator.space.parameters import Parameter, is_special, plain, with_unit
 
 OWN_FIELDS = "trial_id", "trial_dir", "params_file", "flags"
-_GONE = "\0"  # marks an absent parameter, until what surrounds it is dropped
-_WORD = rf"[^\s;&|()<>'\"{_GONE}]*"
+RAW = "raw"  # the format of a value that is to be written without any quoting
+MAX_PLACEHOLDERS = 20_000  # in one text, since each needs a mark
+
+Values = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -34,66 +41,128 @@ class Templates:
     def check(self, key: str, text: str, *, strict: bool = True) -> None:
         """Refuses a mistyped name and a format that does not suit. A file has braces of its own."""
         known = (*self.parameters, *OWN_FIELDS)
-        if _GONE in text:
-            raise UserError(f"{key} holds a null character. Save any template as UTF-8")
+        if "\0" in text or MARK.search(text):
+            raise UserError(f"{key} holds a null or private character. Save any template as UTF-8")
         for word in re.findall(r"(?<!\$)\{([^{}]+)\}", self._pattern.sub("", text)):
             name = re.split("[:!]", word)[0]
-            if (
-                strict
-                and re.fullmatch(r"[^\W\d][\w.\[\]-]*([:!]\S+)?", word)
-                and (name == word or name in known or re.search(r":[.\d]*[dfeg]$", word))
-            ) or (name not in known and get_close_matches(name, known, 1, 0.85)):
+            is_mistyped = name not in known and get_close_matches(name, known, 1, 0.85)
+            if is_mistyped or (strict and _is_placeholder(word, known)):
                 raise unknown(f"name in {key}", word, known)
         for match in self._pattern.finditer(text):
-            if match[3] and (own := self.parameters.get(match[2])):
-                for value in getattr(own, "options", None) or [getattr(own, "low", 0)]:
-                    self._text(match[2], value, match[3])
+            if match[3] and match[2] in self.parameters:
+                for value in self.examples(match[2]):
+                    self._slot(match[2], value, match[3])
+
+    def examples(self, name: str) -> Sequence[Any]:
+        """A choice's options, or one value of a range."""
+        parameter = self.parameters[name]
+        return getattr(parameter, "options", None) or [getattr(parameter, "low", 0)]
+
+    def arguments(self, words: Sequence[str], values: Values) -> list[str]:
+        """A command's. One that names only absent parameters is left out, unless it is a script."""
+        slots: Slots = {}
+        marked = [self._marked(word, values, slots) for word in words]
+        scripts = scripts_among([_as_program(word, slots) for word in marked])
+        filled: list[str] = []
+        for place, word in enumerate(marked):
+            if place in scripts:
+                filled.append(shell.fill(without_words(word, slots, is_script=True), slots))
+            elif word in slots and slots[word].is_flags:
+                filled += [flag.text for flag in slots[word].value]
+            elif is_void(word, slots) and not _is_object(word):
+                option = marked[place - 1] if place > 1 and word in slots else ""
+                if option.startswith("-") and is_option_for(option, slots[word].name):
+                    filled.pop()
+            else:
+                filled.append(_as_text(word, slots))
+        return filled
+
+    def variable(self, text: str, values: Values) -> str:
+        slots: Slots = {}
+        return _as_text(self._marked(text, values, slots), slots)
+
+    def lines(self, text: str, values: Values, names: Sequence[str] = ()) -> str:
+        """A file's, in the format that its names or its beginning show."""
+        slots: Slots = {}
+        marked = self._marked(text.removeprefix("\ufeff"), values, slots)
+        filled = format_of(names, marked)(marked, slots) if slots else marked
+        return "\ufeff" + filled if text.startswith("\ufeff") else filled
+
+    def _marked(self, text: str, values: Values, slots: Slots) -> str:
+        """With a mark for each placeholder, whose value it adds to `slots`."""
+
+        def mark_of(match: re.Match[str]) -> str:
+            if match[1]:
+                return match[1]
+            if len(slots) >= MAX_PLACEHOLDERS:
+                raise UserError(f"a template may have {MAX_PLACEHOLDERS:,} placeholders at most")
+            name = match[2]
+            if name in values:
+                mark = chr(marks.FIRST_PRESENT + len(slots))
+                slots[mark] = self._slot(name, values[name], match[3])
+            else:
+                mark = chr(marks.FIRST_ABSENT + len(slots))
+                slots[mark] = Slot(name)
+            return mark
+
+        return self._pattern.sub(mark_of, text)
+
+    def _slot(self, name: str, value: Any, form: str | None) -> Slot:
+        if form == RAW:
+            return replace(self._slot(name, value, None), is_raw=True)
+        if name == "flags" and name not in self.parameters:
+            return Slot(name, shlex.join(value), tuple(Slot(name, flag, flag) for flag in value))
+        data = plain(unboxed(value))
+        if isinstance(data, list):
+            entries = tuple(self._slot(name, entry, form) for entry in data)
+            return Slot(name, ",".join(entry.text for entry in entries), entries)
+        text = self._text(name, value, form)
+        is_setting = name not in OWN_FIELDS or name in self.parameters
+        return Slot(name, text, self._typed(name, data, text), is_setting)
+
+    def _typed(self, name: str, value: Any, text: str) -> Any:
+        """The value, or its text if that is more than a spelling of it, as 128MB and 16:9 are."""
+        if isinstance(value, bool):
+            is_switch = all(isinstance(option, bool) for option in self.examples(name))
+            return value if is_switch or text in ("true", "false") else text
+        if isinstance(value, int | float):
+            is_number = re.fullmatch(r" *[-+]?((?!0\d)[\d.]+(e[-+]?\d+)?|\.?inf\w*) *", text, re.I)
+            return value if is_number else text
+        return text if isinstance(value, str) else value
 
     def _text(self, name: str, value: Any, form: str | None) -> str:
         parameter = self.parameters.get(name)
-        if name == "flags" and not parameter:
-            return shlex.join(value)
-        if isinstance(value, list):
-            return ",".join(self._text(name, entry, form) for entry in value)
         if not form or (parameter and is_special(parameter, value)):
             text = with_unit(parameter, value)
             return self.written.get(name.partition("[")[0], {}).get(text, text)
-        if (
-            parameter
-            and parameter.unit
-            and form in units.UNITS
-            and units.is_size(form) == units.is_size(parameter.unit)
-        ):
+        unit = parameter.unit if parameter else None
+        if unit and form in units.UNITS and units.is_size(form) == units.is_size(unit):
             return str(units.count_of(value, form))
         try:
             return format(unboxed(value), form)
         except (ValueError, TypeError) as error:
             raise UserError(f"{{{name}:{form}}} cannot show {value!r}: {error}") from None
 
-    def _marked(self, text: str, values: Mapping[str, Any]) -> str:
-        def value_of(match: re.Match[str]) -> str:
-            name = match[2]
-            return match[1] or (
-                self._text(name, values[name], match[3]) if name in values else _GONE
-            )
 
-        return self._pattern.sub(value_of, text)
+def _is_placeholder(word: str, known: Sequence[str]) -> bool:
+    """Whether what stands between two braces was meant as one."""
+    name = re.split("[:!]", word)[0]
+    if not re.fullmatch(r"[^\W\d][\w.\[\]-]*([:!]\S+)?", word):
+        return False
+    return name == word or name in known or bool(re.search(r":[.\d]*[dfeg]$", word))
 
-    def argument(self, text: str, values: Mapping[str, Any]) -> list[str]:
-        """None if it names an absent parameter, and several for `{flags}`."""
-        if text == "{flags}" and "flags" not in self.parameters:
-            return list(values["flags"])
-        return [] if _GONE in (filled := self._marked(text, values)) else [filled]
 
-    def words(self, text: str, values: Mapping[str, Any]) -> str:
-        """Without the words that name an absent parameter."""
-        marked = re.sub(f"([\"']){_GONE}\\1", _GONE, self._marked(text, values))
-        return re.sub(f"(?:{_WORD}{_GONE})+{_WORD}", "", marked)
+def _as_program(word: str, slots: Slots) -> str:
+    """A shell may itself be chosen by a parameter."""
+    return slots[word].text if word in slots and SHELL.fullmatch(slots[word].text) else word
 
-    def lines(self, text: str, values: Mapping[str, Any]) -> str:
-        """Without the lines that name an absent parameter."""
-        return "".join(
-            line
-            for line in self._marked(text, values).splitlines(keepends=True)
-            if _GONE not in line
-        )
+
+def _is_object(marked: str) -> bool:
+    return marked.startswith("{") and json_toml.is_json(marked)
+
+
+def _as_text(marked: str, slots: Slots) -> str:
+    """An argument or a variable. No shell reads it, but it may be a JSON object."""
+    if _is_object(marked):
+        return json_toml.fill_json(marked, slots)
+    return pasted(without_words(marked, slots), slots)

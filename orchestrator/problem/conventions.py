@@ -46,6 +46,13 @@ def has_failed(outcome: Outcome) -> bool:
     return outcome.error is not None and outcome.metric != UNDECIDED
 
 
+def possible_values(outcome: Outcome) -> list[float]:
+    """Its value or, while that is undecided, every number that could become it."""
+    if outcome.metric == UNDECIDED:
+        return list(outcome.metrics.values())
+    return [] if outcome.value is None else [outcome.value]
+
+
 def _by_metric(outcome: Outcome, chosen: str | None, strict: bool) -> Outcome:
     if outcome.metric is None or has_failed(outcome):
         return outcome

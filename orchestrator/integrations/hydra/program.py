@@ -156,4 +156,5 @@ def command_of(section: dict[str, Any], space: Space) -> Command:
         setup=_commands("task.setup", section["setup"]),
         teardown=_commands("task.teardown", section["teardown"]),
         read={str(name): _pattern(name, text) for name, text in _mapping(section, "read").items()},
+        sources={str(name): str(source) for name, source in _mapping(section, "files").items()},
     )

@@ -1,0 +1,141 @@
+"""Fills in YAML. What a value cannot be plain text for is written in double quotes."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from orchestrator.execution.formats import lines
+from orchestrator.execution.formats.absent import without_lines, without_words
+from orchestrator.execution.formats.brackets import escaped, is_infinite, quoted, without_items
+from orchestrator.execution.formats.marks import (
+    ABSENT,
+    MARK,
+    Edit,
+    Slot,
+    Slots,
+    edited,
+    is_void,
+    line_around,
+    pasted,
+)
+
+_PLAIN = re.compile(r"(-?[\w/$(~]|\.[/.]|--\w)[\w/.,=+@%$()~ -]*(?<! )")
+_TYPED = re.compile(  # what some version of YAML reads as other than text
+    r"(?i)y|n|yes|no|on|off|true|false|null|~|[-+]?(0[xob][\da-f_]+|[\d_.]+(e[-+]?\d+)?)"
+    r"|\d{4}-\d\d?-\d\d?"
+)
+
+
+def fill(text: str, slots: Slots) -> str:
+    try:
+        if ABSENT.search(text):
+            text = without_items(text, _spans(text), slots)
+            text = edited(text, _absent_entries(text, slots))
+        text = edited(text, _scalars(text, slots))
+    except yaml.YAMLError:  # as in a template for another tool, which makes YAML of it later
+        return lines.fill_code(text, slots)
+    return pasted(text, slots, escaped)  # what is left is in comments, anchors and tags
+
+
+def _span(part: Any) -> tuple[int, int]:
+    return part.start_mark.index, part.end_mark.index
+
+
+def _spans(text: str) -> list[tuple[int, int]]:
+    return [(start, end) for start, end in map(_span, yaml.scan(text)) if start < end]
+
+
+def _absent_entries(text: str, slots: Slots) -> Iterator[Edit]:
+    nodes, seen = list(yaml.compose_all(text)), set()
+    while nodes:
+        node = nodes.pop()
+        if id(node) in seen or isinstance(node, yaml.ScalarNode) or node.flow_style:
+            continue
+        seen.add(id(node))
+        is_mapping = isinstance(node, yaml.MappingNode)
+        for key, value in node.value if is_mapping else [(item, item) for item in node.value]:
+            if _is_absent(key, value, slots):
+                yield _removal(text, key, value)
+            else:
+                nodes.append(value)
+
+
+def _is_absent(key: yaml.Node, value: yaml.Node, slots: Slots) -> bool:
+    if isinstance(value, yaml.ScalarNode):
+        is_void_key = isinstance(key.value, str) and is_void(key.value + value.value, slots)
+        return value.style not in ("|", ">") and (is_void(value.value, slots) or is_void_key)
+    if key is value and isinstance(value, yaml.MappingNode) and value.value:
+        return all(_is_absent(*pair, slots) for pair in value.value)
+    return False
+
+
+def _removal(text: str, key: yaml.Node, value: yaml.Node) -> Edit:
+    """Its lines, but for a dash before it that the other keys need."""
+    last = value.value[-1][1] if isinstance(value, yaml.MappingNode) else value
+    start, end = key.start_mark.index, max(last.end_mark.index, key.start_mark.index)
+    first, after = line_around(text, start, end)
+    if key is value or not text[first:start].strip():
+        return first, after, ""
+    return start, end, ""
+
+
+def _scalars(text: str, slots: Slots) -> Iterator[Edit]:
+    depth, previous = 0, None
+    for token in yaml.scan(text):
+        depth += (token.id in ("[", "{")) - (token.id in ("]", "}"))
+        if isinstance(token, yaml.ScalarToken) and MARK.search(token.value):
+            source = text[slice(*_span(token))]
+            if token.style in ("|", ">"):
+                yield *_span(token), _block(token, source, slots)
+            elif token.style or source not in slots:
+                yield *_span(token), _text(token, slots, is_in_flow=depth > 0)
+            else:
+                yield *_span(token), _alone(slots[source], depth > 0, previous == ":")
+        previous = token.id
+
+
+def _block(token: yaml.ScalarToken, source: str, slots: Slots) -> str:
+    texts = [slots[mark].text for mark in MARK.findall(ABSENT.sub("", source))]
+    if all(text and text == text.strip() and text.isprintable() for text in texts):
+        return pasted(without_lines(source, slots), slots)
+    ending = source[len(source.rstrip()) :]
+    return quoted(pasted(without_lines(token.value, slots), slots)) + ending
+
+
+def _text(token: yaml.ScalarToken, slots: Slots, *, is_in_flow: bool) -> str:
+    """A scalar in quotes, or one in which there is more than a placeholder."""
+    text = pasted(without_words(token.value, slots), slots)
+    is_raw = all(slots[mark].is_raw for mark in MARK.findall(token.value))
+    if not token.style and (is_raw or _can_be_plain(text, is_in_flow)):
+        return _with_point(text)
+    if token.style == "'" and text.isprintable():
+        return "'" + text.replace("'", "''") + "'"
+    return quoted(text)
+
+
+def _can_be_plain(text: str, is_in_flow: bool) -> bool:
+    return bool(_PLAIN.fullmatch(text)) and not (is_in_flow and "," in text)
+
+
+def _alone(slot: Slot, is_in_flow: bool, follows_key: bool) -> str:
+    if slot.is_raw:
+        return slot.text
+    if isinstance(slot.value, tuple) and is_in_flow:
+        entries = ",".join(_alone(entry, is_in_flow, False) for entry in slot.value)
+        return f"[{entries}]" if follows_key else entries
+    if isinstance(slot.value, str | tuple):
+        is_plain = _can_be_plain(slot.text, is_in_flow) and not _TYPED.fullmatch(slot.text)
+        return slot.text if is_plain else quoted(slot.text)
+    if is_infinite(slot):
+        return ".inf" if slot.value > 0 else "-.inf"
+    if isinstance(slot.value, dict):
+        return yaml.safe_dump(slot.value, default_flow_style=True, width=2**30).strip()
+    return _with_point(slot.text)
+
+
+def _with_point(text: str) -> str:
+    """YAML 1.1 reads 1e-05 as text, and 1.0e-05 as a number."""
+    number = re.fullmatch(r"(-?\d+)(\.\d*)?[eE]([-+]?)(\d+)", text)
+    return f"{number[1]}{number[2] or '.0'}e{number[3] or '+'}{number[4]}" if number else text
