@@ -1,86 +1,42 @@
 """`auto` as a sampler of Optuna's."""
 
-import json
-import math
+import copy
+import secrets
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+import zlib
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 from optuna import Study
-from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.distributions import CategoricalDistribution
 from optuna.samplers import BaseSampler, RandomSampler
 from optuna.trial import FrozenTrial, TrialState
 
-from orchestrator.errors import SpaceExhausted, UserError
+from orchestrator.errors import SpaceExhausted, UserError, whole
+from orchestrator.integrations.optuna.layout import Layout
+from orchestrator.integrations.optuna.plans import Plan, given_values
+from orchestrator.integrations.optuna.ranges import (
+    Distribution,
+    Distributions,
+    least_taken,
+    value_at,
+)
+from orchestrator.integrations.optuna.survey import Survey
 from orchestrator.optimizers import Auto
 from orchestrator.optimizers.suggest import State, suggest
 from orchestrator.problem import Problem
-from orchestrator.problem.goal import MAX_OBJECTIVES, Goal
-from orchestrator.problem.limits import MAX_LIMITS
-from orchestrator.space.parameters import Choice, Float, Int, Parameter, count
-from orchestrator.space.space import Space
-from orchestrator.trial import Trial
+from orchestrator.problem.goal import MAX_OBJECTIVES
 
-Distributions = dict[str, BaseDistribution]
-_STATUS = {TrialState.COMPLETE: "done", TrialState.PRUNED: "stopped", TrialState.RUNNING: "pending"}
 _TURN = threading.Lock()  # of all samplers, so that each can be pickled
-
-
-def _parameter(distribution: Any) -> Parameter:
-    """A choice is of its options' places."""
-    if isinstance(distribution, CategoricalDistribution):
-        return Choice(range(len(distribution.choices)))
-    kind: Any = Int if isinstance(distribution, IntDistribution) else Float
-    return kind(distribution.low, distribution.high, log=distribution.log, step=distribution.step)
-
-
-def _numbers(trial: FrozenTrial) -> dict[str, float]:
-    return {name: trial.distributions[name].to_internal_repr(v) for name, v in trial.params.items()}
-
-
-def _all_trials(study: Study) -> list[FrozenTrial]:
-    """Under Hyperband, a sampler is shown one bracket, and would repeat the others' points."""
-    return getattr(study, "_study", study).get_trials(deepcopy=False)
-
-
-def _space(distributions: Distributions, complete: list[dict[str, float]]) -> Space:
-    """A parameter that some trials lack depends on a choice or an int, if one tells which."""
-    parameters = {name: _parameter(own) for name, own in distributions.items()}
-    seen = {name: sum(name in trial for trial in complete) for name in parameters}
-    for name in (name for name in parameters if 0 < seen[name] < len(complete)):
-        for parent in sorted(parameters, key=lambda other: count(parameters[other]) or math.inf):
-            kind: Any = parameters[parent]
-            if seen[parent] <= seen[name] or isinstance(kind, Float) or (count(kind) or 0) > 100:
-                continue
-            values = defaultdict(set)
-            for trial in complete:
-                values[name in trial].add(trial.get(parent))
-            every = (
-                kind.options
-                if isinstance(kind, Choice)
-                else range(kind.low, kind.high + 1, kind.step)
-            )
-            allowed = [value for value in every if value not in values[False]]
-            if allowed and None not in values[True] and not values[True] & values[False]:
-                parameters[name] = replace(parameters[name], when={parent: allowed})
-                break
-    return Space(parameters)
-
-
-def _goal(study: Study, constraints: int) -> Goal:
-    objectives = {f"value_{i}": own.name.lower() for i, own in enumerate(study.directions)}
-    limits = [f"constraint_{i} <= 0" for i in range(min(constraints, MAX_LIMITS))]
-    return Goal.of(objectives=objectives, outcome_constraints=limits)
+_NEAR = 0.01  # of each range: plans that were made at once and are this close count as one
 
 
 class AddboSampler(BaseSampler):
     """`optuna.create_study(sampler=AddboSampler(seed=0))`.
 
     Constraints come from `trial.set_constraint` or, as for Optuna's samplers, `constraints_func`.
+    Random numbers derive from the seed and the trial's number, so `reseed_rng` has nothing to do.
     """
 
     def __init__(
@@ -89,83 +45,144 @@ class AddboSampler(BaseSampler):
         seed: int | None = None,
         constraints_func: Callable[[FrozenTrial], Sequence[float]] | None = None,
     ) -> None:
-        self._seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
-        self._random = RandomSampler(self._seed)
+        if constraints_func is not None and not callable(constraints_func):
+            raise UserError(f"constraints_func must be a function, not {constraints_func!r:.100}")
+        self._seed = secrets.randbits(31) if seed is None else whole("seed", seed, 0)
         self._constraints_func = constraints_func
         self._states: dict[str, State] = {}  # by study
-        self._proposed: dict[tuple[str, int], dict[str, float]] = {}  # for running trials
-
-    def reseed_rng(self) -> None:
-        self._random.reseed_rng()
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
         if len(study.directions) > MAX_OBJECTIVES:
             raise UserError(f"AddboSampler takes at most {MAX_OBJECTIVES} objectives")
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> Distributions:
-        """Every parameter seen so far, with its latest range."""
-        found: Distributions = {}
-        for earlier in _all_trials(study):
-            found |= earlier.distributions
-        return {name: own for name, own in sorted(found.items()) if not own.single()}
-
-    def sample_independent(
-        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: Any
-    ) -> Any:
-        """For a parameter that is new. The first trial is at the centre, as in a `Study`."""
-        if trial.number or isinstance(param_distribution, CategoricalDistribution):
-            return self._random.sample_independent(study, trial, param_name, param_distribution)
-        return Space({"x": _parameter(param_distribution)}).decode(np.array([0.5]))["x"]
+        return dict(sorted(Survey.of(study, trial).known.items()))
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: Distributions
     ) -> dict[str, Any]:
+        """Leaves out a parameter whose range moves: its value must wait for the range."""
         if not search_space:
             return {}
-        with _TURN:
-            problem, trials = self._translated(study, trial, search_space)
-            state, name = self._states.get(study.study_name), study.study_name
-            try:
-                params, self._states[name], _ = suggest(
-                    problem, trials, state, optimizer=Auto(), seed=self._seed
-                )
-            except SpaceExhausted:  # Optuna's studies go on, with repeats
-                draw = partial(self._random.sample_independent, study, trial)
-                return {name: draw(name, own) for name, own in search_space.items()}
-            self._proposed[name, trial.number] = params
-        return {name: search_space[name].to_external_repr(value) for name, value in params.items()}
 
-    def _translated(
-        self, study: Study, current: FrozenTrial, search_space: Distributions
-    ) -> tuple[Problem, list[Trial]]:
-        theirs = [own for own in _all_trials(study) if own.number != current.number]
-        complete = [own for own in theirs if own.state == TrialState.COMPLETE]
-        keys = sorted({key for own in complete for key in own.constraints})
-        goal, trials = _goal(study, len(keys)), list[Trial]()
-        for own in theirs:
-            params = self._proposed.get((study.study_name, own.number), {}) | _numbers(own)
-            if not (params := {name: params[name] for name in params if name in search_space}):
-                continue
-            broken = [own.constraints.get(key, -0.0) for key in keys]
-            if broken[MAX_LIMITS:]:  # the last model stands for all the rest
-                broken[MAX_LIMITS - 1] = max(broken[MAX_LIMITS - 1 :])
-            metrics = dict(zip(goal.outcomes, [*(own.values or ()), *broken], strict=False))
-            status = _STATUS.get(own.state, "failed")
-            if status == "done" and not all(map(math.isfinite, metrics.values())):
-                status = "failed"
-            steps = sorted(own.intermediate_values.items())
-            curve: Any = {step + 1: v if math.isfinite(v) else math.nan for step, v in steps}
-            trials.append(
-                Trial(len(trials), json.dumps(params), status, None, metrics, curve=curve)
-            )
-        space = _space(search_space, list(map(_numbers, complete)))
-        return Problem(space, goal, earlier=(space,)), trials  # a trial may have had other ranges
+        def propose(survey: Survey) -> Plan:
+            plan = Plan(given_values(trial, survey.known))
+            try:
+                return plan | self._modelled(study, trial, survey, search_space)
+            except SpaceExhausted:  # Optuna's studies go on, with repeats
+                for name, distribution in search_space.items():
+                    if name not in plan.values and not distribution.single():
+                        drawn = self._drawn(study, trial, name, distribution)
+                        plan = _with_value(plan, survey, name, distribution, drawn)
+                return plan
+
+        return {
+            name: search_space[name].to_external_repr(value)
+            for name, value in _claim(study, trial, propose).values.items()
+            if name in search_space
+        }
+
+    def sample_independent(
+        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: Distribution
+    ) -> Any:
+        """For a parameter that is new, or whose range moves or is not the one expected."""
+        name, distribution = param_name, param_distribution
+
+        def propose(survey: Survey) -> Plan:
+            plan = Plan.of(trial, survey.known)
+            if name in survey.known and _planned(plan, name, distribution) is None:
+                plan = self._replanned(study, _asking(trial, name, distribution), survey, plan)
+            value = _planned(plan, name, distribution)
+            if value is None:
+                value = self._drawn(study, trial, name, distribution)
+            return _with_value(plan, survey, name, distribution, value)
+
+        return distribution.to_external_repr(_claim(study, trial, propose).values[name])
 
     def after_trial(
         self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
     ) -> None:
-        self._proposed.pop((study.study_name, trial.number), None)
         if self._constraints_func:  # Optuna offers its own samplers no public way to store these
             from optuna.samplers._base import _process_constraints_after_trial
 
             _process_constraints_after_trial(self._constraints_func, study, trial, state)
+
+    def _modelled(
+        self, study: Study, trial: FrozenTrial, survey: Survey, names: Collection[str]
+    ) -> Plan:
+        """For those parameters, but for the ones that the trial has been given."""
+        given = given_values(trial, survey.known)
+        layout = Layout.of([*survey.others, trial], names).given(given)
+        if not layout.axes:
+            return Plan()
+        space = layout.space()
+        problem = Problem(space, survey.goal, earlier=(space,))  # trials may have had other ranges
+        state = self._states.get(study.study_name)
+        params, state, _ = suggest(
+            problem, survey.trials(layout), state, optimizer=Auto(), seed=self._seed_of(trial)
+        )
+        if not trial.params:  # a fit to a part of the space is of no use to the next trial
+            self._states[study.study_name] = state
+        return layout.plan(params)
+
+    def _replanned(self, study: Study, asking: FrozenTrial, survey: Survey, plan: Plan) -> Plan:
+        """Asks the model again, now that the program has shown what it wants."""
+        (name,) = asking.distributions.keys() - asking.params.keys()
+        try:
+            again = self._modelled(study, asking, survey, survey.known)
+        except SpaceExhausted:
+            return plan
+        return again | plan.without(name)  # Optuna has been handed the other values already
+
+    def _drawn(
+        self, study: Study, trial: FrozenTrial, name: str, distribution: Distribution
+    ) -> float:
+        """Where there is nothing to model. The first trial is at the centre, as in a `Study`."""
+        if trial.number == 0 and not isinstance(distribution, CategoricalDistribution):
+            return value_at(distribution, 0.5)
+        sampler = RandomSampler(self._seed_of(trial, zlib.crc32(name.encode())))
+        value = sampler.sample_independent(study, trial, name, distribution)
+        return distribution.to_internal_repr(value)
+
+    def _seed_of(self, trial: FrozenTrial, stream: int = 0) -> int:
+        return int(np.random.SeedSequence([self._seed, trial.number, stream]).generate_state(1)[0])
+
+
+def _claim(study: Study, trial: FrozenTrial, propose: Callable[[Survey], Plan]) -> Plan:
+    """Publishes a plan, and makes another if a process has meanwhile published the same.
+
+    Each process writes before it reads, so of two that collide at least one notices.
+    """
+    with _TURN:
+        before, tolerance = Survey.of(study, trial), _NEAR
+        while True:
+            plan = propose(before)
+            plan.publish(study, trial)
+            after = Survey.of(study, trial)
+            if not after.has_new_rival(plan, before, tolerance):
+                return plan
+            before, tolerance = after, 0  # so that a crowd near the optimum starves nobody
+
+
+def _asking(trial: FrozenTrial, name: str, distribution: Distribution) -> FrozenTrial:
+    """A copy that shows the range of a parameter which has no value yet."""
+    asking = copy.copy(trial)
+    asking.distributions = trial.distributions | {name: distribution}
+    return asking
+
+
+def _planned(plan: Plan, name: str, distribution: Distribution) -> float | None:
+    if name in plan.positions:
+        return value_at(distribution, plan.positions[name])
+    value = plan.values.get(name)
+    return value if value is not None and distribution._contains(value) else None
+
+
+def _with_value(
+    plan: Plan, survey: Survey, name: str, distribution: Distribution, wanted: float
+) -> Plan:
+    """The wanted value gives way to a neighbour if it would repeat another trial."""
+    rest = plan.without(name)
+    alike = [other for other in survey.plans.values() if rest.agrees_with(other, survey.known)]
+    taken = [other.values[name] for other in alike if name in other.values]
+    return rest | Plan({name: least_taken(distribution, wanted, taken)})
