@@ -1,0 +1,173 @@
+"""Between Tune's nested configs and our parameters. An option is its place in the list."""
+
+import copy
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ray.tune.search import sample
+from ray.tune.search.variant_generator import assign_value, parse_spec_vars
+from ray.tune.utils import flatten_dict
+
+from orchestrator.errors import UserError, unknown
+from orchestrator.space.parameters import Choice, Float, Int, Parameter
+from orchestrator.space.space import Params, Space
+
+Config = dict[str, Any]
+Keys = tuple[Any, ...]  # the way to a value in a config
+_SIGMAS = 3  # on each side: the range that stands for a normal distribution
+_PLACEHOLDERS = ("__ref_ph", "__fn_ph")  # how Tune shows a searcher an object, and a sample_from
+_ABSENT = object()
+
+
+def has_ranges(config: Config) -> bool:
+    _, domains, grids = parse_spec_vars(config)
+    return bool(domains or grids)
+
+
+@dataclass(frozen=True)
+class TuneSpace:
+    config: Config
+
+    @cached_property
+    def _domains(self) -> dict[Keys, Any]:
+        _, domains, grids = parse_spec_vars(self.config)
+        if grids:
+            name = _name(grids[0][0])
+            raise UserError(f"{name}: AddboSearch takes no grid_search. Use tune.choice")
+        if not domains:
+            raise UserError("AddboSearch needs a range or a choice, in param_space or its `space`")
+        return dict(domains)
+
+    @cached_property
+    def space(self) -> Space:
+        domains = {_name(keys): domain for keys, domain in self._domains.items()}
+        return Space({name: _parameter(name, domain) for name, domain in domains.items()})
+
+    def config_of(self, params: Params, *, without: Collection[str]) -> Config:
+        """It leaves out those top-level keys, unless something under them is tuned."""
+        left_out = set(without) - {keys[0] for keys in self._domains}
+        config = {key: copy.deepcopy(v) for key, v in self.config.items() if key not in left_out}
+        for keys, domain in self._domains.items():
+            value = params[_name(keys)]
+            if isinstance(domain, sample.Categorical):
+                value = domain.categories[value]
+            assign_value(config, keys, value)
+        return config
+
+    def params_of(self, point: Config, source: str) -> Params:
+        """The tuned values that a point has. It is nested, or has names like `a/b`."""
+        params = {}
+        for keys, domain in self._domains.items():
+            name, value = _name(keys), _value_in(point, keys)
+            if value is _ABSENT:
+                continue
+            if isinstance(domain, sample.Categorical):
+                value = _place(domain.categories, value, f"{source}: {name}")
+            params[name] = value
+        return params
+
+    def wanted(self, point: Config) -> Params:
+        """The same for a point to evaluate, which must hold nothing that a trial would not get."""
+        constants = parse_spec_vars(self.config)[0]
+        known = [_name(keys) for keys in [*dict(constants), *self._domains]]
+        for keys, _ in parse_spec_vars(point)[0]:
+            name = _name(keys)
+            if not any(f"{name}/".startswith(f"{k}/") or k.startswith(f"{name}/") for k in known):
+                raise unknown("name in points_to_evaluate", name, known)
+        for keys, constant in constants:
+            if _is_placeholder(_value_in(self.config, keys[:-1])):
+                continue
+            value = _value_in(point, keys)
+            if value is not _ABSENT and not _could_be(constant, value):
+                raise UserError(
+                    f"points_to_evaluate: {_name(keys)} is {value!r}, "
+                    f"but the space fixes it at {constant!r}"
+                )
+        return self.params_of(point, "points_to_evaluate")
+
+    def could_have_given(self, params: Params, result: dict[str, Any]) -> bool:
+        """Whether the config in one of Tune's flat results fits those parameters."""
+        config = self.config_of(params, without=self.config)
+        expected, found = flatten_dict({"config": config}), flatten_dict(result)
+        return all(_could_be(value, found.get(key, _ABSENT)) for key, value in expected.items())
+
+
+def _name(keys: Keys) -> str:
+    return "/".join(map(str, keys))
+
+
+def _value_in(point: Config, keys: Keys) -> Any:
+    if _name(keys) in point:
+        return point[_name(keys)]
+    value: Any = point
+    try:
+        for key in keys:
+            value = value[key]
+    except (LookupError, TypeError):
+        return _ABSENT
+    return value
+
+
+def _place(options: list[Any], value: Any, what: str) -> int:
+    equal = [place for place, option in enumerate(options) if option == value]
+    if not equal:
+        raise UserError(
+            f"{what}: {value!r} is no option. For options that are objects, "
+            "give the space as AddboSearch(space=...)"
+        )
+    return min(equal, key=lambda place: type(options[place]) is not type(value))  # True is not 1
+
+
+def _is_placeholder(value: Any) -> bool:
+    if not isinstance(value, tuple) or len(value) != 2:
+        return False
+    return isinstance(value[0], str) and value[0] in _PLACEHOLDERS
+
+
+def _could_be(ours: Any, theirs: Any) -> bool:
+    """An object could be anything, since a copy of it need not equal it."""
+    if _is_placeholder(ours):
+        return True
+    if isinstance(ours, list | tuple):
+        alike = isinstance(theirs, list | tuple) and len(ours) == len(theirs)
+        return alike and all(map(_could_be, ours, theirs))
+    if isinstance(ours, dict):
+        return isinstance(theirs, dict) and all(
+            _could_be(v, theirs.get(k)) for k, v in ours.items()
+        )
+    if isinstance(ours, float) and math.isnan(ours):
+        return True
+    return not isinstance(ours, str | int | float | None) or bool(ours == theirs)
+
+
+def _parameter(name: str, domain: Any) -> Parameter:
+    sampler, step = domain.get_sampler(), None
+    if isinstance(sampler, sample.Quantized):
+        sampler, step = sampler.get_sampler(), sampler.q
+    if isinstance(domain, sample.Function):
+        raise UserError(f"{name}: AddboSearch takes a sample_from only in param_space")
+    if not isinstance(sampler, sample.Uniform | sample.LogUniform | sample.Normal):
+        raise UserError(f"{name}: AddboSearch does not know the sampler {type(sampler).__name__}")
+    if isinstance(domain, sample.Float | sample.Integer):
+        return _range(domain, sampler, step)
+    if not isinstance(domain, sample.Categorical):
+        raise UserError(f"{name}: AddboSearch does not know the domain {type(domain).__name__}")
+    if has_ranges({name: domain.categories}):
+        raise UserError(f"{name}: AddboSearch takes no choice among spaces")
+    return Choice(range(len(domain.categories)))
+
+
+def _range(domain: Any, sampler: Any, step: float | None) -> Parameter:
+    low, high, log = domain.lower, domain.upper, isinstance(sampler, sample.LogUniform)
+    if isinstance(sampler, sample.Normal):
+        low, high = sampler.mean - _SIGMAS * sampler.sd, sampler.mean + _SIGMAS * sampler.sd
+    if step:  # Tune's grid is the multiples of the step
+        low = float(f"{math.ceil(low / step - 1e-9) * step:.12g}")
+    if isinstance(domain, sample.Float):
+        return Float(low, high, log=log, step=step)
+    if step in (None, 1):  # only then does Tune leave out the upper bound
+        high -= 1
+    return Int(int(low), int(high), log=log, step=int(step or 1))
