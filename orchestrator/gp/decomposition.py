@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import float64, int64
 from scipy.linalg import blas
 
+from orchestrator.gp.compiling import compiled
 from orchestrator.gp.covariance import Covariance
 from orchestrator.gp.fitting import Data, Hyper, Layout
 from orchestrator.gp.linalg import factorise
@@ -33,7 +34,7 @@ class Screen:
     exact: bool  # take f to be a quadratic, with nothing else to hide the pairs behind
 
 
-@njit(cache=True)
+@compiled((float64[:, :], int64[:], int64, float64[:, :]))
 def _gibbs(gain, labels, largest, draws):  # type: ignore[no-untyped-def]
     """Resamples `labels` once for each row of `draws`. Returns how often each pair is together.
 

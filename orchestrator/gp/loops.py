@@ -13,17 +13,19 @@ from typing import Any
 import numpy as np
 from numba import boolean, float64, int64, njit, types
 
+from orchestrator.gp.compiling import compiled
+
 # Read-only types also accept writable arrays, so Ray's views need no second compilation.
 _ROW, _MATRIX = (types.Array(float64, ndim, "C", readonly=True) for ndim in (1, 2))
 _KERNEL = _MATRIX, types.Array(int64, 1, "C", readonly=True), _ROW, _ROW, _ROW, _ROW, _ROW
-_OPTIONS: Any = {"cache": True, "fastmath": True, "error_model": "numpy", "nogil": True}
+_OPTIONS: Any = {"fastmath": True, "error_model": "numpy", "nogil": True}
 _LANES = 16  # a triangle's rows are rounded up to whole vector registers
 _RQ, _QUADRATIC, _LINEAR, _SHARED, _POLYNOMIAL, _MATERN, _ARD = range(
     7
 )  # places in `s`, as in `Scales`
 
 
-@njit((_MATRIX, boolean, int64, int64, *_KERNEL), **_OPTIONS)
+@compiled((_MATRIX, boolean, int64, int64, *_KERNEL), **_OPTIONS)
 def sums(Z, lower, first, end, UT, starts, c, w, p, height, s):  # type: ignore[no-untyped-def]
     """`Sums` over the groups from `first` to `end`, whose columns Z holds.
 
@@ -77,7 +79,7 @@ def _matern(r2):  # type: ignore[no-untyped-def]
     return decay * (1 + rt + 17 / 48 * rt * rt), decay * t * t * (17 / 96) * (1 + 18 / 16 * rt)
 
 
-@njit((_MATRIX, _MATRIX, _MATRIX, boolean, _MATRIX, _ROW), **_OPTIONS)
+@compiled((_MATRIX, _MATRIX, _MATRIX, boolean, _MATRIX, _ROW), **_OPTIONS)
 def total(additive, dot, own, lower, theirs, s):  # type: ignore[no-untyped-def]
     """k from its sums, and each point's own variance."""
     shared, polynomial, matern, ard = s[_SHARED], s[_POLYNOMIAL], s[_MATERN], 5 * s[_ARD]
@@ -102,7 +104,7 @@ def total(additive, dot, own, lower, theirs, s):  # type: ignore[no-untyped-def]
     return K, variance
 
 
-@njit((_ROW, _ROW, _ROW, _ROW, float64, _MATRIX, *_KERNEL), **_OPTIONS)
+@compiled((_ROW, _ROW, _ROW, _ROW, float64, _MATRIX, *_KERNEL), **_OPTIONS)
 def by_point(z, joint, own, weight, mine, theirs, UT, starts, c, w, p, height, s):  # type: ignore[no-untyped-def]
     """The gradient by z of k(z, U) · weight + mine · k(z, z). `joint` and `own` are z's sums."""
     n, polynomial, ard = UT.shape[1], s[_POLYNOMIAL], 5 * s[_ARD]
@@ -142,7 +144,7 @@ def by_point(z, joint, own, weight, mine, theirs, UT, starts, c, w, p, height, s
     return gradient
 
 
-@njit((_ROW, _MATRIX, _MATRIX, _MATRIX, *_KERNEL), **_OPTIONS)
+@compiled((_ROW, _MATRIX, _MATRIX, _MATRIX, *_KERNEL), **_OPTIONS)
 def by_scales(alpha, precision, J, theirs, UT, starts, c, w, p, height, s):  # type: ignore[no-untyped-def]
     """The derivatives of the log likelihood, ½ Σ (α αᵀ − K⁻¹) ∘ k, from the lower triangles.
 
