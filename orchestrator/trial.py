@@ -105,7 +105,9 @@ def current_trial() -> Trial | None:
 
 
 def _array(entries: list[Any]) -> np.ndarray:
-    return np.array(entries, dtype=object if len(set(map(type, entries))) > 1 else None)
+    is_mixed = len(set(map(type, entries))) > 1
+    is_huge = any(type(entry) is int and abs(entry) >= 2**63 for entry in entries)
+    return np.array(entries, dtype=object if is_mixed or is_huge else None)  # or it makes floats
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from orchestrator.execution.command import read_result
 from orchestrator.execution.process import TrialFailure
 from orchestrator.execution.settings import MAX_PARALLEL
 from orchestrator.problem.results import judge
+from orchestrator.space.options import strict_json
 from orchestrator.storage.exchange.results import typed
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Outcome
@@ -28,7 +29,7 @@ def ask(folder: Path, count: int) -> int:
     ledger = Ledger.open(folder)
     for _ in range(whole("-n", count, 1, MAX_PARALLEL)):
         trial = ledger.ask()
-        print(json.dumps({"id": trial.id, "params": trial.plain}), flush=True)
+        print(strict_json({"id": trial.id, "params": trial.plain}), flush=True)
     return 0
 
 

@@ -1,6 +1,5 @@
 """The commands that only read a study."""
 
-import json
 import sys
 import time
 from contextlib import suppress
@@ -21,6 +20,7 @@ from orchestrator.analysis.progress import state_of
 from orchestrator.cli import display, shipping
 from orchestrator.errors import UserError, printable, whole
 from orchestrator.integrations.hydra.overrides import replayed
+from orchestrator.space.options import strict_json
 from orchestrator.space.parameters import with_unit
 from orchestrator.storage.exchange.table import write_csv
 from orchestrator.storage.ledger import Ledger
@@ -75,7 +75,7 @@ def best(
             print(call)
     if as_json:
         records = [record(ledger, trial) for trial in trials]
-        print(json.dumps(records if whole_front else records[0]))
+        print(strict_json(records if whole_front else records[0]))
     elif as_overrides:
         print("\n".join(replayed(trials[0], ledger.store.metadata)))
     for trial in trials if plain else ():
@@ -121,7 +121,9 @@ def importance(folder: Path) -> int:
         for name, share in (ranked := insight.ranked()).items():
             print(printable(f"{share:6.1%}  {name}"))
         if rest := len(ledger.space.names) - len(ranked):
-            print(f"{rest} parameters have no effect that can be told from noise yet")
+            guesses = ", ".join(f"{name} {share:.1%}" for name, share in insight.doubtful().items())
+            aside = printable(f"; the model's guess is {guesses}") if guesses else ""
+            print(f"{rest} parameters have no effect that can be told from noise yet{aside}")
     return 0
 
 

@@ -13,6 +13,7 @@ from orchestrator.execution.settings import Budget
 from orchestrator.launch.checking import check
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run
+from orchestrator.space.options import strict_json
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.trial import Trial
@@ -28,7 +29,7 @@ def dry_run(plan: Plan) -> None:
     """Prints what the defaults would run."""
     trial = Trial(0, json.dumps(plan.identity.problem.baseline))
     if not plan.config["task"].get("command"):
-        print(json.dumps(trial.plain))
+        print(strict_json(trial.plain))
         return
     print(call := _call(plan, trial, plan.out / "trials" / "0"))
     for name, text in call.files.items():

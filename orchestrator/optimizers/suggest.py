@@ -22,7 +22,6 @@ from orchestrator.optimizers.protocol import (
     in_process,
 )
 from orchestrator.problem import Problem
-from orchestrator.space.feasible import candidates
 from orchestrator.space.parameters import as_json
 from orchestrator.space.space import Params, Space
 from orchestrator.trial import Trial
@@ -132,7 +131,7 @@ def _untried(history: History, point: Any, request: Request) -> Params:
         and all(t.owner == "add" or QUEUED in t.notes for t in latest)
     ):
         wanted.insert(0, space.with_defaults(point))
-    near = map(space.decode, candidates(space.domain, point, request.rng().spawn(1)[0]))
+    near = space.points_near(point, request.rng().spawn(1)[0])
     for params in chain(wanted, near):
         if history.is_new(params, forgiven):
             return params

@@ -4,8 +4,10 @@ import ast
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from itertools import pairwise, product
+from typing import Any
 
 from orchestrator.errors import UserError, number, unknown
 from orchestrator.space.units import QUANTITY, amount
@@ -15,27 +17,46 @@ MAX_LENGTH = 100_000
 _ONE = ""  # the key of the constant term; no parameter has this name
 TIMES = "\0"  # joins the names in a product's key
 _MOST_TERMS = 100_000
-Terms = dict[str, float]
+Terms = dict[str, Any]  # the coefficients are floats or, while they must be exact, fractions
 
 
 @dataclass(frozen=True)
 class Constraint:
-    """Σ coefficient · value, compared with `bound`. A value may be a product of parameters."""
+    """Σ coefficient · value, compared with `bound`. A value may be a product of parameters.
+
+    A parameter that has an origin counts by its distance from that.
+    """
 
     text: str
     coefficients: Terms
     relation: str  # "<=", "<" or "=="
     bound: float
+    exact: Terms | None = None  # if it has large numbers: the terms less the bound, as fractions
 
     @property
     def axes(self) -> set[str]:
         return {axis for key in self.coefficients for axis in key.split(TIMES)}
 
+    def holds_exactly(self, numbers: Mapping[str, Fraction]) -> bool:
+        """`numbers` has each of its axes."""
+        assert self.exact is not None
+        excess = Fraction(0)
+        for key, coefficient in self.exact.items():
+            factors = [numbers[axis] for axis in key.split(TIMES) if axis != _ONE]
+            excess += coefficient * math.prod(factors)
+        return {"<=": excess <= 0, "<": excess < 0, "==": excess == 0}[self.relation]
+
 
 def parse(
-    texts: Sequence[str], entries: Mapping[str, list[str]], measured: Collection[str] = ()
+    texts: Sequence[str],
+    entries: Mapping[str, list[str]],
+    measured: Collection[str] = (),
+    origins: Mapping[str, float] | None = None,
 ) -> list[Constraint]:
-    """`entries` maps each name that may be used to its scalars. The `measured` ones have units."""
+    """`entries` maps each name that may be used to its scalars. The `measured` ones have units.
+
+    `origins` has the scalars with large values. A constraint on those is read without rounding.
+    """
     texts = [texts] if isinstance(texts, str) else texts
     if not isinstance(texts, list | tuple) or len(texts) > MAX_CONSTRAINTS:
         raise UserError(f"constraints must be a list of strings, {MAX_CONSTRAINTS:,} at most")
@@ -44,16 +65,30 @@ def parse(
         if not isinstance(text, str) or len(text) > MAX_LENGTH:
             raise UserError(f"a constraint must be a string of at most {MAX_LENGTH:,} characters")
         try:
-            found += _Reader(entries, measured).read(text)
+            found += _read(text, entries, measured, origins or {})
         except UserError as error:
             stranger = str(error).startswith("unknown parameter") and "Did you" not in str(error)
             advice = ". A limit on a result belongs in outcome_constraints" if stranger else ""
             raise UserError(f"constraint {text!r}: {error}{advice}") from None
+        except OverflowError:
+            raise UserError(f"constraint {text!r}: its numbers are too large") from None
         except (SyntaxError, ValueError):
             raise UserError(f"constraint {text!r}: write it like 'a + 2 * b <= 10'") from None
         except (RecursionError, MemoryError):
             raise UserError(f"constraint {text[:40]!r}... is too long: use sum(vector)") from None
     return found
+
+
+def _read(
+    text: str,
+    entries: Mapping[str, list[str]],
+    measured: Collection[str],
+    origins: Mapping[str, float],
+) -> list[Constraint]:
+    rules = _Reader(entries, measured).read(text)
+    if any(rule.axes & origins.keys() for rule in rules):
+        return _ExactReader(entries, measured, origins).read(text)
+    return rules
 
 
 class _Reader:
@@ -78,12 +113,16 @@ class _Reader:
                 raise UserError("only <=, >=, <, > and == can compare")
             if isinstance(operator, ast.GtE | ast.Gt):
                 left, right = right, left
-            terms = _add(left, right, -1)
-            if not all(map(math.isfinite, terms.values())):
-                raise UserError("its numbers are too large")
-            bound = -terms.pop(_ONE, 0.0)
-            found.append(Constraint(text, terms, relations[type(operator)], bound))
+            difference = _add(left, right, -1)
+            found.append(self._constraint(text, difference, relations[type(operator)]))
         return found
+
+    def _constraint(self, text: str, difference: Terms, relation: str) -> Constraint:
+        terms = {key: float(factor) for key, factor in difference.items()}
+        if not all(map(math.isfinite, terms.values())):
+            raise UserError("its numbers are too large")
+        bound = -terms.pop(_ONE, 0.0)
+        return Constraint(text, terms, relation, bound)
 
     def _amount(self, match: re.Match[str]) -> str:
         if not any(name in self.measured for name in self.aliases.values()):
@@ -101,6 +140,12 @@ class _Reader:
             raise unknown("parameter", name, self.entries)
         return name
 
+    def _constant(self, value: Any) -> Terms:
+        return {_ONE: number("a constant", value)}
+
+    def _sum(self, axes: list[str]) -> Terms:
+        return dict.fromkeys(axes, 1.0)
+
     def _terms(self, node: ast.expr) -> Terms:
         total: Terms = {}
         while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
@@ -111,13 +156,13 @@ class _Reader:
     def _factor(self, node: ast.expr) -> Terms:
         match node:
             case ast.Constant(value):
-                return {_ONE: number("a constant", value)}
+                return self._constant(value)
             case ast.Name() | ast.Subscript() | ast.Attribute():
                 if self.entries[name := self._name(node)] != [name]:
                     raise UserError(f"{name!r} is a vector: use sum({name}) or {name}[0]")
-                return {name: 1.0}
+                return self._sum([name])
             case ast.Call(ast.Name("sum"), [vector], []):
-                return dict.fromkeys(self.entries[self._name(vector)], 1.0)
+                return self._sum(self.entries[self._name(vector)])
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
                 return _add({}, self._terms(operand), -1 if isinstance(sign, ast.USub) else 1)
             case ast.BinOp(left, ast.Mult() | ast.Div() as operator, right):
@@ -133,9 +178,34 @@ class _Reader:
         raise UserError("only sums and products of numbers and parameters are allowed")
 
 
+class _ExactReader(_Reader):
+    """Works in fractions, so that large origins cancel exactly against large constants."""
+
+    def __init__(
+        self,
+        entries: Mapping[str, list[str]],
+        measured: Collection[str],
+        origins: Mapping[str, float],
+    ) -> None:
+        super().__init__(entries, measured)
+        self.origins = origins
+
+    def _constraint(self, text: str, difference: Terms, relation: str) -> Constraint:
+        return replace(super()._constraint(text, difference, relation), exact=difference)
+
+    def _constant(self, value: Any) -> Terms:
+        is_whole = value % 1 == 0
+        return {_ONE: Fraction(value if is_whole else str(value))}  # so 0.1 is a tenth
+
+    def _sum(self, axes: list[str]) -> Terms:
+        origin = sum(Fraction(self.origins.get(axis, 0)) for axis in axes)
+        terms = dict.fromkeys(axes, Fraction(1))
+        return terms | {_ONE: origin} if origin else terms
+
+
 def _add(a: Terms, b: Terms, factor: float, into: Terms | None = None) -> Terms:
     """a + factor · b."""
     into = dict(a) if into is None else into
     for name, coefficient in b.items():
-        into[name] = into.get(name, 0.0) + factor * coefficient
+        into[name] = into.get(name, 0) + factor * coefficient
     return into

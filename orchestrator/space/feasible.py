@@ -11,6 +11,7 @@ from scipy.optimize import LinearConstraint, milp
 from orchestrator.space.domain import Domain
 
 _DRAWS = 500  # from which a point that meets the products is sought
+_WALKS = 50  # over a space with a continuum, where one walk's random values may all be infeasible
 
 
 def tighten(domain: Domain) -> Domain:
@@ -121,11 +122,16 @@ def candidates(domain: Domain, z: np.ndarray, rng: np.random.Generator) -> Itera
         near = (z + radius * moved * rng.normal(size=domain.dim)).clip(0, 1)
         if (point := project(domain, near)) is not None:
             yield point
-    yield from _every_point(domain, rng)
+    has_continuum = ((domain.step == 0) & (domain.low < domain.high)).any()
+    for _ in range(_WALKS if has_continuum else 1):
+        yield from _every_point(domain, rng)
 
 
 def _every_point(domain: Domain, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Walks the axes depth first, never into values that the constraints or conditions rule out."""
+    """Walks the axes depth first, never into values that the constraints or conditions rule out.
+
+    A continuum has one random value in each branch.
+    """
     starts = domain.starts
 
     def branches(axis: int, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:

@@ -7,12 +7,13 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
-from orchestrator.errors import UserError, unknown
+from orchestrator.errors import UserError, is_finite, unknown
 from orchestrator.space import parameters as kinds
-from orchestrator.space.columns import column_of, numbers_of, stand_in, width_of
+from orchestrator.space.columns import column_of, numbers_of, option_numbers, stand_in, width_of
 from orchestrator.space.constraints import TIMES, Constraint
 from orchestrator.space.domain import Condition, Domain, Factor, Polynomial
 from orchestrator.space.feasible import tighten
+from orchestrator.space.magnitudes import leeway
 from orchestrator.space.parameters import MAX_PARAMETERS, Choice, Int, Parameter
 
 
@@ -81,31 +82,31 @@ class Grid:
         """Whether it is not linear in the columns. Refuses one that cannot be applied."""
         found = any(TIMES in key for key in rule.coefficients)
         for axis in sorted(rule.axes):
-            own, options = self.axes[axis], getattr(self.axes[axis], "options", ())
-            if own.when:
+            parameter = self.axes[axis]
+            options = parameter.options if isinstance(parameter, Choice) else ()
+            if parameter.when:
                 raise UserError(f"constraint {rule.text!r}: {axis!r} does not always exist")
-            numeric = all(isinstance(option, int | float) for option in options)
-            if not numeric or not np.isnan(stand_in(own)):
+            numeric = all(is_finite(option) or isinstance(option, bool) for option in options)
+            if not numeric or not np.isnan(stand_in(parameter)):
                 raise UserError(
-                    f"constraint {rule.text!r}: {axis!r} is not a number, or not always"
+                    f"constraint {rule.text!r}: {axis!r} is not a number, or not always finite"
                 )
-            found |= width_of(own) == 1 and len(options) > 2
+            found |= width_of(parameter) == 1 and len(options) > 2
         if found and rule.relation == "==":
             raise UserError(f"constraint {rule.text!r}: == takes no product and no ordered option")
         return found
 
     def _polynomial(self, rule: Constraint) -> Polynomial:
         def factor(axis: str) -> Factor:
-            own, first = self.axes[axis], self.first[axis]
-            options = np.array(own.options, dtype=float) if isinstance(own, Choice) else None
-            return Factor(slice(first, first + width_of(own)), options)
+            parameter, first = self.axes[axis], self.first[axis]
+            options = option_numbers(parameter) if isinstance(parameter, Choice) else None
+            return Factor(slice(first, first + width_of(parameter)), options)
 
         terms = tuple(
             (c, tuple(map(factor, key.split(TIMES)))) for key, c in rule.coefficients.items()
         )
-        return Polynomial(
-            terms, rule.bound - (1e-12 * abs(rule.bound) + 1e-300) * (rule.relation == "<")
-        )
+        margin = 1e-12 * abs(rule.bound) + 1e-300 if rule.relation == "<" else 0.0
+        return Polynomial(terms, rule.bound + (leeway(rule, self.axes) or -margin))
 
     def _row(self, rule: Constraint) -> np.ndarray:
         """The constraint's lower and upper bound, then its coefficient for each column."""
@@ -115,15 +116,17 @@ class Grid:
             if not isinstance(parameter, Choice):
                 row[first] = factor
             elif width_of(parameter) > 1:
-                row[first : first + width_of(parameter)] = factor * np.array(parameter.options)
+                row[first : first + width_of(parameter)] = factor * option_numbers(parameter)
             else:
-                row[first] = factor * (parameter.options[-1] - parameter.options[0])
-                bound -= factor * parameter.options[0]
-        if rule.relation == "<":
+                numbers = option_numbers(parameter)
+                row[first] = factor * (numbers[-1] - numbers[0])
+                bound -= factor * numbers[0]
+        slack = leeway(rule, self.axes)
+        if rule.relation == "<" and not slack:
             counted = all(isinstance(self.axes[axis], Int | Choice) for axis in rule.coefficients)
             ends = (
                 f * e for a, f in rule.coefficients.items() for e in column_of(self.axes[a])[:2]
             )
             gap = 1e-9 * max(map(abs, ends), default=0) or 1e-300
             bound = math.ceil(bound) - 1 if counted and not (row % 1).any() else bound - gap
-        return np.r_[bound if rule.relation == "==" else -np.inf, bound, row]
+        return np.r_[bound - slack if rule.relation == "==" else -np.inf, bound + slack, row]

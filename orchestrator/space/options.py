@@ -1,6 +1,8 @@
-"""An option that is a tuple, a list or a dict is held in a box of JSON, which keeps its type."""
+"""Options as JSON. A tuple, a list or a dict is held in a box, which keeps its type."""
 
+import json
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,8 @@ import numpy as np
 from orchestrator.errors import UserError
 
 _BOXES: dict[str, Any] = {"__tuple__": tuple, "__list__": list, "__dict__": dict}
+_STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*"|Infinity|NaN')
+_STRICT = {"Infinity": "1e999", "NaN": "null"}
 
 
 def _box_of(value: Any) -> str | None:
@@ -22,14 +26,11 @@ def boxed(value: Any) -> Any:
     if type(value) in _BOXES.values():
         entries = value.items() if isinstance(value, dict) else value
         return {f"__{type(value).__name__}__": list(map(boxed, entries))}
-    if (
-        type(value) not in (str, int, float, bool, type(None))
-        or value in (math.inf, -math.inf)
-        or value != value
-    ):
+    is_nan = isinstance(value, float) and math.isnan(value)
+    if is_nan or type(value) not in (str, int, float, bool, type(None)):
         raise UserError(
-            f"the option {value!r:.80} cannot be stored. Use a string, a finite number, a boolean, "
-            "None, or a tuple, list or dict of those; and look up anything else by its name"
+            f"the option {value!r:.80} cannot be stored. Use a string, a number other than NaN, a "
+            "boolean, None, or a tuple, list or dict of those; look up anything else by its name"
         )
     return value
 
@@ -39,3 +40,9 @@ def unboxed(value: Any) -> Any:
     if box := _box_of(value):
         return _BOXES[box](map(unboxed, value[box]))
     return list(map(unboxed, value)) if isinstance(value, list) else value
+
+
+def strict_json(value: Any, *, indent: int | None = None) -> str:
+    """JSON for other programs. It has no word for infinity, so that is the number 1e999."""
+    text = json.dumps(value, indent=indent)
+    return _STRING_OR_CONSTANT.sub(lambda found: _STRICT.get(found[0], found[0]), text)

@@ -116,6 +116,8 @@ def count(parameter: Parameter) -> int | None:
     """How many values one entry can take; None for a continuum."""
     if isinstance(parameter, Choice):
         return len(parameter.options)
+    if isinstance(parameter, Int):
+        return (parameter.high - parameter.low) // parameter.step + 1
     if parameter.step is None:
         return 1 if parameter.low == parameter.high else None
     low, high, step = (Fraction(str(v)) for v in (parameter.low, parameter.high, parameter.step))

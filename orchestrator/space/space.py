@@ -1,30 +1,34 @@
 """A study's named parameters, and their translation to and from the unit cube."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import compress
+from fractions import Fraction
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
 
 from orchestrator.errors import UserError, unknown
+from orchestrator.space import magnitudes
 from orchestrator.space import parameters as kinds
 from orchestrator.space.columns import (
     misfit,
     nearest_numbers,
     numbers_of,
+    value_of,
     width_of,
 )
 from orchestrator.space.constraints import Constraint, parse
-from orchestrator.space.feasible import project
+from orchestrator.space.feasible import candidates, project
 from orchestrator.space.grid import Grid, about
 from orchestrator.space.options import boxed
 from orchestrator.space.parameters import MAX_PARAMETERS, NO_DEFAULT, Choice, Parameter
 from orchestrator.space.spec import from_spec, to_spec
 
 Params = dict[str, Any]
+_PROBES, _ROOM = 60, 5  # from so many random points, so many distinct feasible ones must be found
 
 
 class Space:
@@ -41,9 +45,7 @@ class Space:
         self.names = list(self.axes)
         grid = Grid(self.parameters, self.entries, self.axes)
         self._first = grid.first
-        measured = [name for name, own in (self.axes | self.parameters).items() if own.unit]
-        rules = parse(constraints, {name: [name] for name in self.names} | self.entries, measured)
-        self.rules = sorted(rules, key=grid.is_polynomial)  # as the domain has them
+        self.rules = sorted(self._parse(constraints), key=grid.is_polynomial)  # the domain's order
         self.constraints = [constraints] if isinstance(constraints, str) else list(constraints)
         self.defaults = {
             axis: value
@@ -68,12 +70,66 @@ class Space:
         self.parameters[name], self.entries[name] = parameter, axes
         self.axes.update(dict.fromkeys(axes, parameter))
 
+    def _parse(self, constraints: Sequence[str]) -> list[Constraint]:
+        entries = {name: [name] for name in self.names} | self.entries
+        measured = [name for name, p in (self.axes | self.parameters).items() if p.unit]
+        origins = {
+            axis: magnitudes.origin_of(parameter)
+            for axis, parameter in self.axes.items()
+            if magnitudes.is_large(parameter) or magnitudes.origin_of(parameter)
+        }
+        return parse(constraints, entries, measured, origins)
+
     def check_feasible(self) -> None:
         """Refuses constraints that nothing satisfies, or that the defaults break."""
+        for name, parameter in self.parameters.items():
+            with about(name):
+                magnitudes.check_step(parameter)
+                for parent, values in (parameter.when or {}).items():
+                    self._check_condition(parent, values)
+        for rule in self.rules:
+            if magnitudes.is_blurred(rule, self.axes):
+                self._check_room(rule)
         centre = np.full(self.domain.dim, 0.5)
         if project(self.domain, centre) is None:
             raise UserError(f"no point satisfies the constraints: {'; '.join(self.constraints)}")
-        self._pinned(centre, self.defaults)
+        self.with_defaults(centre)
+
+    def _check_condition(self, parent: str, values: list[Any]) -> None:
+        """Refuses a value of a wide range that the search cannot land on."""
+        parameter, column = self.axes[parent], self._first[parent]
+        if not magnitudes.is_wide(parameter):
+            return
+        domain = self.domain.unconditional
+        for given in values:
+            value = kinds.member(parameter, given)
+            if kinds.is_special(parameter, value):
+                continue
+            numbers = self._values({parent: value})
+            found = domain.values(domain.points(numbers))[0, column]
+            is_small = abs(found) / domain.step[column] <= magnitudes.EXACT_STEPS
+            if not is_small or found != numbers[0, column]:
+                raise UserError(
+                    f"`when` cannot tell {given!r} from its neighbours, because the range of "
+                    f"{parent!r} is too wide. Make it a `special` value, or narrow the range"
+                )
+
+    def _check_room(self, rule: Constraint) -> None:
+        """Refuses a constraint on wide ranges if the search can land on few of its values."""
+        found = set()
+        for start in np.random.default_rng(0).random((_PROBES, self.domain.dim)):
+            point = project(self.domain, start)
+            if point is None:
+                continue
+            flat = self.flatten(self.decode(point))
+            if not self.broken(flat):
+                found.add(tuple(flat[axis] for axis in sorted(rule.axes)))
+            if len(found) == _ROOM:
+                return
+        raise UserError(
+            f"constraint {rule.text!r} leaves too little of such wide ranges for the search to "
+            "find. Narrow the ranges to the values that it allows"
+        )
 
     def spec(self) -> dict[str, Any]:
         return {name: to_spec(parameter) for name, parameter in self.parameters.items()}
@@ -100,7 +156,7 @@ class Space:
     def _values(self, *flats: Params) -> np.ndarray:
         columns: list[Any] = []
         for axis, p in self.axes.items():
-            if isinstance(p, Choice) or p.special is not NO_DEFAULT:
+            if isinstance(p, Choice) or p.special is not NO_DEFAULT or magnitudes.origin_of(p):
                 absent = [np.nan] * width_of(p)
                 rows = [numbers_of(p, flat[axis]) if axis in flat else absent for flat in flats]
                 columns += [[row[place] for row in rows] for place in range(len(absent))]
@@ -139,7 +195,22 @@ class Space:
             return []
         values, resting = self._values(flat), self.domain.values(self.domain.resting[None])
         violations = self.domain.violations(np.where(np.isnan(values), resting, values))[0]
+        for index, rule in enumerate(self.rules):
+            if rule.exact and self._has_whole_numbers(rule, flat):
+                origins = {axis: magnitudes.origin_of(self.axes[axis]) for axis in rule.axes}
+                numbers = {axis: Fraction(flat[axis] - origins[axis]) for axis in rule.axes}
+                violations[index] = not rule.holds_exactly(numbers)
         return list(compress(self.rules, violations))
+
+    def _has_whole_numbers(self, rule: Constraint, flat: Params) -> bool:
+        return all(axis in flat and magnitudes.is_whole(self.axes[axis]) for axis in rule.axes)
+
+    def points_near(self, point: np.ndarray, rng: np.random.Generator) -> Iterator[Params]:
+        """Valid parameters: the nearest to the point, some further away, and at last all."""
+        has_large_numbers = any(rule.exact for rule in self.rules)
+        for params in map(self.decode, candidates(self.domain, point, rng)):
+            if not (has_large_numbers and self.broken(self.flatten(params))):
+                yield params
 
     def completed(self, given: Mapping[str, Any], others: Params) -> Params:
         """Valid parameters that have the given values, and are otherwise near those by axis."""
@@ -167,23 +238,30 @@ class Space:
         """The parameters nearest to the point. `exact` replaces the values of active axes."""
         values, flat = self.domain.values(point[None])[0].tolist(), {}
         for axis, parameter in self.axes.items():
-            first, levels = self._first[axis], kinds.count(parameter)
-            if math.isnan(value := values[first]):
+            first = self._first[axis]
+            if math.isnan(values[first]):
                 continue
-            if value == self.domain.special[first]:
-                value = getattr(parameter, "special", None)
+            if not isinstance(parameter, Choice):
+                value = value_of(parameter, values[first])
             elif width_of(parameter) > 1:
-                value = kinds.level(parameter, values.index(1.0, first) - first)
-            elif levels:
-                chosen = isinstance(parameter, Choice)
-                index = int(value) if chosen else kinds.index_of(parameter, value)
-                value = kinds.level(parameter, min(max(index, 0), levels - 1))
+                value = parameter.options[values.index(1.0, first) - first]
+            else:
+                value = parameter.options[int(values[first])]
             flat[axis] = (exact or {}).get(axis, value)
         return self.nest(flat)
 
     def with_defaults(self, point: np.ndarray) -> Params:
         """The defaults where they are given, and the point's values elsewhere."""
-        return self.decode(self._pinned(point, self.defaults), self.defaults)
+        start = self._pinned(point, self.defaults)
+        params = self.decode(start, self.defaults)
+        if not any(rule.exact for rule in self.broken(self.flatten(params))):
+            return params
+        for near in islice(self.points_near(start, np.random.default_rng(0)), _PROBES):
+            params = self.decode(self._pinned(self.encode(near), self.defaults), self.defaults)
+            if not self.broken(self.flatten(params)):
+                return params
+        what = "no point with the defaults" if self.defaults else "no point"
+        raise UserError(f"{what} satisfies the constraints: {'; '.join(self.constraints)}")
 
     def _pinned(self, point: np.ndarray, flat: Params, what: str = "the defaults") -> np.ndarray:
         """The nearest feasible point that has those values."""

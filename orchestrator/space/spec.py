@@ -12,8 +12,11 @@ _KINDS = "float", "int", "choice", "bool", "ordered", "pow2"
 
 
 def _powers(low: Any, high: Any) -> dict[str, Any]:
-    least, most = (number("a bound", units.amount(end), 1) for end in (low, high))
-    if not (powers := [2**n for n in range(1024) if least <= 2**n <= most]):
+    least, most = units.amount(low), units.amount(high)  # not as floats, which would round them
+    for end in (least, most):
+        number("a bound", end, 1)
+    powers = [2**n for n in range(1024) if least <= 2**n <= most]
+    if not powers:
         raise UserError(f"there is no power of two from {low} to {high}")
     return {"options": powers, "ordered": True, "unit": units.unit_of(low)}
 

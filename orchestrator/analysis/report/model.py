@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from orchestrator.analysis.insight import Insight
 from orchestrator.analysis.report.drawing import BLUE, GREY, ORANGE, canvas, label, plain_log
 from orchestrator.analysis.report.parallel import position
+from orchestrator.space.magnitudes import origin_of
 from orchestrator.space.parameters import Choice, as_text
 from orchestrator.space.units import UNITS
 
@@ -53,7 +54,10 @@ def _scale(axes: Any, side: str, name: str, values: list[Any], insight: Insight)
         texts = [insight.ledger.spelling.text(name, value) or as_text(value) for value in values]
         axis.set_ticks(range(len(values)), [label(text, 10) for text in texts], fontsize=8)
         return list(range(len(values)))
-    if parameter.log:
+    origin = origin_of(parameter)
+    if origin:
+        axis.set_label_text(f"{label(name)} {'−' if origin > 0 else '+'} {abs(origin)}")
+    elif parameter.log:
         axes.set(**{f"{side}scale": "log"})
         plain_log(axis)
     if unit := parameter.unit:

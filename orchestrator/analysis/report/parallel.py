@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from orchestrator.analysis.answer import shown
 from orchestrator.analysis.report.drawing import BLUE, GREY, canvas, is_narrow, label
-from orchestrator.errors import is_finite
+from orchestrator.space.columns import column_of, offset_of
 from orchestrator.space.parameters import Choice, Parameter, is_special
 from orchestrator.storage.ledger import Ledger
 
@@ -18,10 +18,10 @@ _SPECIAL = -0.12
 
 
 def position(parameter: Parameter, value: Any) -> float:
-    """A number as it is, an option's place, and NaN for anything else."""
+    """A number from its range's origin, an option's place, and NaN for anything else."""
     if isinstance(parameter, Choice):
         return parameter.options.index(value) if value in parameter.options else math.nan
-    return value if is_finite(value) and not is_special(parameter, value) else math.nan
+    return offset_of(parameter, value)
 
 
 def _axis(ledger: Ledger, name: str, values: list[Any]) -> tuple[np.ndarray, dict[float, str]]:
@@ -30,7 +30,7 @@ def _axis(ledger: Ledger, name: str, values: list[Any]) -> tuple[np.ndarray, dic
     ends: Any = own.options if isinstance(own, Choice) else [own.low, own.high]
     numbers = np.array([position(own, value) for value in (*ends, *values)], dtype=float)
     with np.errstate(all="ignore"):
-        numbers = np.log(numbers) if getattr(own, "log", False) else numbers / 2
+        numbers = np.log(numbers) if column_of(own)[3] else numbers / 2
         places = (numbers - numbers[0]) / (numbers[len(ends) - 1] - numbers[0] or 1)
     places[np.isinf(places)] = np.nan  # a 0 from before the scale became logarithmic
     ticks = dict(list(zip(places, ends, strict=False))[:: len(ends) // _TICKS + 1])

@@ -16,6 +16,7 @@ from mlflow.exceptions import MlflowException
 from orchestrator.errors import UserError
 from orchestrator.integrations.mlflow.settings import SQLITE
 from orchestrator.integrations.mlflow.tracker import KEY
+from orchestrator.space.options import strict_json
 
 _UPLOAD = 300  # seconds: a server answers an upload only once it has passed the file on
 
@@ -82,7 +83,7 @@ def put_table(
     client: MlflowClient, run: str, name: str, columns: list[str], data: list[list[Any]]
 ) -> None:
     """`log_table` appends, which a repeat would double, so this writes its format whole."""
-    client.log_text(run, json.dumps({"columns": columns, "data": data}), name)
+    client.log_text(run, strict_json({"columns": columns, "data": data}), name)
     client.set_tag(run, "mlflow.loggedArtifacts", json.dumps([{"path": name, "type": "table"}]))
 
 

@@ -21,6 +21,7 @@ from orchestrator.integrations.mlflow.keys import leaves, partition_tag, safe_ke
 from orchestrator.integrations.mlflow.parent import SweepRun
 from orchestrator.integrations.mlflow.settings import destination
 from orchestrator.integrations.mlflow.tracker import announce
+from orchestrator.space.options import strict_json
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.metadata import differences
@@ -126,7 +127,7 @@ class StudyRun:
 
     def _log_answer(self) -> None:
         if self.ledger.front():
-            self.client.log_text(self.id, json.dumps(answer(self.ledger), indent=2), "best.json")
+            self.client.log_text(self.id, strict_json(answer(self.ledger), indent=2), "best.json")
         for kind, keys in (("confirm", ("gain", "low", "high")), ("simplify", ("value",))):
             if found := checked(self.ledger, kind):
                 self.client.log_dict(self.id, check_record(self.ledger, found), f"{kind}.json")

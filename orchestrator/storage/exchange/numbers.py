@@ -1,13 +1,17 @@
 """Numbers as spreadsheets write them: 1234.5, 1,234.5, 1.234,5 or 1 234,5."""
 
 import logging
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from decimal import Decimal
 
 from orchestrator.errors import UserError
 
 _SPACING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
+_INFINITY = re.compile(r"([-+−]?)(?:\.?inf|infinity|∞|1e999)", re.IGNORECASE)
+_ROUNDED_DIGITS = 6  # a spreadsheet shortens 2**64 to 1.84467E+19; a person writes 1e18
 _OTHER = {".": ",", ",": "."}
 _FORMS = {
     mark: re.compile(
@@ -26,6 +30,33 @@ def _readings(cell: str) -> dict[str, str]:
         for mark, form in _FORMS.items()
         if form.fullmatch(text)
     }
+
+
+def infinity(cell: str) -> float | None:
+    """As Python, JSON, YAML or R writes it. None for any other cell."""
+    found = _INFINITY.fullmatch(cell.strip())
+    if not found:
+        return None
+    return -math.inf if found[1] in ("-", "−") else math.inf
+
+
+def _number(text: str, whole: bool) -> int | float:
+    """A whole number keeps every digit, also where pandas has written it with a decimal point."""
+    if text.lstrip("+-").isdigit() and len(text) < 300:
+        return int(text)
+    value = float(text)
+    if not 2**53 <= abs(value) < math.inf:
+        return value
+    exact = Decimal(text)
+    if exact != exact.to_integral_value() or ("e" in text.lower() and not whole):
+        return value
+    written = len(exact.as_tuple().digits)
+    if _ROUNDED_DIGITS <= written <= exact.adjusted():
+        raise UserError(
+            f"{text!r} looks like a whole number that has lost its last digits. "
+            "Write it out in full"
+        )
+    return int(exact)
 
 
 class NumberReader:
@@ -75,5 +106,5 @@ class NumberReader:
                     "Save the file with decimal points and no thousands separators"
                 )
         for text in found.values():
-            return int(text) if text.lstrip("+-").isdigit() and len(text) < 300 else float(text)
+            return _number(text, whole)
         return None

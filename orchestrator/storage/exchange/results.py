@@ -8,11 +8,19 @@ from typing import Any
 from orchestrator.errors import UserError, is_finite
 from orchestrator.problem import Problem
 from orchestrator.space.options import unboxed
-from orchestrator.space.parameters import NO_DEFAULT, Choice, Int, Parameter, as_text, count
+from orchestrator.space.parameters import (
+    NO_DEFAULT,
+    Choice,
+    Float,
+    Int,
+    Parameter,
+    as_text,
+    count,
+)
 from orchestrator.space.space import Params
 from orchestrator.space.units import QUANTITY
 from orchestrator.storage.exchange.columns import Columns
-from orchestrator.storage.exchange.numbers import NumberReader
+from orchestrator.storage.exchange.numbers import NumberReader, infinity
 from orchestrator.storage.exchange.sheet import Sheet, loosely
 from orchestrator.storage.exchange.table import columns_of, option_text
 from orchestrator.storage.spelling import option_typed_as
@@ -41,6 +49,8 @@ def _option(choice: Choice, cell: str, number: NumberReader) -> Any:
         found = [o for o in choice.options if same(option_text(choice, o)) == same(cell)]
         if len(found) == 1:
             return found[0]
+    if infinity(cell) is not None and infinity(cell) in choice.options:
+        return infinity(cell)
     for option in choice.options:
         if is_finite(option) and number(cell) == option:
             return option
@@ -52,23 +62,37 @@ def _option(choice: Choice, cell: str, number: NumberReader) -> Any:
     return cell
 
 
+def _is_absent(cell: str) -> bool:
+    return cell.strip().lower() in _ABSENT
+
+
+def _range_entry(parameter: Float | Int, cell: str, number: NumberReader) -> Any:
+    special = parameter.special
+    if special is not NO_DEFAULT and cell.strip() == as_text(special):
+        return special
+    if _is_absent(cell):
+        return None if special is None else NO_DEFAULT
+    if special is not None and infinity(cell) == special:
+        return special
+    value = number(cell, whole=isinstance(parameter, Int))
+    return cell if value is None else value
+
+
+def _choice_entry(choice: Choice, cell: str, number: NumberReader) -> Any:
+    if cell.strip():
+        option = _option(choice, cell, number)
+        if option in choice.options or not _is_absent(cell):
+            return option
+    return None if None in choice.options else NO_DEFAULT  # pandas writes None as nothing
+
+
 def _entry(parameter: Parameter, cell: str, number: NumberReader) -> Any:
     """NO_DEFAULT where the row has none."""
-    absent = cell.strip().lower() in _ABSENT
     if parameter.unit and QUANTITY.fullmatch(cell.strip()):
         return cell
-    if not isinstance(parameter, Choice):
-        if parameter.special is not NO_DEFAULT and cell.strip() == as_text(parameter.special):
-            return parameter.special
-        if absent and parameter.special is None:
-            return None
-        value = number(cell, whole=isinstance(parameter, Int))
-        return NO_DEFAULT if absent else cell if value is None else value
-    if cell.strip() and (
-        (option := _option(parameter, cell, number)) in parameter.options or not absent
-    ):
-        return option
-    return None if None in parameter.options else NO_DEFAULT  # pandas writes None as nothing
+    if isinstance(parameter, Choice):
+        return _choice_entry(parameter, cell, number)
+    return _range_entry(parameter, cell, number)
 
 
 def typed(parameter: Parameter, text: str) -> Any:
