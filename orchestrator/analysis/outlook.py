@@ -1,15 +1,14 @@
 """What can be said of a study's structure and of its future, without a model."""
 
-import math
-
-import numpy as np
-
 from orchestrator.analysis.progress import Progress
+from orchestrator.space.coverage import fewest_points, is_covered
 from orchestrator.space.parameters import count
 from orchestrator.storage.ledger import Ledger
+from orchestrator.trial import Trial
 
 _EACH, _LEAST, _PLENTY = 2.5, 20, 300  # results: for each parameter, at least, and in any case
 _WORTHWHILE = 0.02  # of the whole gain so far
+_LIKELY = "More trials are likely to help"
 
 
 def results_needed(ledger: Ledger) -> int:
@@ -41,43 +40,48 @@ def no_groups(ledger: Ledger) -> str:
     return "no groups found yet. Parameters may still work together where few trials lie"
 
 
-def _is_exhausted(ledger: Ledger) -> bool:
-    if (ended := ledger.store.metadata.ended) and "exhausted" in ended.reason:
-        return True
-    counts = [count(own) for own in ledger.space.axes.values()]
-    if None in counts or ledger.problem.earlier or not np.isnan(ledger.space.domain.special).all():
+def _has_used_its_point(ledger: Ledger, trial: Trial, forgiven: int) -> bool:
+    """A failure that was blamed on the objective leaves its point to be tried again."""
+    if trial.status == "pending" or (trial.status == "failed" and trial.id < forgiven):
         return False
-    tried = {trial.params_json for trial in ledger.trials() if trial.status != "pending"}
-    return math.prod(filter(None, counts)) <= len(tried)
+    return not ledger.problem.outside(trial)
+
+
+def _is_exhausted(ledger: Ledger) -> bool:
+    trials, forgiven = ledger.trials(), ledger.store.metadata.forgiven
+    if fewest_points(ledger.space) > len(trials):
+        return False
+    tried = [trial for trial in trials if _has_used_its_point(ledger, trial, forgiven)]
+    return is_covered(ledger.space, [ledger.problem.view(trial) for trial in tried])
 
 
 def more_trials(progress: Progress) -> tuple[str, str] | None:
-    """Whether more are likely to help, and why. The first gains would dwarf the rest."""
+    """Whether more are likely to help, and why."""
     ledger, key = progress.ledger, "hypervolume" if progress.goal.several else "best_value"
     pairs = zip(progress.rows, progress.trials, strict=True)
-    rows, likely = (
-        [row for row, trial in pairs if not trial.check],
-        "More trials are likely to help",
-    )
-    if not (curve := [row[key] for row in rows if key in row]):
+    rows = [row for row, trial in pairs if not trial.check]
+    curve = [row[key] for row in rows if key in row]
+    if not curve:
         return None
     if _is_exhausted(ledger):
         return "More trials cannot help", "every point of the space has been tried"
     if is_early(ledger):
-        return likely, f"a space of this size needs about {results_needed(ledger)} results"
-    if len(curve) <= (last := len(rows) // 3):
-        return likely, f"the first usable result came only in the last {last} trials"
-    begun = min(len(curve) // 10, 5)
-    share = abs(curve[-1] - curve[-last - 1]) / (
-        abs(curve[-1] - curve[min(begun, len(curve) - last - 1)]) or 1
-    )
-    why = f"the last {last} trials brought " + (
-        f"{share:.1%} of the gain since the first few" if share else "no gain"
-    )
+        return _LIKELY, f"a space of this size needs about {results_needed(ledger)} results"
+    last = len(rows) // 3
+    if len(curve) <= last:
+        return _LIKELY, f"the first usable result came only in the last {last} trials"
+    share = _share_of_gain(curve, last)
+    gain = f"{share:.1%} of the gain since the first few" if share else "no gain"
+    why = f"the last {last} trials brought {gain}"
     if share < _WORTHWHILE:
         return "More trials will probably add little", f"{why}. That is a trend, and no proof"
-    return (
-        ("More trials may help", f"{why}, but that may be luck")
-        if ledger.state().noisy
-        else (likely, why)
-    )
+    if ledger.state().noisy:
+        return "More trials may help", f"{why}, but that may be luck"
+    return _LIKELY, why
+
+
+def _share_of_gain(curve: list[float], last: int) -> float:
+    """That the last trials brought. The first few are left out, as their gains dwarf the rest."""
+    begun = min(len(curve) // 10, 5, len(curve) - last - 1)
+    whole_gain = abs(curve[-1] - curve[begun])
+    return abs(curve[-1] - curve[-last - 1]) / (whole_gain or 1)
