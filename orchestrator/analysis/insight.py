@@ -21,7 +21,9 @@ from orchestrator.storage.ledger import Ledger
 _GRID = 25  # points along an effect's curve: odd, so that one is the middle
 _FALSE_ALARM = 0.01  # the chance, by the model, of ranking any parameter that does nothing
 _LEAST_EFFECT = 0.5  # σ of the noise, on top of that: the fit has chosen what seems to matter
-_MOST_RANKED = 100
+_MOST_RANKED, _MOST_SOUGHT = 100, 20  # parameters: tested at the best point, and all over the box
+_PROBES = 7  # values of a range, at which an effect is tested
+_LARGE = 0.05  # a share from which one is shown even if it may be noise
 # Distances, weighted by importance, within which a trial settles a point, and bears on it.
 _AT, _NEAR = 0.03, 0.07
 _UNSEEN = 0.6  # σ, as a share of an effect that was seen only far from the best point
@@ -67,14 +69,38 @@ class Insight:
 
     def ranked(self) -> dict[str, float]:
         """The importances of the parameters whose effect can be told from noise."""
-        found, floor = {}, _LEAST_EFFECT * self.surrogate.hyper.noise**0.5
-        needed = ndtri(1 - _FALSE_ALARM / len(self.ledger.space.names))
-        for name, share in islice(self.importance().items(), _MOST_RANKED):
-            moves = self._sweep(name)[1]
-            mean, sigma = self._differences(self.best + moves[:: len(moves) // 7 + 1], self.best)
-            if (np.abs(mean) > needed * sigma + floor).any():
+        return dict(self._ranked)
+
+    @cached_property
+    def _ranked(self) -> dict[str, float]:
+        # A share is measured all over a box, so the effect is looked for there too: one that
+        # comes through an interaction can be large in the box, and nil at the best point.
+        space, found = self.ledger.space, {}
+        box = sensitivity.bases(self.best, space.domain)
+        chance = _FALSE_ALARM / len(space.names)
+        for place, (name, share) in enumerate(islice(self.importance().items(), _MOST_RANKED)):
+            is_clear = self._has_effect(name, self.best, chance)
+            if not is_clear and place < _MOST_SOUGHT:
+                is_clear = any(self._has_effect(name, base, chance / len(box)) for base in box)
+            if is_clear:
                 found[name] = share
         return found
+
+    def doubtful(self) -> dict[str, float]:
+        """The importances that are too large to pass over, but that noise could explain."""
+        large = {name: share for name, share in self.importance().items() if share >= _LARGE}
+        return {name: share for name, share in large.items() if name not in self._ranked}
+
+    def _has_effect(self, name: str, base: np.ndarray, chance: float) -> bool:
+        """Whether moving it alone from the base surely changes f, with that chance of error."""
+        points = self._moved(name, base)
+        is_choice = isinstance(self.ledger.space.axes[name], Choice)
+        if not is_choice:
+            points = points[np.unique(np.linspace(0, len(points) - 1, _PROBES).round().astype(int))]
+        mean, sigma = self._differences(points, base)
+        needed = ndtri(1 - chance * min(_PROBES / len(points), 1))
+        floor = _LEAST_EFFECT * self.surrogate.hyper.noise**0.5
+        return bool((np.abs(mean) > needed * sigma + floor).any())
 
     def order_of_changes(self, winner: Params, defaults: Params) -> list[str]:
         """The axes, by what the model expects to lose if each alone goes back to its default."""
@@ -117,22 +143,29 @@ class Insight:
         """Whether the parameter exists at the best point, and has more than one value."""
         return len(self._sweep(name)[0]) > 1
 
+    def _moved(self, name: str, base: np.ndarray) -> np.ndarray:
+        """The base with that parameter at distinct values, from one end to the other."""
+        space = self.ledger.space
+        columns = space.domain.columns([space.names.index(name)])
+        grid = np.eye(len(columns)) if columns[1:] else np.linspace(0, 1, _GRID)[:, None]
+        points = np.tile(base, (len(grid), 1))
+        points[:, columns] = grid
+        numbers = np.nan_to_num(space.domain.values(points)[:, columns])
+        rows = np.sort(np.unique(numbers, axis=0, return_index=True)[1])
+        return space.domain.snap(points[rows])
+
     def _sweep(self, name: str) -> tuple[list[Any], np.ndarray]:
-        """Values across a parameter's range, and how each moves the best point."""
+        """Options, or numbers from the range's origin, and how each moves the best point."""
         space = self.ledger.space
         domain, parameter = space.domain, space.axes[name]
         columns = domain.columns([space.names.index(name)])
-        grid = np.eye(len(columns)) if columns[1:] else np.linspace(0, 1, _GRID)[:, None]
-        points = np.tile(self.best, (len(grid), 1))
-        points[:, columns] = grid
-        numbers = domain.values(points)[:, columns]
-        rows = np.sort(np.unique(np.nan_to_num(numbers), axis=0, return_index=True)[1])
-        values = parameter.options if isinstance(parameter, Choice) else numbers[rows, 0]
-        if isinstance(parameter, Choice) and not columns[1:]:
-            values = [parameter.options[int(place)] for place in np.nan_to_num(numbers[rows, 0])]
-        elif numbers[rows[0], 0] == domain.special[columns[0]]:  # it has no place on the curve
-            values, rows = values[1:], rows[1:]
-        return list(values)[: len(rows)], domain.snap(points[rows]) - self.best
+        points = self._moved(name, self.best)
+        numbers = domain.values(points)[:, columns[0]]
+        if isinstance(parameter, Choice):
+            places = range(len(points)) if columns[1:] else np.nan_to_num(numbers).astype(int)
+            return [parameter.options[place] for place in places], points - self.best
+        in_range = numbers != domain.special[columns[0]]  # a special value is not on the curve
+        return list(numbers[in_range]), points[in_range] - self.best
 
     def _grid(self, names: list[str]) -> tuple[list[list[Any]], np.ndarray]:
         values, moves = zip(*map(self._sweep, names), strict=True)

@@ -6,6 +6,7 @@ from orchestrator.gp.posterior import Posterior
 from orchestrator.space.domain import Domain
 
 _WIDTH = 0.5  # of the box, as a share of each range; discrete parameters take all their values
+_BASES = 12
 _CONTRASTS = 6  # draws for each pair of axes
 
 
@@ -13,6 +14,11 @@ def _around(best: np.ndarray, domain: Domain, count: int, rng: np.random.Generat
     corner = (best - _WIDTH / 2).clip(0, 1 - _WIDTH)
     draws = rng.random((count, domain.dim))
     return domain.snap(np.where(domain.smooth, corner + _WIDTH * draws, draws))
+
+
+def bases(best: np.ndarray, domain: Domain) -> np.ndarray:
+    """The points of the box from which `importance` moves each axis."""
+    return _around(best, domain, _BASES, np.random.default_rng(0))
 
 
 def additive_share(model: Posterior, best: np.ndarray, domain: Domain) -> float:
@@ -63,7 +69,7 @@ def importance(model: Posterior, best: np.ndarray, domain: Domain) -> np.ndarray
     """Each axis's total effect on the mean (Jansen, 1999), scaled so that they sum to 1."""
     rng, layout, effects = np.random.default_rng(0), model.layout, np.zeros(domain.axes)
     axis_of, draws = domain.axis_of, 6
-    for base in _around(best, domain, 12, rng):
+    for base in _around(best, domain, _BASES, rng):
         sums, others = model.sums(base[None]), _around(best, domain, draws, rng)
         for group in range(len(layout.starts) - 1):
             columns = layout.columns(group)

@@ -54,6 +54,7 @@ class StudyPage:
         if start and start.value is not None and start.feasible:
             gain = loss(start.value - (pick.expected if pick else best.value or 0.0))
         ranked, defaults = next(iter(figures.ranked.values()), {}), ledger.space.defaults
+        doubtful = figures.insight.doubtful() if figures.insight else {}
         was = {name: answer.shown(ledger, name, value) for name, value in defaults.items()}
         rows = [
             (n, text, was.get(n, ""), ranked.get(n)) for n, text in self._settings(winner).items()
@@ -71,6 +72,7 @@ class StudyPage:
             "start": start,
             "start_is": start_is,
             "gain": gain,
+            "doubtful": doubtful,
             "changed": [row for row in rows if row[1] != row[2]],
             "unchanged": [row for row in rows if row[1] == row[2]],
             "notes": list(filter(None, notes)),
