@@ -65,7 +65,7 @@ def _check(folder: Path, kind: str, size: int, overrides: list[str], as_json: bo
             )
             return None
     if as_json:
-        print(json.dumps(check_record(ledger, result)))
+        print(strict_json(check_record(ledger, result)))
     elif kind == "confirm":
         display.confirmation(result)
     else:

@@ -1,6 +1,5 @@
 """Runs a command once, in a trial's folder, and reads what it printed there."""
 
-import json
 import shlex
 import threading
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from orchestrator.execution.process import STDOUT, TrialFailure, supervise
 from orchestrator.execution.reports import PrintedSteps, Reports
 from orchestrator.execution.view import View
 from orchestrator.problem.goal import Goal
+from orchestrator.space.options import strict_json
 from orchestrator.trial import Trial
 
 
@@ -45,7 +45,7 @@ class CommandRun:
         """Returns its result."""
         call, steps = self.command.call(self.trial, self.folder), self._steps
         records = {
-            "params.json": json.dumps(self.trial.plain),
+            "params.json": strict_json(self.trial.plain),
             "command.sh": f"cd {shlex.quote(str(root))}\n{call}\n",
         }
         replace(call, files=records | call.files).write_files(self.folder)
