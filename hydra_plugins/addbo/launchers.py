@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.config_store import ConfigStore
-from hydra.core.utils import JobReturn, JobStatus, setup_globals
+from hydra.core.utils import JobReturn, configure_log, setup_globals
 from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf, open_dict
@@ -34,14 +34,27 @@ class RayLauncher(Launcher):
         return configs
 
     def launch(self, job_overrides: Jobs, initial_job_idx: int) -> Sequence[JobReturn]:
+        from orchestrator.errors import UserError
+
+        configure_log(self.config.hydra.hydra_logging, self.config.hydra.verbose)
+        try:
+            return self._launch(self.compose(job_overrides, initial_job_idx))
+        except UserError as error:
+            if self.config.hydra.sweeper._target_.endswith(".AddboSweeper"):
+                raise  # it records the cause in its study
+            raise SystemExit(f"error: {error}") from None
+
+    def _launch(self, configs: list[DictConfig]) -> Sequence[JobReturn]:
+        from orchestrator.errors import one_of
         from orchestrator.execution.settings import Needs, RaySettings
         from orchestrator.integrations.hydra.launcher import launch
 
+        for key in self.settings:
+            one_of("key of hydra.launcher", key, _DEFAULTS)
         given, address = self.settings, self.settings["address"]
         needs = Needs(cpus=given["cpus"], gpus=given["gpus"], resources=given["resources"])
         mode = "cluster" if address else "local"
         ray = RaySettings(mode=mode, address=address, runtime_env=given["runtime_env"])
-        configs = self.compose(job_overrides, initial_job_idx)
         for config in configs:  # on a cluster, a job starts in a folder that Ray later deletes
             config.hydra.sweep.dir = str(Path(self.config.hydra.sweep.dir).absolute())
         return launch(self.function, self.context, configs, ray, needs)
@@ -50,14 +63,45 @@ class RayLauncher(Launcher):
 class StudyLauncher(RayLauncher):
     """Each job is a study. Their loops stay on this node, and their work goes to the cluster."""
 
+    def setup(
+        self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
+    ) -> None:
+        from orchestrator.integrations.hydra import studies
+
+        if not studies.is_addbo_run(config):
+            raise SystemExit("error: addbo_studies is for `addbo run`. Use hydra/launcher=addbo")
+        studies.check_sweep(config, hydra_context)
+        super().setup(hydra_context=hydra_context, task_function=task_function, config=config)
+
     def launch(self, job_overrides: Jobs, initial_job_idx: int) -> Sequence[JobReturn]:
-        from orchestrator.cli.running import carry_out
-        from orchestrator.integrations.hydra.compose import resolved
+        from orchestrator.cli.running import SweepFailed, carry_out
+        from orchestrator.errors import UserError
+        from orchestrator.integrations.hydra import studies
+        from orchestrator.integrations.hydra.compose import study_config
         from orchestrator.integrations.hydra.sweeps import plan_sweep
 
-        configs = map(resolved, self.compose(job_overrides, initial_job_idx))
-        carry_out(*plan_sweep(list(zip(job_overrides, configs, strict=True))), sweep=True)
-        return [JobReturn(job, status=JobStatus.COMPLETED) for job in job_overrides]
+        configs = self.compose(job_overrides, initial_job_idx)
+        settings = [study_config(config, self.config.hydra) for config in configs]
+        folder, plans = plan_sweep(list(zip(job_overrides, settings, strict=True)))
+        jobs = [
+            studies.StudyJob(self.context, config, plan.out)
+            for config, plan in zip(configs, plans, strict=True)
+        ]
+        for job in jobs:
+            job.start(self.function)
+        distinct = {plan.out: plan for plan in plans}  # two jobs may describe one study
+        try:
+            carry_out(folder, list(distinct.values()), sweep=True)
+        except SweepFailed as failed:
+            for job in jobs:
+                reason = failed.errors.get(job.folder)
+                job.end(UserError(reason) if reason else None)
+            raise
+        except Exception as error:
+            for job in jobs:
+                job.end(error)
+            raise
+        return [job.end(None) for job in jobs]
 
 
 _DEFAULTS: Any = {"address": None, "cpus": 1, "gpus": 0, "resources": {}, "runtime_env": {}}

@@ -11,12 +11,17 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
 from hydra.core.utils import configure_log
 from hydra.experimental.callback import Callback
+from hydra.plugins.launcher import Launcher
 from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf, read_write
 
 
 class AddboSweeper(Sweeper):
+    hydra_context: HydraContext
+    config: DictConfig
+    launcher: Launcher
+
     def __init__(self, **settings: Any) -> None:
         """The settings are read from the config, where they are still unconverted."""
 
@@ -35,30 +40,39 @@ class AddboSweeper(Sweeper):
         def job(job_config: DictConfig) -> Any:
             return around[0](partial(main, job_config))
 
-        self.loader, self.master, self.around = hydra_context.config_loader, config, around
-        self.jobs = Plugins.instance().instantiate_launcher(hydra_context, job, config)
+        self.hydra_context, self.config, self.around = hydra_context, config, around
+        self.loader = hydra_context.config_loader
+        self.launcher = Plugins.instance().instantiate_launcher(hydra_context, job, config)
         self.parse = OverridesParser.create(self.loader).parse_overrides
         self.folder = Path(config.hydra.sweep.dir)
 
     def compose(self, overrides: list[str]) -> DictConfig:
-        return self.loader.load_sweep_config(self.master, overrides)
+        return self.loader.load_sweep_config(self.config, overrides)
 
     def is_group(self, key: str) -> bool:
         return bool(self.loader.get_group_options(key.lstrip("+").partition("@")[0]))
 
+    def save_config(self) -> None:
+        """As Hydra's own sweeper does. Interpolations stay as they are, so no secret is written."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        OmegaConf.save(self.config, self.folder / "multirun.yaml")
+
     def launch(self, overrides: list[list[str]], first: int, around: Callable[..., Any]) -> Any:
         self.around[:] = [around]
-        return self.jobs.launch(overrides, first)
+        return self.launcher.launch(overrides, first)
 
     def sweep(self, arguments: list[str]) -> None:
         from orchestrator.errors import UserError, one_of
+        from orchestrator.integrations.hydra.studies import is_addbo_run
         from orchestrator.integrations.hydra.sweeper import tune
 
-        configure_log(self.master.hydra.hydra_logging, self.master.hydra.verbose)
-        settings: Any = OmegaConf.to_container(self.master.hydra.sweeper, resolve=True)
+        configure_log(self.config.hydra.hydra_logging, self.config.hydra.verbose)
+        settings: Any = OmegaConf.to_container(self.config.hydra.sweeper, resolve=True)
         try:
             for key in settings:
-                one_of("key of hydra.sweeper", key, (own.name for own in fields(SweeperConfig)))
+                one_of("key of hydra.sweeper", key, [known.name for known in fields(SweeperConfig)])
+            if is_addbo_run(self.config):
+                raise UserError("hydra/sweeper=addbo tunes other apps. Leave it out of `addbo run`")
             tune(settings, arguments, self)
         except UserError as error:
             raise SystemExit(f"error: {error}") from None

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from orchestrator.cli import display, jobs, shipping
 from orchestrator.cli.bar import progress_bar
@@ -15,6 +16,12 @@ from orchestrator.launch.sweep import execute_sweep
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.sweep import is_sweep
+
+
+class SweepFailed(UserError):
+    def __init__(self, message: str, errors: dict[Path, str]) -> None:
+        super().__init__(message)
+        self.errors = errors  # by the study's folder
 
 
 def run(arguments: list[str]) -> int:
@@ -28,9 +35,14 @@ def run(arguments: list[str]) -> int:
         for config in with_hydra([word for word in arguments if word != "--dry-run"]):
             shipping.dry_run(make_plan(config | {"out": config["out"] or "runs/NEW"}))
         return 0
-    for config in with_hydra(arguments):  # a multirun goes through our launcher instead
+
+    def run_one(config: dict[str, Any]) -> Path:
         plan = make_plan(config)
         carry_out(plan.out, [plan], sweep=False)
+        return plan.out
+
+    for config in with_hydra(arguments, run_one):  # a multirun goes through our launcher instead
+        run_one(config)
     return 0
 
 
@@ -91,7 +103,8 @@ def _run_sweep(folder: Path, plans: Sequence[Plan]) -> None:
         display.where_in_mlflow(folder, tracked[0], links.get("runs"))
     if errors:
         listed = "".join(f"\n  {out.name}: {text.splitlines()[0]}" for out, text in errors.items())
-        raise UserError(
+        raise SweepFailed(
             f"{len(errors)} of {len(plans)} studies failed:{listed}\n"
-            + _advice(folder, [plan for plan in plans if plan.out in errors])
+            + _advice(folder, [plan for plan in plans if plan.out in errors]),
+            errors,
         )

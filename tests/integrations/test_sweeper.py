@@ -8,6 +8,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from helpers import addbo, runs_in, trials_in
 from orchestrator import Choice, Float, Int, Study
+from orchestrator.errors import UserError
+from orchestrator.integrations.hydra.grammar import listed_in
+from orchestrator.integrations.hydra.overlap import in_force, refuse_overlaps
 from orchestrator.integrations.hydra.search import Search
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Outcome
@@ -71,6 +74,7 @@ def test_an_optuna_config_works_after_changing_one_word(launcher):
     best = max(good, key=lambda trial: trial.value)
     results = yaml.safe_load(Path("out/optimization_results.yaml").read_text())
     assert (results["best_params"], results["best_value"]) == (best.params, best.value)
+    assert yaml.safe_load(Path("out/multirun.yaml").read_text())["twice"] == "${double:${x}}"
 
 
 def test_it_writes_an_ordinary_study_that_continues(mlflow_db):
@@ -107,6 +111,7 @@ def test_a_list_of_directions_takes_a_tuple_and_gives_the_front():
         ("tag(log,int(interval(1,8)))", Int(1, 8, log=True)),
         ("range(0,10,2)", Int(0, 10, step=2)),
         ("range(0,1,0.25)", Float(0, 1, step=0.25)),
+        ("tag(log,range(1,64))", Int(1, 64, log=True)),
         ("shuffle(range(1,4))", Choice([1, 2, 3])),
         ("a,'b c',true,1,null", Choice(["a", "b c", True, 1, None])),
         ("choice([1,2],[3])", Choice(["[1,2]", "[3]"])),
@@ -242,8 +247,151 @@ def test_groups_may_be_mandatory_used_twice_or_settled():
         ("+hydra.sweeper.n_trails=3", "Did you mean 'n_trials'"),
         ("hydra.sweeper.custom_search_space=app.configure", "under `when`"),
         ("extar=interval(0,1)", "Did you mean 'extra'"),
+        ("hydra/launcher=addbo_studies", "Use hydra/launcher=addbo"),
     ],
 )
 def test_a_mistake_is_named(argument, advice):
     done = app("hydra/sweeper=addbo", "x=interval(0,1)", argument)
     assert done.returncode and advice in done.stderr and "Traceback" not in done.stderr
+
+
+def search_of(*lines, **settings):
+    listed = listed_in({"search_space": None, "params": None} | settings)
+    given = in_force(OverridesParser.create().parse_overrides([*listed, *lines]), "db".__eq__)
+    search = Search(given)
+    refuse_overlaps(given, search.space, "db".__eq__)
+    return search
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("m.x=interval(0,1) m={x:5},{x:6}", "both set m.x"),
+        ("m={y:5},{x:6} m.x=interval(0,1)", "both set m.x"),
+        ("m={x:5},{x:6} ++m.x=7", "both set m.x"),
+        ("m.a.x=1,2 m={a:{x:5}}", "both set m.a.x"),
+        ("m.x=1,2 m=null,{y:1}", "both set m.x"),
+        ("m.x=1,2 ~m", "both set m.x"),
+        ("l=[1,2],[3,4] l.0=range(1,3)", "both set l.0"),
+        ("m=null db@m.db=a,b", "both set m.db"),
+        ("db=a db={x:1},{x:2}", "for a group and for a mapping"),
+        ("~x=1,2", "a deletion cannot be swept"),
+        ("x=tag(lgo,interval(1,2))", "the tag 'lgo'"),
+        ("x=tag(log,choice(1,2))", "the tag 'log'"),
+        ("x=sort(range(1,5),reverse=true)", "must rise"),
+        ("x=[1],'[1]'", "cannot tell"),
+    ],
+)
+def test_overrides_that_could_not_run_as_they_say_are_refused(lines, cause):
+    with pytest.raises(UserError, match=cause):
+        search_of(*lines.split())
+
+
+@pytest.mark.parametrize(
+    ("lines", "fixed", "swept"),
+    [
+        ("m={x:5,y:1} m.x=1,2", ["m={x:5,y:1}"], ["m.x"]),
+        ("m.x=1,2 m={y:1},{y:2} m.xy=3", ["m.xy=3"], ["m.x", "m"]),
+        ("x=1,2 y=1,2 ++x=3", ["++x=3"], ["y"]),
+        ("~x +x=1,2", ["~x"], ["+x"]),
+        ("+x=0 x=1,2", ["+x=0"], ["x"]),
+        ("~db db=a,b db.x=1,2", [], ["db", "db.x"]),
+        ("db=a db={x:1}", ["db=a", "db={x:1}"], []),
+    ],
+)
+def test_other_overrides_all_reach_the_job(lines, fixed, swept):
+    search = search_of(*lines.split())
+    assert (search.fixed, list(search.space)) == (fixed, swept)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"params": {"m": {"x": "interval(0,1)"}}}, "like m.x"),
+        ({"params": ["x"]}, "must hold keys"),
+        ({"params": {"hydra.launcher.n_jobs": "1,2"}}, "whole sweep"),
+        ({"search_space": {"x": {"type": "int", "low": 1, "high": 9, "lgo": True}}}, "'lgo'"),
+        ({"search_space": {"x": {"type": "categorical", "choices": "ab"}}}, "must be a list"),
+    ],
+)
+def test_a_listed_key_that_could_not_work_is_named(settings, cause):
+    with pytest.raises(UserError, match=cause):
+        search_of(**settings)
+
+
+def test_a_plain_value_in_params_stays_that_value():
+    assert search_of(params={"a": None, "b": ["x y", None]}).fixed == ["a=null", "b=['x y',null]"]
+
+
+NESTED = "defaults: [_self_, {db: good}]\nm: {x: 0}\n"
+
+
+def test_a_replaced_key_is_refused_unless_conditions_keep_the_two_apart():
+    swept = "m.x=interval(0,1)", "m={x:5},{x:6}", "extra=0,1", "hydra.sweeper.n_trials=4"
+    code = APP.replace("config.twice + config.extra", "config.m.x")
+    done = app(*QUIET, *swept, config=NESTED, code=code)
+    assert done.returncode and "both set m.x" in done.stderr and not Path("out").exists()
+    when = "hydra: {sweeper: {when: {m.x: {extra: 0}, m: {extra: 1}}}}\n"
+    done = app(*QUIET, *swept, config=NESTED + when, code=code)
+    assert len(trials_in("out", "done")) == 4, done.stderr
+    for trial in trials_in("out"):
+        assert (
+            trial.params.get("m.x") == trial.value or trial.params["m"] == f"{{x:{trial.value:g}}}"
+        )
+
+
+def test_a_key_that_a_mapping_held_keeps_that_value_in_earlier_trials():
+    app(*QUIET, "x=interval(0,1)", "m={x:5}", "hydra.sweeper.n_trials=1", config=NESTED)
+    app(*QUIET, "x=interval(0,1)", "m.x=range(0,9)", "hydra.sweeper.n_trials=1", config=NESTED)
+    assert Ledger.open("out").space.defaults["m.x"] == 5
+
+
+def test_a_trial_whose_config_cannot_be_composed_fails_alone():
+    Path("conf/db/engine").mkdir(parents=True)
+    for name in ("3.10", "3.9"):
+        Path(f"conf/db/engine/{name}.yaml").write_text("mb: 3")
+    Path("conf/db/big.yaml").write_text("defaults: [_self_, {engine: '3.10'}]")
+    swept = "db=big,good", "db/engine=glob(*)", "+db.name=a,b", "hydra/sweeper/sampler=grid"
+    done = app(*QUIET, *swept, config="defaults: [_self_, {db: big}]\n")
+    assert "ignores sampler=grid" in done.stdout, done.stderr
+    worked = {(trial.params["db"], trial.params["db/engine"]) for trial in trials_in("out", "done")}
+    assert worked == {("big", "3.10"), ("big", "3.9")}
+    assert "An item is already at 'db.name'" in trials_in("out", "failed")[0].error
+
+
+PROBED = """
+import dataclasses, hydra
+from hydra.core.hydra_config import HydraConfig
+from orchestrator import current_trial
+from orchestrator.integrations.hydra import sweeper
+
+def probed(app, search, batch, ledger, launch=sweeper.launch_batch):
+    outcomes = launch(app, search, batch, ledger)
+    probes = {0: dataclasses.replace(ledger.trials()[0], is_probe=True)}
+    for _ in range(2):
+        (outcome,) = launch(app, search, dataclasses.replace(batch, trials=probes), ledger)
+        print("the probe gave", int(outcome.value))
+    return outcomes
+
+sweeper.launch_batch = probed
+
+@hydra.main(config_path="conf", config_name="config", version_base=None)
+def main(config):
+    number = HydraConfig.get().job.num
+    (current_trial().dir / "model").write_text(str(number))
+    current_trial().report(number, 1 + number)
+    return number
+
+main()
+"""
+
+
+def test_a_probe_has_a_number_and_a_folder_of_its_own():
+    by_overrides = "hydra.sweep.subdir=${hydra.job.override_dirname}"
+    done = app(*QUIET, "x=0,1", by_overrides, "hydra.sweeper.n_trials=1", code=PROBED)
+    assert "the probe gave 1000000001" in done.stdout, done.stderr
+    (trial,) = trials_in("out")
+    assert (trial.value, trial.curve) == (0, {1: 0})
+    assert Path("out/trials/0/model").read_text() == "0"
+    models = {file.parent.name: file.read_text() for file in Path("out").glob("*/model")}
+    assert models == {"x=0": "0", "probe-0": "1000000000", "probe-1": "1000000001"}

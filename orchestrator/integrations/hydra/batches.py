@@ -1,10 +1,15 @@
 """Hands a batch of trials to the app's launcher, and reads what comes back."""
 
+from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
 from typing import Any
 
 from hydra.core.utils import JobStatus
+from hydra.errors import HydraException
+from omegaconf.errors import OmegaConfBaseException
 
 from orchestrator.integrations.hydra.job import Batch, failure
 from orchestrator.integrations.hydra.search import Search
@@ -12,25 +17,80 @@ from orchestrator.problem.results import judge
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Outcome, Trial
 
+_FIRST_PROBE = 1_000_000_000  # a job number above every trial's, which an app can use as a seed
+
+
+@dataclass(frozen=True)
+class _Job:
+    number: int
+    trial: Trial
+    overrides: list[str]
+
 
 def launch_batch(app: Any, search: Search, batch: Batch, ledger: Ledger) -> list[Outcome]:
-    """A launcher numbers its jobs in a row, and a job's folder is named by its number. So trials
-    whose ids are apart, as after a resume, are launched apart."""
+    """Gives the outcomes in the order of `batch.trials`."""
+    jobs = list(_jobs(search, list(batch.trials.values()), app.folder))
+    batch = replace(batch, trials={job.number: job.trial for job in jobs})
+    outcomes = {}
+    for job in jobs:  # in a launcher, a config that cannot be composed would end the sweep
+        if error := _composition_error(app, job):
+            outcomes[job.number] = Outcome(error=error)
+    for row in _rows([job for job in jobs if job.number not in outcomes]):
+        numbers = [job.number for job in row]
+        outcomes.update(zip(numbers, _launch(app, row, batch, ledger), strict=True))
+    return [outcomes[job.number] for job in jobs]
 
-    def launch(trials: list[Trial]) -> list[Outcome]:
-        try:
-            jobs = app.launch(list(map(search.overrides, trials)), trials[0].id, batch.run)
-        except BrokenExecutor:  # one job's crash ends them all, so each is tried alone
-            if len(trials) == 1:
-                return [Outcome(error="its process crashed or was killed")]
-            waiting = {trial.id for trial in ledger.trials() if trial.status == "pending"}
-            return [launch([t])[0] if t.id in waiting else Outcome() for t in trials]
-        return [
-            judge(batch.goal, job.return_value)
-            if job.status == JobStatus.COMPLETED
-            else failure(job._return_value)
-            for job in jobs
-        ]
 
-    rows = groupby(enumerate(batch.trials.values()), lambda pair: pair[1].id - pair[0])
-    return [outcome for _, row in rows for outcome in launch([trial for _, trial in row])]
+def _jobs(search: Search, trials: list[Trial], sweep_dir: Path) -> Iterator[_Job]:
+    """A probe repeats a finished trial, so it needs a number and a folder of its own."""
+    unused = (place for place in count() if not (sweep_dir / f"probe-{place}").exists())
+    for trial in trials:
+        if trial.is_probe:
+            place = next(unused)
+            folder = f"hydra.sweep.subdir=probe-{place}"
+            yield _Job(_FIRST_PROBE + place, trial, [*search.overrides(trial), folder])
+        else:
+            yield _Job(trial.id, trial, search.overrides(trial))
+
+
+def _composition_error(app: Any, job: _Job) -> str | None:
+    try:
+        app.compose(job.overrides)
+    except (HydraException, OmegaConfBaseException) as error:
+        reason = " ".join(f"{error} {error.__cause__ or ''}".split())
+        return f"Hydra cannot compose its config: {reason}"[:2000]
+    return None
+
+
+def _rows(jobs: list[_Job]) -> list[list[_Job]]:
+    """A launcher numbers its jobs in a row, and a job's folder is named by its number. So jobs
+    whose numbers are apart, as after a resume, are launched apart."""
+    rows: list[list[_Job]] = []
+    for job in jobs:
+        if rows and rows[-1][-1].number + 1 == job.number:
+            rows[-1].append(job)
+        else:
+            rows.append([job])
+    return rows
+
+
+def _launch(app: Any, row: list[_Job], batch: Batch, ledger: Ledger) -> list[Outcome]:
+    try:
+        returns = app.launch([job.overrides for job in row], row[0].number, batch.run)
+    except BrokenExecutor:
+        if len(row) == 1:
+            return [Outcome(error="its process crashed or was killed")]
+        return [_after_crash(app, job, batch, ledger) for job in row]
+    return [
+        judge(batch.goal, returned.return_value)
+        if returned.status == JobStatus.COMPLETED
+        else failure(returned._return_value)
+        for returned in returns
+    ]
+
+
+def _after_crash(app: Any, job: _Job, batch: Batch, ledger: Ledger) -> Outcome:
+    """One job's crash ends them all, so each that has not stored a result is tried alone."""
+    if job.trial.is_probe or ledger.trials()[job.trial.id].status == "pending":
+        return _launch(app, [job], batch, ledger)[0]
+    return Outcome()

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from itertools import islice
@@ -16,12 +16,14 @@ from typing import Any
 import hydra
 import yaml
 from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from orchestrator.errors import UserError, one_of, unknown
+from orchestrator.integrations.hydra import studies
 from orchestrator.integrations.hydra.reading import read_yaml
 from orchestrator.integrations.mlflow.settings import resolve_uri
 from orchestrator.launch.warm_start import absolute
@@ -46,6 +48,12 @@ def packaged(name: str) -> Config:
 def resolved(config: DictConfig) -> Config:
     tree: Any = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     return OmegaConf.to_container(tree, resolve=True, throw_on_missing=True)  # type: ignore[return-value]
+
+
+def study_config(config: DictConfig, settings: DictConfig) -> Config:
+    """`settings` are Hydra's."""
+    found = resolved(config)
+    return found | {"out": found["out"] or studies.chosen_folder(settings)}
 
 
 def dotted_keys(config: Config, prefix: str = "") -> Iterator[str]:
@@ -203,7 +211,7 @@ def _as_program(arguments: list[str]) -> Iterator[None]:
     """`hydra.main` takes its input from the process's arguments and environment alone."""
     with TemporaryDirectory() as scratch:
         # The first lets errors reach `explained`. The second takes Hydra's multirun.yaml.
-        ours = {"HYDRA_FULL_ERROR": "1", "ADDBO_HYDRA_DIR": scratch}
+        ours = {"HYDRA_FULL_ERROR": "1", studies.SCRATCH: scratch}
         argv, theirs = sys.argv, {key: os.environ[key] for key in ours if key in os.environ}
         sys.argv = ["addbo run", *arguments]
         os.environ.update(ours)
@@ -216,8 +224,13 @@ def _as_program(arguments: list[str]) -> Iterator[None]:
             os.environ.update(theirs)
 
 
-def with_hydra(arguments: Sequence[str]) -> list[Config]:
-    """Handles `[FILE] HYDRA-ARGUMENTS...` as a Hydra app does, and returns what is to run."""
+def with_hydra(
+    arguments: Sequence[str], run: Callable[[Config], Path] | None = None
+) -> list[Config]:
+    """Handles `[FILE] HYDRA-ARGUMENTS...` as a Hydra app does, and returns what is left to run.
+
+    A study that Hydra's callbacks wait for is not left: it is given to `run`, inside Hydra's job.
+    """
     arguments, name, known = list(arguments), "config", None
     if file := _file_among(arguments):
         arguments.remove(file)
@@ -231,8 +244,14 @@ def with_hydra(arguments: Sequence[str]) -> list[Config]:
     composed: list[Config] = []
 
     @hydra.main(config_path=f"pkg://{_PACKAGE}", config_name=name, version_base="1.3")
-    def addbo(config: DictConfig) -> None:
-        composed.append(resolved(config))
+    def addbo(config: DictConfig) -> Any:
+        settings: Any = HydraConfig.get()
+        studies.check_settings(settings)
+        study = study_config(config, settings)
+        if run and settings.callbacks:
+            return studies.result_in(run(study))
+        composed.append(study)
+        return None
 
     with _as_program(arguments), explained(known):
         addbo()

@@ -5,7 +5,8 @@ import os
 import pickle
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -32,6 +33,20 @@ def describe(goal: Goal, trial: Trial) -> str:
     return f"trial {trial.id}: {results(goal, trial) if trial.status == 'done' else trial.status}"
 
 
+@contextmanager
+def _failures_passed_on(trial: Trial) -> Iterator[None]:
+    """Logs an error in the job's log, and raises it in a form that a launcher can bring back."""
+    try:
+        yield
+    except Exception as error:
+        log.exception("trial %d raised an error", trial.id)
+        try:
+            pickle.loads(pickle.dumps(error))
+        except Exception:
+            raise RuntimeError(failure(error).error) from None
+        raise
+
+
 @dataclass(frozen=True)
 class Batch:
     """A job that can reach the study stores its own result, without waiting for the rest."""
@@ -45,6 +60,9 @@ class Batch:
     def run(self, main: Callable[[], Any]) -> Any:
         job, started = HydraConfig.get(), time.time()
         trial = replace(self.trials[job.job.num], dir=Path(job.runtime.output_dir))
+        if trial.is_probe:  # the study's files, reports and result belong to the first run
+            with as_running(trial, unheard, None), _failures_passed_on(trial):
+                return main()
         address = replace(self.address, relay=relay.get())
         reachable = bool(address.relay) or socket.gethostname() == self.host
 
@@ -59,16 +77,12 @@ class Batch:
                 timed = replace(outcome, worker=worker, started=started, finished=time.time())
                 log.info("%s", describe(self.goal, address.call("told", trial.id, timed)))
 
-        try:
-            with as_running(trial, address.report if reachable else unheard, self.tracker):
-                result = main()
-        except Exception as error:
-            log.exception("trial %d raised an error", trial.id)
-            tell(failure(error))
-            try:  # a launcher that cannot bring it back would end the sweep
-                pickle.loads(pickle.dumps(error))
-            except Exception:
-                raise RuntimeError(failure(error).error) from None
-            raise
+        with _failures_passed_on(trial):
+            try:
+                with as_running(trial, address.report if reachable else unheard, self.tracker):
+                    result = main()
+            except Exception as error:
+                tell(failure(error))
+                raise
         tell(judge(self.goal, result))
         return result

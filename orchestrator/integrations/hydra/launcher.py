@@ -12,7 +12,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.singleton import Singleton
 from hydra.core.utils import JobReturn, JobStatus, run_job, setup_globals
 from hydra.types import HydraContext, TaskFunction
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from orchestrator.execution.process import TrialFailure
 from orchestrator.execution.ray.calls import call, relay_here
@@ -35,6 +35,20 @@ def _run(
     return run_job(function, config, "hydra.sweep.dir", "hydra.sweep.subdir", context)
 
 
+def _crashed(context: HydraContext, config: DictConfig, failure: TrialFailure) -> JobReturn:
+    """The job's process is gone, so its callbacks hear of its end here."""
+    returned = JobReturn(
+        overrides=list(config.hydra.overrides.task),
+        cfg=OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"]),
+        hydra_cfg=OmegaConf.masked_copy(config, "hydra"),
+        task_name=config.hydra.job.name,
+        status=JobStatus.FAILED,
+        _return_value=failure,
+    )
+    context.callbacks.on_job_end(config=config, job_return=returned)
+    return returned
+
+
 def launch(
     function: TaskFunction,
     context: HydraContext,
@@ -50,8 +64,7 @@ def launch(
         try:
             return call(needs, stop, _run, function, context, config, state, relay_here())
         except TrialFailure as failure:
-            overrides = list(config.hydra.overrides.task)
-            return JobReturn(overrides, status=JobStatus.FAILED, _return_value=failure)
+            return _crashed(context, config, failure)
 
     with ThreadPoolExecutor(MAX_PARALLEL) as pool:
         try:

@@ -1,4 +1,4 @@
-"""Reads the search grammar of Hydra's Optuna sweeper as a space."""
+"""A sweep's overrides as a space, with the defaults and conditions of the app's config."""
 
 import json
 import re
@@ -8,40 +8,21 @@ from dataclasses import replace
 from enum import Enum
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Transformer
+from hydra.core.override_parser.types import Override
 from hydra.errors import ConfigCompositionException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from orchestrator.errors import UserError, one_of, unknown
 from orchestrator.integrations.hydra.compose import dotted_keys
-from orchestrator.integrations.hydra.overrides import override, overrides
+from orchestrator.integrations.hydra.grammar import options_of, range_of
+from orchestrator.integrations.hydra.overlap import leaves, refuse_overlaps
+from orchestrator.integrations.hydra.overrides import overrides
 from orchestrator.space.parameters import NO_DEFAULT, Choice, Float, Int, Parameter, member
 from orchestrator.trial import Trial
 
 Compose = Callable[[list[str]], DictConfig]  # the app's config, under those overrides
 _ABSENT = object()
-
-
-def from_search_space(key: str, given: Any) -> str:
-    """An entry of the older `search_space`, as an override."""
-    if not isinstance(given, Mapping):
-        raise UserError(f"search_space.{key} needs a `type`. Or write it under `params`")
-    kind = one_of(f"type in search_space.{key}", given.get("type"), ["int", "float", "categorical"])
-    try:
-        if kind == "categorical":
-            options = (override("_", option)[2:] for option in given["choices"])
-            return f"{key}=choice({','.join(options)})"
-        ends = f"{given['low']},{given['high']}"
-    except KeyError as missing:
-        raise UserError(f"search_space.{key} needs {missing}") from None
-    sweep = (
-        f"{kind}(range({ends},{given['step']}))"
-        if given.get("step")
-        else f"{kind}(interval({ends}))"
-    )
-    return f"{key}=tag(log,{sweep})" if given.get("log") else f"{key}={sweep}"
 
 
 def _value_in(config: DictConfig, key: str) -> Any:
@@ -55,6 +36,21 @@ def _value_in(config: DictConfig, key: str) -> Any:
         return NO_DEFAULT
 
 
+def _held_by(fixed: Sequence[Override]) -> dict[str, Any]:
+    """The values that those overrides set, also through a mapping, by key without its `+`."""
+    held = {}
+    for override in fixed:
+        key = override.get_key_element().lstrip("+")
+        held[key] = override.value()
+        held.update(leaves(key, override.value()))
+    return held
+
+
+def _conditions(parameter: Parameter) -> dict[str, list[Any]]:
+    when = parameter.when if isinstance(parameter.when, Mapping) else {}
+    return {key: value if isinstance(value, list) else [value] for key, value in when.items()}
+
+
 class Search:
     """Sweep overrides as a space, and that space's points as overrides."""
 
@@ -65,13 +61,15 @@ class Search:
         self.space: dict[str, Parameter] = {}
         self.fixed: list[str] = []
         self.written: dict[str, dict[str, list[Any]]] = {}  # see `Metadata`
-        for own in {(own.key_or_group, own.package): own for own in given}.values():
-            if own.is_sweep_override():
-                self.space[own.get_key_element()] = self._parameter(own)
-            elif before := (swept or {}).get(key := own.get_key_element()):
-                self.space[key] = self._constant(own, before)
+        self.given = given
+        for override in given:
+            key = override.get_key_element()
+            if override.is_sweep_override():
+                self.space[key] = self._parameter(override)
+            elif swept and key in swept:
+                self.space[key] = self._constant(override, swept[key])
             else:
-                self.fixed.append(own.input_line or "")
+                self.fixed.append(override.input_line or "")
 
     def _constant(self, given: Override, before: Parameter) -> Parameter:
         value: Any = given.value()
@@ -83,23 +81,12 @@ class Search:
         return Choice([option])
 
     def _parameter(self, given: Override) -> Parameter:
-        sweep: Any = given.value()
-        if given.is_interval_sweep():
-            kind = Int if isinstance(sweep.start, int) and isinstance(sweep.end, int) else Float
-            return kind(sweep.start, sweep.end, log="log" in sweep.tags)
-        if given.is_range_sweep() and not sweep.shuffle:  # its end is included, as in Optuna's
-            whole_numbers = all(isinstance(v, int) for v in (sweep.start, sweep.stop, sweep.step))
-            read: Any = int if whole_numbers else float
-            start, stop, step = map(read, (sweep.start, sweep.stop, sweep.step))
-            return (Int if whole_numbers else Float)(start, stop, step=step)
-        sweep.shuffle = False  # the order means nothing, but is part of the study's identity
-        options = self.written[given.get_key_element()] = {}
-        for text in given.sweep_iterator(Transformer.str):
-            value = OverridesParser.create().parse_override(f"key={text}").value()
-            options[json.dumps(text if isinstance(value, list | dict) else value)] = [text, value]
+        if numbers := range_of(given):
+            return numbers
+        options = self.written[given.get_key_element()] = options_of(given)
         return Choice([json.loads(option) for option in options])
 
-    def _own(self, compose: Compose, groups: list[str]) -> tuple[dict[str, str], DictConfig]:
+    def _base(self, compose: Compose, groups: list[str]) -> tuple[dict[str, str], DictConfig]:
         """The app's config, and the options that it takes for that: those of the groups that are
         settled, and the first of each group that it leaves open."""
         firsts = {key: f"{key}={next(iter(self.written[key].values()))[0]}" for key in groups}
@@ -123,7 +110,7 @@ class Search:
         for key in when:
             one_of("key in `when`", key, self.space)
         groups = [key for key in self.written if app.is_group(key) or key[0] == "+"]
-        chosen, own = self._own(app.compose, groups)
+        chosen, base = self._base(app.compose, groups)
         variants = {  # composing each also finds a mistyped option
             group: {
                 text: app.compose([*self.fixed, *(chosen | {group: f"{group}={text}"}).values()])
@@ -131,19 +118,30 @@ class Search:
             }
             for group in groups
         }
-        held = {own.get_key_element(): own.value() for own in earlier}
-        every = [own, *(config for configs in variants.values() for config in configs.values())]
+        held = _held_by(earlier)
+        every = [base, *(config for configs in variants.values() for config in configs.values())]
         for key, parameter in self.space.items():
             values = [
                 v for config in every if (v := _value_in(config, key.lstrip("+"))) is not _ABSENT
             ]
             if not values and key[0] != "+":
-                known = dotted_keys(OmegaConf.to_container(own))  # type: ignore[arg-type]
+                known = dotted_keys(OmegaConf.to_container(base))  # type: ignore[arg-type]
                 raise unknown("key", key, [k for k in known if not k.startswith("hydra")])
             condition = when.get(key) or (self._owners(key, variants) if key[0] != "+" else None)
-            values = [held[key]] if key in held else values
+            values = [held[key.lstrip("+")]] if key.lstrip("+") in held else values
             default = self._default(key, values[0]) if values else NO_DEFAULT
             self.space[key] = replace(parameter, default=default, when=condition or None)
+        refuse_overlaps(self.given, self.space, app.is_group, self._never_both)
+
+    def _never_both(self, first: str, second: str) -> bool:
+        """Whether their conditions keep two keys from being set in one job."""
+        if first not in self.space or second not in self.space:
+            return False
+        ours, theirs = _conditions(self.space[first]), _conditions(self.space[second])
+        return any(
+            not any(value in theirs[parent] for value in ours[parent])
+            for parent in ours.keys() & theirs.keys()
+        )
 
     def _owners(self, key: str, variants: dict[str, dict[str, DictConfig]]) -> dict[str, list[Any]]:
         found = {}

@@ -14,8 +14,10 @@ from orchestrator.execution.loop import Batches
 from orchestrator.execution.reports import Address
 from orchestrator.execution.settings import MAX_PARALLEL, Budget
 from orchestrator.integrations.hydra.batches import launch_batch
+from orchestrator.integrations.hydra.grammar import listed_in
 from orchestrator.integrations.hydra.job import Batch
-from orchestrator.integrations.hydra.search import Search, from_search_space
+from orchestrator.integrations.hydra.overlap import in_force
+from orchestrator.integrations.hydra.search import Search
 from orchestrator.integrations.mlflow.settings import MlflowSettings
 from orchestrator.launch.run import Run, execute
 from orchestrator.launch.warm_start import warm_start
@@ -38,11 +40,11 @@ log = logging.getLogger("addbo")
 def _goal(settings: Mapping[str, Any]) -> Goal:
     """A list of directions, as in Optuna's, names the entries of a tuple by their places."""
     given, metric, objectives = settings["direction"], settings["metric"], settings["objectives"]
-    directions = [str(own).lower() for own in (given if isinstance(given, list) else [given])]
+    directions = [str(word).lower() for word in (given if isinstance(given, list) else [given])]
     if len(directions) != 1:
         if objectives is not None or metric is not None:
             raise UserError("give `objectives`, or a list in `direction`, but not both")
-        objectives = {f"value_{place}": own for place, own in enumerate(directions)}
+        objectives = {f"value_{place}": word for place, word in enumerate(directions)}
         directions = ["minimize"]
     return Goal.of(metric, directions[0], objectives, settings["outcome_constraints"])
 
@@ -57,21 +59,24 @@ def _search(settings: Mapping[str, Any], arguments: list[str], app: Any, out: Pa
     if (out / FILE_NAME).exists():
         swept, before = (ledger := Ledger.open(out)).space.parameters, ledger.store.metadata
         earlier = [text for _, own in before.earlier_fixed for text in own] + (before.fixed or [])
-    listed = [from_search_space(*pair) for pair in (settings["search_space"] or {}).items()]
-    listed += [f"{key}={value}" for key, value in (settings["params"] or {}).items()]
-    search = Search(app.parse(listed + arguments), swept)
+    given = app.parse(listed_in(settings) + arguments)
+    search = Search(in_force(given, app.is_group), swept)
     if not search.space:
         raise UserError("there is nothing to tune. Give a range, like 'x=interval(0,1)'")
     search.fit_to(app, settings["when"], app.parse(earlier))
     return search
 
 
-def _seed(settings: Mapping[str, Any]) -> Any:
+def _seed(settings: Mapping[str, Any], app: Any) -> Any:
     """Warns of those of Optuna's settings that mean nothing here."""
     sampler = {k: v for k, v in (settings["sampler"] or {}).items() if v is not None}
     seed = sampler.pop("seed", 0)
     ignored = [key for key in ("storage", "max_failure_rate") if settings[key] is not None]
-    if ignored := ignored + [f"sampler.{key}" for key in sampler]:
+    ignored += [f"sampler.{key}" for key in sampler]
+    option = app.config.hydra.runtime.choices.get("hydra/sweeper/sampler")
+    if option not in (None, "tpe"):  # that one is the default
+        ignored.append(f"sampler={option} (`optimizer` chooses the method)")
+    if ignored:
         log.warning("the addbo sweeper ignores %s", ", ".join(ignored))
     return seed
 
@@ -79,10 +84,10 @@ def _seed(settings: Mapping[str, Any]) -> Any:
 def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
     """Runs the study in batches, because a launcher returns only when all its jobs have ended.
 
-    `app` is the plugin, which can `parse`, `compose` and `launch`, and has `is_group` and `folder`.
+    `app` is the plugin, `AddboSweeper`.
     """
     out = Path(settings["out"] or app.folder).absolute()
-    seed, search = _seed(settings), _search(settings, arguments, app, out)
+    seed, search = _seed(settings, app), _search(settings, arguments, app, out)
     problem = Problem(Space(search.space, settings["constraints"] or ()), _goal(settings))
     optimizer, tracking = (
         registry.build(settings["optimizer"]),
@@ -126,6 +131,7 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
             warm_start(ledger, settings["warm_start"])
         ledger.enqueue(settings["enqueue"] or [], once=True)
         run.warn_if_spent(ledger)
+        app.save_config()
         if reason := execute(ledger, run).failure:
             raise UserError(f"{reason}\nFix the cause, then repeat this, with a larger n_trials")
     _conclude(ledger, app.folder)

@@ -21,7 +21,10 @@ log = logging.getLogger("addbo")
 
 
 def plan_sweep(jobs: Sequence[tuple[Sequence[str], Config]]) -> tuple[Path, list[Plan]]:
-    """Each job is its overrides and its config. All are checked before anything is made."""
+    """Each job is its overrides and its config. All are checked before anything is made.
+
+    There is one plan for each job, so two plans may have the same folder.
+    """
     if not jobs:
         raise UserError("the sweep is empty: one of its ranges has no values")
     for key in ("out", "ray"):
@@ -31,7 +34,7 @@ def plan_sweep(jobs: Sequence[tuple[Sequence[str], Config]]) -> tuple[Path, list
     folder = plans[0].out if jobs[0][1]["out"] else new_folder()
     given = [dict(word.lstrip("+~").partition("=")[::2] for word in words) for words, _ in jobs]
     swept = [key for key in given[0] if any(values.get(key) != given[0][key] for values in given)]
-    placed = {}
+    placed = []
     with claim(folder):
         sweep = Sweep(folder)
         before = set(sweep.studies)
@@ -40,12 +43,13 @@ def plan_sweep(jobs: Sequence[tuple[Sequence[str], Config]]) -> tuple[Path, list
             out = sweep.place(
                 plan.identity.spec(), plan.config, {key: values[key] for key in swept}
             )
-            placed[out] = replace(plan, out=out, config=plan.config | {"out": str(out)})
+            placed.append(replace(plan, out=out, config=plan.config | {"out": str(out)}))
         sweep.save()
     if before:
-        old = sum(out.name in before for out in placed)
-        print(f"{len(placed) - old} new studies, and {old} that exist", file=sys.stderr)
-    return folder, list(placed.values())
+        names = {plan.out.name for plan in placed}
+        new, old = len(names - before), len(names & before)
+        print(f"{new} new studies, and {old} that exist", file=sys.stderr)
+    return folder, placed
 
 
 def stored_configs(folder: Path) -> list[Config]:
