@@ -259,7 +259,7 @@ class Study:
 
     @property
     def hypervolume(self) -> float:
-        """Of `pareto`, up to each objective's `worst` or else just past the first ten results."""
+        """Of `pareto`, up to each objective's `worst` or else to a point past the front."""
         if not self._ledger.goal.several:
             raise UserError("hypervolume needs several objectives")
         return Progress(self._ledger).update().front.hypervolume

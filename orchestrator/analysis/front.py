@@ -1,6 +1,6 @@
 """The front as it grows, trial by trial, and its hypervolume."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,39 +8,54 @@ from orchestrator.problem.goal import Goal
 from orchestrator.problem.scores import hypervolume, unbeaten
 from orchestrator.trial import Trial
 
-_FIRST = 10  # feasible results that set the reference point; then only the front can move it out
-_BEYOND = 0.1  # of their range, so that the worst of them counts for something
-
 
 class Front:
-    """Neither its reference point nor its hypervolume ever falls."""
+    """Every volume that it gives, past or present, is measured up to its one `reference`."""
 
-    def __init__(self, goal: Goal, reference: np.ndarray | None = None) -> None:
-        self.goal, self._given = goal, goal.worst if reference is None else reference
-        self.losses = self._first = np.empty((0, len(goal.objectives)))
-        self.reference, self.hypervolume = self._given, 0.0  # the former is in losses too
-        self._found = np.full(len(goal.objectives), np.nan)
+    def __init__(self, goal: Goal) -> None:
+        self.goal = goal
+        self.losses = np.empty((0, len(goal.objectives)))
+        self.entrants = self.losses  # all that were ever on the front, in the order of their entry
+        self.reference = goal.worst  # in losses too
+        self.volumes = [0.0]  # item i is the front's after i entrants
+
+    @property
+    def hypervolume(self) -> float:
+        return self.volumes[-1]
 
     def add(self, trial: Trial) -> None:
         """Takes a feasible trial."""
-        own = np.array(self.goal.losses(trial)[: len(self.goal.objectives)])
-        if early := len(self._first) < _FIRST:
-            self._first = np.vstack([self._first, own])
-        losses = np.vstack([self.losses, own])
-        if (kept := unbeaten(losses))[-1] or early:
+        point = np.array(self.goal.losses(trial)[: len(self.goal.objectives)])
+        losses = np.vstack([self.losses, point])
+        kept = unbeaten(losses)
+        if kept[-1]:
             self.losses = losses[kept]
-            if early or (own >= self.reference).any():
-                seen = np.vstack([self._first, self.losses])
-                self._found = np.fmax(self._found, seen.max(0) + _BEYOND * np.ptp(seen, axis=0))
-                self.reference = np.where(np.isfinite(self._given), self._given, self._found)
-            self.hypervolume = hypervolume(self.losses, self.reference)
+            self.entrants = np.vstack([self.entrants, point])
+
+    def measure(self, reference: np.ndarray) -> None:
+        """Brings `volumes` up to date. Another reference replaces them all."""
+        if not np.array_equal(reference, self.reference):
+            self.reference, self.volumes = reference, [0.0]
+        for count in range(len(self.volumes), len(self.entrants) + 1):
+            self.volumes.append(hypervolume(self.entrants[:count], reference))
 
     def describe_reference(self) -> str:
         pairs = zip(self.goal.objectives, self.reference, strict=True)
         return ", ".join(f"{o.name}={o.value(loss):.6g}" for o, loss in pairs)
 
 
-def shared_reference(fronts: Iterable[Front]) -> np.ndarray | None:
-    """One under which their hypervolumes compare."""
-    references = [front.reference for front in fronts if len(front.losses)]
-    return np.max(references, 0) if references else None
+def reference_beyond(fronts: Sequence[Front]) -> np.ndarray:
+    """A point for fronts of one goal: each objective's `worst`, or else past all their entrants.
+
+    A trial that was beaten when it came does not move it. The margin is the entrants' whole range,
+    so that a front which spreads after the point is fixed still counts.
+    """
+    worst = fronts[0].goal.worst
+    entrants = np.vstack([front.entrants for front in fronts])
+    if not len(entrants):
+        return worst
+    greatest = entrants.max(axis=0)
+    margin = np.ptp(entrants, axis=0)
+    margin = np.where(margin > 0, margin, np.abs(greatest))
+    margin = np.where(margin > 0, margin, 1.0)
+    return np.where(np.isfinite(worst), worst, greatest + margin)

@@ -1,12 +1,15 @@
 """How far a study or a sweep has come, derived from what is stored."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from orchestrator.analysis.front import Front, shared_reference
+from orchestrator.analysis.front import Front, reference_beyond
 from orchestrator.analysis.regret import Regret
 from orchestrator.errors import UserError
 from orchestrator.problem.goal import NOISE_FREE
@@ -19,14 +22,18 @@ _RESULTS = "best_value", "simple_regret", "hypervolume", "front_size", "n_feasib
 
 
 class Progress:
-    """Follows a study. Iteration i is the i-th trial to finish; its row uses no later one."""
+    """Follows a study. Iteration i is the i-th trial to finish.
 
-    def __init__(self, ledger: Ledger, reference: np.ndarray | None = None) -> None:
+    Its row uses no later trial, except in the reference point that all the hypervolumes share.
+    """
+
+    def __init__(self, ledger: Ledger) -> None:
         self.ledger, self.goal = ledger, ledger.goal
         self.trials: list[Trial] = []
         self.rows: list[dict[str, float]] = []
         self.partitions: dict[int, list[list[str]]] = {}
-        self.front = Front(self.goal, reference)  # of several objectives
+        self.front = Front(self.goal)  # of several objectives
+        self._entrants: list[int] = []  # for each row, how many the front had by then
         self._best: float | None = None
         self._values: dict[int, list[float]] = {}  # of each setting
         self._regret = Regret()
@@ -37,6 +44,24 @@ class Progress:
         self._steps = {"steps": 0.0, "steps_saved": 0.0}
 
     def update(self) -> "Progress":
+        self._read()
+        if self.goal.several:
+            self.measure(_reference([self]))
+        return self
+
+    @property
+    def has_fixed_reference(self) -> bool:
+        """Whether no later trial can change the hypervolume of a row."""
+        stored = self.ledger.store.metadata.hypervolume_reference
+        return self.goal.several and bool(stored or np.isfinite(self.goal.worst).all())
+
+    def measure(self, reference: np.ndarray) -> None:
+        """Gives every row its hypervolume up to that point."""
+        self.front.measure(reference)
+        for row, entrants in zip(self.rows, self._entrants, strict=True):
+            row["hypervolume"] = self.front.volumes[entrants]
+
+    def _read(self) -> None:
         changed, self._revision = self.ledger.store.since(self._revision)
         optimum, rule = self.ledger.store.metadata.optimum, self.ledger.stopping
         finished = {trial.iteration: trial for trial in changed if trial.iteration is not None}
@@ -47,7 +72,7 @@ class Progress:
             row |= self._result(trial, optimum) if trial.status == "done" else {}
             row |= self._work(trial, rule.max_step) if rule else {}
             self.rows.append(row | self._so_far(optimum))
-        return self
+            self._entrants.append(len(self.front.entrants))
 
     def _work(self, trial: Trial, max_step: float) -> dict[str, float]:
         last = 0 if trial.check else self.ledger.curves().of(trial.id).last_step
@@ -94,13 +119,43 @@ class Progress:
     def _so_far(self, optimum: float | None) -> dict[str, float]:
         row: dict[str, float] = {"n_feasible": self._feasible} if self.goal.limits else {}
         if self.goal.several:
-            row |= {"hypervolume": self.front.hypervolume, "front_size": len(self.front.losses)}
+            row["front_size"] = len(self.front.losses)
         if self._best is not None:
             row["best_value"] = self._best
             if optimum is not None:
                 row["simple_regret"] = self._regret.simple
                 row["cumulative_regret"] = self._regret.cumulative
         return row
+
+
+def _reference(studies: list[Progress]) -> np.ndarray:
+    """Of studies with the same objectives: the one that was fixed, or else one past them all."""
+    for progress in studies:
+        fixed = progress.ledger.store.metadata.hypervolume_reference
+        if fixed:
+            return np.array(fixed)
+    return reference_beyond([progress.front for progress in studies])
+
+
+def _by_objectives(studies: Iterable[Progress]) -> list[list[Progress]]:
+    """Those that have several, in groups whose hypervolumes compare."""
+    groups = defaultdict(list)
+    for progress in studies:
+        if progress.goal.several:
+            groups[progress.goal.objectives].append(progress)
+    return list(groups.values())
+
+
+def fix_references(studies: Iterable[Progress]) -> None:
+    """Stores one reference point for good in studies that belong together, once they have one."""
+    for group in _by_objectives(studies):
+        reference = _reference(group)
+        if not np.isfinite(reference).all():  # there is no feasible result yet
+            continue
+        for progress in group:
+            store = progress.ledger.store
+            if not store.metadata.hypervolume_reference:
+                store.update(hypervolume_reference=reference.tolist())
 
 
 def state_of(ledger: Ledger) -> str:
@@ -122,11 +177,16 @@ def sweep_progress(sweep: Sweep) -> dict[str, Progress]:
     for name in sweep.studies:
         with suppress(UserError):
             found[name] = Progress(Ledger.open(sweep.folder / name)).update()
-    for aims in {own.goal.objectives for own in found.values() if own.goal.several}:
-        alike = {name: own for name, own in found.items() if own.goal.objectives == aims}
-        reference = shared_reference(own.front for own in alike.values())
-        found |= {name: Progress(own.ledger, reference).update() for name, own in alike.items()}
+    for group in _by_objectives(found.values()):
+        reference = _reference(group)
+        for progress in group:
+            progress.measure(reference)
     return found
+
+
+def fix_sweep_references(folder: Path) -> None:
+    """So that each study, opened alone, has the hypervolume that the sweep's table gives it."""
+    fix_references(sweep_progress(Sweep(folder)).values())
 
 
 def sweep_table(sweep: Sweep) -> list[dict[str, Any]]:

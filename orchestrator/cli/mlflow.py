@@ -18,16 +18,18 @@ def sync(folder: Path, overrides: list[str]) -> int:
         key = one_of("key", key, ["mlflow.uri", "mlflow.experiment"]).removeprefix("mlflow.")
         changes[key] = settings.resolve_uri(value) if key == "uri" else value
     folders = study_folders(folder.absolute())
-    before = {store: settings.destination(store) for store in map(Store, folders)}
-    for store, old in before.items():
-        settings.redirect(store, old._replace(**changes))
+    before = {store: store.metadata for store in map(Store, folders)}
+    for store in before:
+        settings.redirect(store, changes)
     with follower.follow(folders) as logged:
         pass
     if not logged:
         for store, old in before.items():
-            settings.redirect(store, old)
+            settings.restore(store, old)
         raise UserError(f"could not log {folder} to MLflow")
     display.where_in_mlflow(folder, folders[-1], logged["runs" if is_sweep(folder) else "run"])
+    if follower.INCOMPLETE in logged:
+        raise UserError(f"MLflow has the metrics of {folder}, but not all its artifacts")
     return 0
 
 
@@ -38,12 +40,14 @@ def ui(folder: Path | None, port: int) -> int:
     if uri.startswith("http"):
         print(f"The runs are on a server with its own UI: {follower.without_password(uri)}")
         return 0
-    if uri.startswith(settings.SQLITE) and not Path(uri.removeprefix(settings.SQLITE)).exists():
+    file = settings.sqlite_file(uri)
+    if file and not file.exists():
         raise UserError(f"there is no MLflow database at {uri}. Name a study: addbo ui DIR")
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except (OSError, OverflowError):
         raise UserError(f"port {port} is not free: choose another with --port") from None
+    follower.check_database(uri)
     print(f"http://127.0.0.1:{port}{follower.latest_page(uri)}", flush=True)
     print("It is ready in a few seconds. Ctrl-C stops it.", file=sys.stderr)
     return follower.serve(uri, port)

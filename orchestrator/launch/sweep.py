@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
+from orchestrator.analysis.progress import fix_sweep_references
 from orchestrator.errors import UserError
 from orchestrator.integrations.mlflow.follower import follow
 from orchestrator.launch.plan import Plan
@@ -44,6 +45,8 @@ def execute_sweep(
     tracked = [plan.out for plan in ready if plan.run.mlflow]
     with follow(tracked) as links, display(ready):
         errors |= {folder: error for folder, error in _members(ready) if error}
+        if any(plan.identity.problem.goal.several for plan in ready):
+            fix_sweep_references(ready[0].out.parent)
     return errors, tracked, links
 
 

@@ -70,6 +70,7 @@ class Metadata:
     optimum: float | None = None
     mlflow: Tracking | None = None
     mlflow_parent: str | None = None  # the user's own run, under which the study's is nested
+    mlflow_experiment_id: str | None = None  # the user's own, until the mirror has found its name
     mlflow_trials: str = "auto"  # which trials get a run of their own
     mlflow_files: list[str] = field(default_factory=list)  # patterns of the files that those get
     early_stopping: dict[str, float] | None = None

@@ -1,58 +1,90 @@
 """Opens an MLflow store, and finds or makes experiments and runs in it."""
 
-import json
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Run
-from mlflow.environment_variables import MLFLOW_HTTP_REQUEST_TIMEOUT
+from mlflow.entities import Experiment, Run
 from mlflow.exceptions import MlflowException
 
 from orchestrator.errors import UserError
-from orchestrator.integrations.mlflow.settings import SQLITE
+from orchestrator.integrations.mlflow.database import check_schema, is_database
+from orchestrator.integrations.mlflow.settings import OF_PARENT, SQLITE, destination, sqlite_file
 from orchestrator.integrations.mlflow.tracker import KEY
-from orchestrator.space.options import strict_json
+from orchestrator.storage.metadata import Tracking
+from orchestrator.storage.store import Store
 
-_UPLOAD = 300  # seconds: a server answers an upload only once it has passed the file on
+_AT_ONCE = 100  # experiments in one search, which is all that some servers take
 
 
 @cache
-def connect(uri: str, experiment: str) -> tuple[MlflowClient, str]:
-    """A client and the experiment's id."""
-    if not uri.startswith(SQLITE):
-        return _with_experiment(MlflowClient(uri), experiment, None)
-    file = Path(uri.removeprefix(SQLITE))
+def client_of(uri: str) -> MlflowClient:
+    """The only way to a client of the user's store, for a client migrates an older database."""
+    file = sqlite_file(uri)
+    if file and not file.exists():
+        _create(file)
+    if is_database(uri):
+        check_schema(uri)
+    return MlflowClient(uri)
+
+
+def _create(file: Path) -> None:
     # Processes that create one database together fail, and a killed one leaves half of it.
     with FileLock(f"{file}.lock"):
         if not file.exists():
             with TemporaryDirectory(dir=file.parent, prefix=f"{file.name}.new-") as scratch:
                 MlflowClient(f"{SQLITE}{scratch}/new.db").search_experiments(max_results=1)
                 Path(scratch, "new.db").replace(file)
-        artifacts = (file.parent / "mlflow-artifacts").as_uri()  # else under the current folder
-        return _with_experiment(MlflowClient(uri), experiment, artifacts)
 
 
-def _with_experiment(
-    client: MlflowClient, name: str, artifacts: str | None
-) -> tuple[MlflowClient, str]:
+@cache
+def connect(uri: str, name: str) -> tuple[MlflowClient, str]:
+    """A client, and the id of the experiment with that name."""
+    client, file = client_of(uri), sqlite_file(uri)
     found = client.get_experiment_by_name(name)
     if found is None:
+        # Without a location, the files of a database's runs go under the current folder.
+        artifacts = (file.parent / "mlflow-artifacts").as_uri() if file else None
         try:
             return client, client.create_experiment(name, artifacts)
         except MlflowException:
-            if (found := client.get_experiment_by_name(name)) is None:  # not just a lost race
+            found = client.get_experiment_by_name(name)
+            if found is None:  # not just a lost race
                 raise
-    if found.lifecycle_stage != "active":
+    check_active(found)
+    return client, found.experiment_id
+
+
+def check_active(experiment: Experiment) -> None:
+    if experiment.lifecycle_stage != "active":
         raise UserError(
-            f"the experiment {name!r} was deleted, and MLflow does not reuse its name. "
+            f"the experiment {experiment.name!r} was deleted, and MLflow does not reuse its name. "
             "Restore it, or set mlflow.experiment"
         )
-    return client, found.experiment_id
+
+
+def named_destination(store: Store) -> Tracking:
+    """The study's destination. The first call looks up the experiment that its user had set."""
+    target, metadata = destination(store), store.metadata
+    number = metadata.mlflow_experiment_id
+    if number is None:
+        return target
+    client = client_of(target.uri)
+    if number == OF_PARENT:
+        number = client.get_run(str(metadata.mlflow_parent)).info.experiment_id
+    target = target._replace(experiment=client.get_experiment(number).name)
+    store.update(mlflow=target, mlflow_experiment_id=None)
+    return target
+
+
+def users_run(client: MlflowClient, experiment: str, run: str | None) -> str | None:
+    """The user's run, if ours can nest under it: both must be in one experiment."""
+    if run and client.get_run(run).info.experiment_id == experiment:
+        return run
+    return None
 
 
 def find_or_create(
@@ -71,26 +103,24 @@ def find_or_create(
     )
 
 
+def every_experiment(client: MlflowClient) -> Iterator[Experiment]:
+    page = client.search_experiments()
+    yield from page
+    while page.token:
+        page = client.search_experiments(page_token=page.token)
+        yield from page
+
+
 def every_run(client: MlflowClient, experiments: list[str], where: str = "") -> Iterator[Run]:
-    token = None
-    while True:
-        yield from (page := client.search_runs(experiments, where, page_token=token))
-        if not (token := page.token):
-            return
+    for first in range(0, len(experiments), _AT_ONCE):
+        some = experiments[first : first + _AT_ONCE]
+        page = client.search_runs(some, where)
+        yield from page
+        while page.token:
+            page = client.search_runs(some, where, page_token=page.token)
+            yield from page
 
 
-def put_table(
-    client: MlflowClient, run: str, name: str, columns: list[str], data: list[list[Any]]
-) -> None:
-    """`log_table` appends, which a repeat would double, so this writes its format whole."""
-    client.log_text(run, strict_json({"columns": columns, "data": data}), name)
-    client.set_tag(run, "mlflow.loggedArtifacts", json.dumps([{"path": name, "type": "table"}]))
-
-
-def put_file(client: MlflowClient, run: str, file: Path, place: str | None) -> None:
-    usual = MLFLOW_HTTP_REQUEST_TIMEOUT.get()
-    MLFLOW_HTTP_REQUEST_TIMEOUT.set(max(usual, _UPLOAD))
-    try:
-        client.log_artifact(run, str(file), place)
-    finally:
-        MLFLOW_HTTP_REQUEST_TIMEOUT.set(usual)
+def runs_anywhere(client: MlflowClient, where: str) -> list[Run]:
+    experiments = [each.experiment_id for each in every_experiment(client)]
+    return list(every_run(client, experiments, where))

@@ -12,10 +12,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from orchestrator.execution.process import guarded
-from orchestrator.integrations.mlflow.settings import SQLITE
+from orchestrator.integrations.mlflow.environment import variables
+from orchestrator.integrations.mlflow.settings import sqlite_file
 from orchestrator.integrations.mlflow.tracker import CARD
 
 ML_VIEW = "?workflowType=machine_learning"  # without it the UI opens its GenAI view, with no runs
+INCOMPLETE = "incomplete"
 _PATIENCE, _HURRIED = 600, 5  # seconds to catch up: after a run, and after Ctrl-C or an error
 log = logging.getLogger("addbo")
 
@@ -46,6 +48,7 @@ def follow(folders: Sequence[Path], patience: float = _PATIENCE) -> Iterator[dic
     """Mirrors the studies into MLflow during this block, and catches up at its end.
 
     If all was logged, the mapping then has the UI's paths to the first "run" and to all "runs".
+    It also has the key `INCOMPLETE` if some artifacts could not be sent.
     """
     result: dict[str, str] = {}
     if not folders:
@@ -75,11 +78,20 @@ def follow(folders: Sequence[Path], patience: float = _PATIENCE) -> Iterator[dic
 
 def latest_page(uri: str) -> str:
     """The path in the UI of the runs that were logged to last."""
-    if uri.startswith(SQLITE):
-        with closing(sqlite3.connect(uri.removeprefix(SQLITE))) as db, suppress(sqlite3.Error):
+    if file := sqlite_file(uri):
+        with closing(sqlite3.connect(file)) as db, suppress(sqlite3.Error):
             for (found,) in db.execute("SELECT experiment_id FROM runs ORDER BY start_time DESC"):
                 return f"/#/experiments/{found}/runs{ML_VIEW}"
     return f"/#/experiments{ML_VIEW}"
+
+
+def check_database(uri: str) -> None:
+    """MLflow's server would migrate an older one."""
+    from orchestrator.integrations.mlflow import database
+
+    if database.is_database(uri):
+        with variables(DEFAULTS | os.environ):
+            database.check_schema(uri)
 
 
 def serve(uri: str, port: int) -> int:

@@ -15,37 +15,93 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError
-from orchestrator.integrations.mlflow.follower import without_password
+from orchestrator.integrations.mlflow.follower import INCOMPLETE, without_password
 from orchestrator.integrations.mlflow.tracker import announce
 
 _REPORTS = 10  # in a larger sweep only the parent run gets one, for each takes seconds
+_NOT_LOGGED = (
+    "cannot log to MLflow: {}\n"
+    "Nothing is lost: logging catches up when it can, or with `addbo sync`."
+)
+_NOT_UPLOADED = (
+    "cannot upload artifacts to MLflow: {}\n"
+    "Metrics do not wait for them. They are sent when it is possible, or with `addbo sync`."
+)
+_warned: set[str] = set()
 
 
-def _one_pass(folders: list[Path], runs: dict[Path, Any], *, last: bool) -> None:
-    """A study that cannot be read holds up no other. An outage ends the pass."""
-    from mlflow.exceptions import MlflowException  # slow, so only once `listen` is running
+def _warn_once(message: str, error: Exception) -> None:
+    if message not in _warned:
+        _warned.add(message)
+        reason = without_password(str(error)).strip().partition("\n")[0][:600]
+        print(f"warning: {message.format(reason)}", file=sys.stderr)
 
-    from orchestrator.integrations.mlflow.parent import sweep_run
-    from orchestrator.integrations.mlflow.runs import StudyRun
 
-    problems: list[Exception] = []
-    for folder in folders:
+class Mirror:
+    """It imports MLflow, which is slow, only once it is made."""
+
+    def __init__(self, folders: list[Path]) -> None:
+        from orchestrator.integrations.mlflow.uploads import Uploads
+
+        self.folders = folders
+        self.runs: dict[Path, Any] = {}
+        self.uploads = Uploads(lambda error: _warn_once(_NOT_UPLOADED, error))
+        self._spooling: set[Path] = set()  # the studies whose trials were told to
+
+    def one_pass(self, *, last: bool) -> None:
+        """A study that cannot be read or logged holds up no other. An outage ends the pass."""
+        from orchestrator.integrations.mlflow.parent import sweep_run
+
+        problems: dict[Path, Exception] = {}
         try:
-            if folder not in runs:
-                runs[folder] = StudyRun(folder, sweep_run(folder))
-            runs[folder].sync(last=last)
-            if last and len(folders) <= _REPORTS:
-                runs[folder].log_report()
+            for folder in self.folders:
+                if problem := self._sync(folder, last=last):
+                    problems[folder] = problem
+        except Exception:
+            self._divert(set(self.folders))
+            raise
+        gone = {folder for folder, problem in problems.items() if isinstance(problem, UserError)}
+        self._divert(gone | (problems.keys() - self.runs.keys()))
+        if last and self.runs and (parent := sweep_run(next(iter(self.runs)))):
+            parent.finish(self.uploads)
+        if problems:
+            raise next(iter(problems.values()))
+
+    def _sync(self, folder: Path, *, last: bool) -> Exception | None:
+        """Returns a problem that is this study's alone."""
+        from mlflow.exceptions import MlflowException
+
+        from orchestrator.integrations.mlflow.parent import sweep_run
+        from orchestrator.integrations.mlflow.runs import StudyRun
+
+        try:
+            if folder not in self.runs:
+                self.runs[folder] = StudyRun(folder, self.uploads, sweep_run(folder))
+            self.runs[folder].sync(last=last)
+            if last and len(self.folders) <= _REPORTS:
+                self.runs[folder].log_report()
         except UserError as problem:
-            problems.append(problem)
+            return problem
         except MlflowException as problem:  # as for a run that was deleted in the UI
             if problem.get_http_status_code() not in (400, 404):
                 raise
-            problems.append(problem)
-    if last and runs and (parent := sweep_run(next(iter(runs)))):
-        parent.finish()
-    if problems:
-        raise problems[0]
+            return self._cause(folder) or problem
+        return None
+
+    def _cause(self, folder: Path) -> UserError | None:
+        try:
+            if folder in self.runs:
+                self.runs[folder].check_experiment()
+        except UserError as deleted:
+            return deleted
+        return None
+
+    def _divert(self, folders: set[Path]) -> None:
+        """The trials of these studies spool from now on, and those of the others do not."""
+        for folder in (folders - self.runs.keys()) | (folders ^ self._spooling):
+            with suppress(OSError):
+                announce(folder, None if folder in folders else self.runs[folder].place)
+        self._spooling = folders
 
 
 def main(folders: list[Path]) -> None:
@@ -58,34 +114,34 @@ def main(folders: list[Path]) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     warnings.simplefilter("ignore")
-    runs: dict[Path, Any] = {}
-    warned, pause, tries = False, 1.0, 3
-    while True:
-        last = finishing.is_set()
+    mirror = Mirror(folders)
+    pause = 1.0
+    while not finishing.is_set():
         try:
-            _one_pass(folders, runs, last=last)
-        except Exception as error:  # whatever ails MLflow must not stop a study
-            if last and runs and (tries := tries - 1):  # it has worked, so this may pass
-                time.sleep(1)
-                continue
-            if not warned:
-                reason = without_password(str(error)).strip().partition("\n")[0][:300]
-                print(
-                    f"warning: cannot log to MLflow: {reason}\n"
-                    "Nothing is lost: logging catches up when it can, or with `addbo sync`.",
-                    file=sys.stderr,
-                )
-            for folder in set(folders) - set(runs):
-                with suppress(OSError):
-                    announce(folder)
-            warned, pause = True, min(2 * pause, 15)
-        else:
+            mirror.one_pass(last=False)
             pause = 1.0
-            if last:
-                print(json.dumps(runs[folders[0]].links()), flush=True)
-        if last:
-            return
+        except Exception as error:  # whatever ails MLflow must not stop a study
+            _warn_once(_NOT_LOGGED, error)
+            pause = min(2 * pause, 15)
         finishing.wait(pause)
+    logged = _last_pass(mirror)
+    uploaded = mirror.uploads.finish()
+    if logged:
+        links = mirror.runs[folders[0]].links()
+        print(json.dumps(links if uploaded else links | {INCOMPLETE: "artifacts"}), flush=True)
+
+
+def _last_pass(mirror: Mirror) -> bool:
+    for tries_left in (2, 1, 0):
+        try:
+            mirror.one_pass(last=True)
+            return True
+        except Exception as error:
+            if not (tries_left and mirror.runs):  # if it has worked before, this may pass
+                _warn_once(_NOT_LOGGED, error)
+                break
+            time.sleep(1)
+    return False
 
 
 if __name__ == "__main__":

@@ -8,10 +8,15 @@ from mlflow.entities import Metric, Param, RunTag
 
 from orchestrator.analysis.progress import sweep_table
 from orchestrator.analysis.standings import contests
-from orchestrator.integrations.mlflow.backend import connect, find_or_create, put_table
+from orchestrator.integrations.mlflow.backend import (
+    connect,
+    find_or_create,
+    named_destination,
+    users_run,
+)
 from orchestrator.integrations.mlflow.descriptions import NOTE, of_sweep
 from orchestrator.integrations.mlflow.keys import leaves, safe_key
-from orchestrator.integrations.mlflow.settings import destination
+from orchestrator.integrations.mlflow.uploads import Uploads
 from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import Sweep, is_sweep
 
@@ -20,6 +25,7 @@ class SweepRun:
     def __init__(self, folder: Path, uri: str, experiment: str, parent: str | None) -> None:
         self.sweep = Sweep(folder)
         self.client, experiment = connect(uri, experiment)
+        parent = users_run(self.client, experiment, parent)
         with FileLock(folder / ".mlflow.lock"):
             tags = {"sweep": str(folder)} | ({"mlflow.parentRunId": parent} if parent else {})
             run = find_or_create(self.client, experiment, self.sweep.id, folder.name, tags)
@@ -55,14 +61,14 @@ class SweepRun:
         tags += [RunTag(NOTE, of_sweep(len(self.labels), []))] * (not logged)
         self.client.log_batch(self.id, params=[Param(key, first[key]) for key in shared], tags=tags)
 
-    def finish(self) -> None:
+    def finish(self, uploads: Uploads) -> None:
         from orchestrator.analysis.report.html import render
 
         rows = sweep_table(self.sweep)
         columns = list(dict.fromkeys(key for row in rows for key in row))
         data = [[row.get(key) for key in columns] for row in rows]
-        put_table(self.client, self.id, "summary.json", columns, data)
-        self.client.log_text(self.id, render(self.sweep.folder), "report.html")
+        uploads.put_table(self.client, self.id, "summary.json", columns, data)
+        uploads.put_text(self.client, self.id, render(self.sweep.folder), "report.html")
         found = contests(self.sweep)
         self.client.set_tag(self.id, NOTE, of_sweep(len(rows), found))
         studies = [own for contest in found for alike in contest.settings.values() for own in alike]
@@ -89,6 +95,5 @@ def sweep_run(study: Path) -> SweepRun | None:
     """The run of the sweep that the study's folder is in, if it is in one."""
     if not is_sweep(study.parent):
         return None
-    return _cached_run(
-        study.parent, *destination(store := Store(study)), store.metadata.mlflow_parent
-    )
+    store = Store(study)
+    return _cached_run(study.parent, *named_destination(store), store.metadata.mlflow_parent)

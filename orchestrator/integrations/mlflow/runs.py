@@ -1,6 +1,7 @@
 """What a study's MLflow run holds."""
 
 import hashlib
+import io
 import json
 import platform
 import time
@@ -12,34 +13,52 @@ from filelock import FileLock
 from mlflow.entities import Metric, Param, RunTag
 
 from orchestrator.analysis.answer import answer, check_record, checked
-from orchestrator.analysis.progress import Progress
-from orchestrator.integrations.mlflow.backend import connect, find_or_create, put_table
+from orchestrator.analysis.progress import Progress, fix_references, fix_sweep_references
+from orchestrator.integrations.mlflow.backend import (
+    check_active,
+    connect,
+    find_or_create,
+    named_destination,
+    users_run,
+)
 from orchestrator.integrations.mlflow.children import TrialRuns
 from orchestrator.integrations.mlflow.descriptions import NOTE, of_study
 from orchestrator.integrations.mlflow.follower import ML_VIEW, without_password
 from orchestrator.integrations.mlflow.keys import leaves, partition_tag, safe_key
 from orchestrator.integrations.mlflow.parent import SweepRun
-from orchestrator.integrations.mlflow.settings import destination
-from orchestrator.integrations.mlflow.tracker import announce
+from orchestrator.integrations.mlflow.tracker import PARENT, Place, announce
+from orchestrator.integrations.mlflow.uploads import Uploads
 from orchestrator.space.options import strict_json
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.metadata import differences
+from orchestrator.storage.sweep import is_sweep
 
 _SYNCED = "addbo.iterations"
 _REPORTED = "addbo.reported"
+_MEASURED = "addbo.hypervolumes"
+_FEW = 10  # trials: a run that is interrupted sooner leaves the reference point to the next
 _PACKAGES = ("addbo", "numpy", "scipy", "numba", "ray", "mlflow", "hydra-core")
 _STATUS = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
 
 
+def _png(figure: Any) -> bytes:
+    """Drawn here, since Matplotlib must not run on the thread of the uploads as well."""
+    stream = io.BytesIO()
+    figure.savefig(stream, format="png")
+    return stream.getvalue()
+
+
 class StudyRun:
-    def __init__(self, folder: Path, sweep: SweepRun | None = None) -> None:
+    def __init__(self, folder: Path, uploads: Uploads, sweep: SweepRun | None) -> None:
         self.folder, self.ledger = folder, Ledger.open(folder)
-        self.progress = Progress(self.ledger)
+        self.progress, self.uploads = Progress(self.ledger), uploads
         store = self.ledger.store
-        self.client, self.experiment = connect(*destination(store))
+        target = named_destination(store)
+        self.client, self.experiment = connect(*target)
         key, name = store.metadata.id, store.metadata.name or folder.name
-        tags = {"mlflow.parentRunId": own} if (own := store.metadata.mlflow_parent) else {}
+        parent = users_run(self.client, self.experiment, store.metadata.mlflow_parent)
+        tags = {PARENT: parent} if parent else {}
         if sweep:
             name, tags = sweep.names.get(folder.name, name), sweep.tags_for(folder.name)
         with FileLock(folder / ".mlflow.lock"):
@@ -49,18 +68,25 @@ class StudyRun:
                 key = hashlib.sha256(f"{key}{folder}".encode()).hexdigest()
                 run = find_or_create(self.client, self.experiment, key, name, tags)
         self.id, self.started = run.info.run_id, run.info.start_time
-        announce(folder, uri=destination(store).uri, experiment=self.experiment, parent=self.id)
-        self.children = TrialRuns(self.client, self.experiment, self.id, self.progress)
+        self.place = Place(target.uri, self.experiment, self.id)
+        announce(folder, self.place)
+        self.children = TrialRuns(self.client, self.experiment, self.id, self.progress, uploads)
         self.synced = int(run.data.tags.get(_SYNCED, 0))
+        self._measured = int(run.data.tags.get(_MEASURED, 0))
         self._shown: tuple[int, Any] | None = None  # what the status and the files reflect
         self._files_due = 0.0
         self._reported = run.data.tags.get(_REPORTED)
         self._describe(run.data.params)
+        if self.synced:
+            self.children.send_unsent()
 
     def links(self) -> dict[str, str]:
         """The paths in the UI of its own page, and of its experiment's."""
         runs = f"/#/experiments/{self.experiment}/runs"
         return {"run": f"{runs}/{self.id}/model-metrics{ML_VIEW}", "runs": runs + ML_VIEW}
+
+    def check_experiment(self) -> None:
+        check_active(self.client.get_experiment(self.experiment))
 
     def _describe(self, logged: dict[str, str]) -> None:
         """A param cannot change, so a setting that has changed becomes a tag."""
@@ -73,12 +99,17 @@ class StudyRun:
         tags |= {f"version.{name}": version(name) for name in _PACKAGES}
         tags |= {"version.python": platform.python_version(), "study": str(self.folder)}
         self.client.log_batch(self.id, params=params, tags=[RunTag(*tag) for tag in tags.items()])
-        self.client.log_dict(self.id, config, "config.yaml")
+        self.uploads.put_dict(self.client, self.id, config, "config.yaml")
 
     def sync(self, *, last: bool) -> None:
         """Safe to repeat after any failure: MLflow drops a point that it already has exactly."""
         ended = self.ledger.store.metadata.ended
         count = self.log_new_iterations()
+        if last:
+            self._fix_reference()
+        self._log_hypervolumes()
+        if last:
+            self.children.forward_others()
         if self._shown != (count, ended) and (last or time.monotonic() > self._files_due):
             began = time.monotonic()
             self._log_table()
@@ -103,18 +134,44 @@ class StudyRun:
         metrics = []
         for step in range(first, end):
             trial = self.progress.trials[step]
-            own = {f"metrics/{safe_key(name)}": value for name, value in trial.metrics.items()}
+            row = {k: v for k, v in self.progress.rows[step].items() if k != "hypervolume"}
+            row |= {f"metrics/{safe_key(name)}": value for name, value in trial.metrics.items()}
             moment = int(1000 * (trial.finished or 0))
-            metrics += [
-                Metric(key, value, moment, step)
-                for key, value in (self.progress.rows[step] | own).items()
-            ]
+            metrics += [Metric(key, value, moment, step) for key, value in row.items()]
         self.client.log_batch(self.id, metrics)
         self.children.complete(self.progress.trials[first:end])
         partition = partition_tag(self.progress.partitions[trial.partition_id or 0])
         tags = [RunTag("partition", partition), RunTag(_SYNCED, str(end))]
         self.client.log_batch(self.id, tags=tags)
         self.synced = end
+
+    def _fix_reference(self) -> None:
+        if not self.progress.goal.several or self.progress.has_fixed_reference:
+            return
+        ended = self.ledger.store.metadata.ended
+        if len(self.progress.rows) < _FEW and ended and ended.status == "interrupted":
+            return
+        if not is_sweep(self.folder.parent):
+            fix_references([self.progress])
+        elif self.progress.front.entrants.size:
+            fix_sweep_references(self.folder.parent)
+
+    def _log_hypervolumes(self) -> None:
+        """A point in MLflow cannot be changed, so the curve waits until its reference is fixed."""
+        if self._measured >= len(self.progress.rows) or not self.progress.has_fixed_reference:
+            return
+        self.progress.update()  # the reference may have been fixed only now
+        rows, trials = self.progress.rows, self.progress.trials
+        points = [
+            Metric(
+                "hypervolume", rows[step]["hypervolume"], int(1000 * (trial.finished or 0)), step
+            )
+            for step, trial in enumerate(trials[self._measured :], self._measured)
+        ]
+        self.client.log_batch(self.id, points)
+        reference = RunTag("hypervolume_reference", self.progress.front.describe_reference())
+        self.client.log_batch(self.id, tags=[reference, RunTag(_MEASURED, str(len(rows)))])
+        self._measured = len(rows)
 
     def _log_table(self) -> None:
         texts = {i: json.dumps(p, ensure_ascii=False) for i, p in self.progress.partitions.items()}
@@ -123,14 +180,17 @@ class StudyRun:
             [t.iteration, texts[t.partition_id or 0], t.value, t.id, t.status, t.partition_id]
             for t in self.progress.trials
         ]
-        put_table(self.client, self.id, "iterations.json", columns, data)
+        self.uploads.put_table(self.client, self.id, "iterations.json", columns, data)
 
     def _log_answer(self) -> None:
         if self.ledger.front():
-            self.client.log_text(self.id, strict_json(answer(self.ledger), indent=2), "best.json")
+            text = strict_json(answer(self.ledger), indent=2)
+            self.uploads.put_text(self.client, self.id, text, "best.json")
         for kind, keys in (("confirm", ("gain", "low", "high")), ("simplify", ("value",))):
             if found := checked(self.ledger, kind):
-                self.client.log_dict(self.id, check_record(self.ledger, found), f"{kind}.json")
+                self.uploads.put_dict(
+                    self.client, self.id, check_record(self.ledger, found), f"{kind}.json"
+                )
                 moment = int(1000 * (self.progress.trials[-1].finished or 0))
                 self.client.log_batch(
                     self.id, [Metric(f"{kind}/{k}", getattr(found, k), moment, 0) for k in keys]
@@ -144,12 +204,22 @@ class StudyRun:
 
         ended = self.ledger.store.metadata.ended
         stopped = ended and ended.status == "interrupted"
-        if self.synced and self._reported != str(self.synced) and not stopped:
-            figures = Figures(self.ledger)
-            for name in {"partition", "curves"}.intersection(figures.worth_showing()):
-                self.client.log_figure(self.id, figures.draw(name), f"{name}.png")
-            if curves := self.ledger.curves().by_trial:
-                points = {str(trial): curve.as_dict() for trial, curve in curves.items()}
+        if not self.synced or self._reported == str(self.synced) or stopped:
+            return
+        figures = Figures(self.ledger)
+        names = {"partition", "curves"}.intersection(figures.worth_showing())
+        pictures = {name: _png(figures.draw(name)) for name in names}
+        curves = self.ledger.curves().by_trial
+        points = {str(trial): curve.as_dict() for trial, curve in curves.items()}
+        page, count = render(self.folder), str(self.synced)
+
+        def send() -> None:
+            for name, picture in pictures.items():
+                self.client.log_stream(self.id, io.BytesIO(picture), f"{name}.png")
+            if points:
                 self.client.log_dict(self.id, points, "curves.json")
-            self.client.log_text(self.id, render(self.folder), "report.html")
-            self.client.set_tag(self.id, _REPORTED, str(self.synced))
+            self.client.log_text(self.id, page, "report.html")
+            self.client.set_tag(self.id, _REPORTED, count)
+
+        self.uploads.put(self.id, "report.html", send)
+        self._reported = count

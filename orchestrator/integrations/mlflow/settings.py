@@ -1,4 +1,4 @@
-"""Where a study logs, and what of its trials. This imports MLflow only if the user has used it."""
+"""Where a study logs, and what of its trials. This never imports MLflow."""
 
 import os
 import sys
@@ -8,21 +8,38 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError, one_of, switch
-from orchestrator.storage.metadata import Tracking
+from orchestrator.integrations.mlflow import probe
+from orchestrator.storage.metadata import Metadata, Tracking
 from orchestrator.storage.store import Store
 
 DEFAULT_EXPERIMENT = "addbo"
+OF_PARENT = "parent"  # in place of an experiment's id: whichever holds the user's run
 SQLITE = "sqlite:///"
 
 
 def resolve_uri(uri: str | None, folder: Path | None = None) -> str:
     """The tracking URI, with an SQLite file's path made absolute."""
+    what = "the MLflow URI" if uri else "MLFLOW_TRACKING_URI"
     uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
     if "://" not in uri and uri != "databricks":
-        raise UserError(f"the MLflow URI must be like sqlite:///mlflow.db or http://..., not {uri}")
+        raise UserError(f"{what} must be like sqlite:///mlflow.db or http://..., not {uri}")
     if uri.startswith(SQLITE):
         return SQLITE + str(((folder or Path()) / uri.removeprefix(SQLITE)).absolute())
     return uri
+
+
+def sqlite_file(uri: str) -> Path | None:
+    if not uri.startswith(SQLITE):
+        return None
+    return Path(uri.removeprefix(SQLITE).partition("?")[0])
+
+
+def look_up(uri: str, kind: probe.Kind, key: str) -> probe.Finding:
+    if file := sqlite_file(uri):
+        return probe.in_file(file, kind, key)
+    if uri.startswith(("http://", "https://")):
+        return probe.on_server(uri, kind, key)
+    return probe.Finding.UNKNOWN
 
 
 def destination(store: Store) -> Tracking:
@@ -32,32 +49,60 @@ def destination(store: Store) -> Tracking:
     return found
 
 
-def redirect(store: Store, target: Tracking) -> None:
-    """Sends the study elsewhere from now on, resumes included."""
-    if target != (old := destination(store)):
-        with store.transaction():
+def redirect(store: Store, changes: Mapping[str, str]) -> None:
+    """Sends the study to another `uri` or `experiment` from now on, resumes included."""
+    old = store.metadata.mlflow or Tracking(resolve_uri(changes.get("uri")), DEFAULT_EXPERIMENT)
+    target = old._replace(**changes)
+    if target == store.metadata.mlflow:
+        return
+    with store.transaction():
+        if target != old:
             store.record_change("mlflow", old._asdict(), target._asdict())
-            if config := store.metadata.config:
-                config["mlflow"] |= target._asdict()
-            store.update(mlflow=target, config=config, mlflow_parent=None)
+        config = store.metadata.config
+        if config:
+            config["mlflow"] |= target._asdict()
+        store.update(mlflow=target, config=config, mlflow_parent=None, mlflow_experiment_id=None)
 
 
-def _users_own(uri: str) -> tuple[str | None, str | None]:
-    """The experiment that the user has set in that store, and their active run."""
+def restore(store: Store, before: Metadata) -> None:
+    """Undoes `redirect`."""
+    now = store.metadata.mlflow
+    if now == before.mlflow:
+        return
+    with store.transaction():
+        if now and before.mlflow:
+            store.record_change("mlflow", now._asdict(), before.mlflow._asdict())
+        store.update(mlflow=before.mlflow, config=before.config, mlflow_parent=before.mlflow_parent)
+        store.update(mlflow_experiment_id=before.mlflow_experiment_id)
+
+
+@dataclass(frozen=True)
+class _UsersPlace:
+    """Where the user's own code logs."""
+
+    name: str | None = None  # of the experiment
+    experiment_id: str | None = None
+    run: str | None = None
+
+
+def _users_place(uri: str) -> _UsersPlace:
     active = sys.modules["mlflow"].active_run() if "mlflow" in sys.modules else None
     run = active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID")
-    number, name = os.environ.get("MLFLOW_EXPERIMENT_ID"), os.environ.get("MLFLOW_EXPERIMENT_NAME")
-    if not (run or number) or uri != resolve_uri(None):
-        return name, None
-    from mlflow import MlflowClient
-    from mlflow.exceptions import MlflowException
+    number = os.environ.get("MLFLOW_EXPERIMENT_ID")
+    if not (run or number) or uri != _usual_uri():
+        return _UsersPlace(name=os.environ.get("MLFLOW_EXPERIMENT_NAME"))
+    kind: probe.Kind = "run" if run else "experiment"
+    if look_up(uri, kind, str(run or number)) is probe.Finding.MISSING:
+        raise UserError(f"cannot find your MLflow {kind} {run or number}")
+    return _UsersPlace(experiment_id=number, run=run)
 
+
+def _usual_uri() -> str | None:
+    """None if the user's variable names something that we cannot log to."""
     try:
-        client = MlflowClient(uri)
-        number = client.get_run(run).info.experiment_id if run else number
-        return client.get_experiment(str(number)).name, run
-    except MlflowException as error:
-        raise UserError(f"cannot find your MLflow run or experiment: {error.message}") from None
+        return resolve_uri(None)
+    except UserError:
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,10 +138,22 @@ class MlflowSettings:
     def apply(self, store: Store) -> None:
         """What is not set stays as the study has it or, for a new study, as the user's MLflow."""
         before = store.metadata.mlflow
-        uri = resolve_uri(self.uri or (before.uri if before else None))
-        own, parent = _users_own(uri) if self.enabled and not before else (None, None)
-        experiment = self.experiment or (before.experiment if before else own or DEFAULT_EXPERIMENT)
-        with store.transaction():
-            if (target := Tracking(uri, experiment)) != before:
-                store.update(mlflow=target, mlflow_parent=parent if experiment == own else None)
-            store.update(mlflow_trials=self.trials, mlflow_files=self.files)
+        if before:
+            target = Tracking(self.uri or before.uri, self.experiment or before.experiment)
+            if target != before:
+                store.update(mlflow=target, mlflow_parent=None, mlflow_experiment_id=None)
+        elif self.enabled or self.uri or _usual_uri():
+            self._begin(store)
+        store.update(mlflow_trials=self.trials, mlflow_files=self.files)
+
+    def _begin(self, store: Store) -> None:
+        """The mirror looks up the user's experiment, since their server may be down just now."""
+        uri = resolve_uri(self.uri)
+        users = _users_place(uri) if self.enabled else _UsersPlace()
+        name = self.experiment or users.name or DEFAULT_EXPERIMENT
+        number = None
+        if not self.experiment:
+            number = OF_PARENT if users.run else users.experiment_id
+        store.update(
+            mlflow=Tracking(uri, name), mlflow_parent=users.run, mlflow_experiment_id=number
+        )

@@ -1,0 +1,93 @@
+"""Changes where this process logs to MLflow, for a while. It never imports MLflow.
+
+MLflow's public setters call the server, which may be down. So this uses three of its private
+variables: the tracking URI, the experiment and the active runs. The tests of outages cover each.
+"""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from orchestrator.errors import UserError
+from orchestrator.integrations.mlflow.settings import resolve_uri
+
+Variables = Mapping[str, str | None]  # None removes one
+_FLUENT, _SERVICE = "mlflow.tracking.fluent", "mlflow.tracking._tracking_service.utils"
+
+
+def _assign(values: Variables) -> None:
+    for key, value in values.items():
+        if value is None:
+            os.environ.pop(key, None)
+        else:
+            os.environ[key] = value
+
+
+def _mlflow_keys() -> list[str]:
+    return [key for key in os.environ if key.startswith("MLFLOW_")]
+
+
+@contextmanager
+def variables(wanted: Variables) -> Iterator[None]:
+    """Afterwards all of MLflow's variables are as they were, whoever has set them meanwhile."""
+    before = {key: os.environ.get(key) for key in [*wanted, *_mlflow_keys()]}
+    _assign(wanted)
+    try:
+        yield
+    finally:
+        _assign(dict.fromkeys(_mlflow_keys()) | before)
+
+
+def _is_chosen(uri: str) -> bool:
+    """Whether `mlflow.set_tracking_uri` has named this store, or none."""
+    service: Any = sys.modules.get(_SERVICE)
+    if service is None:
+        return False
+    with suppress(UserError):
+        return not service._tracking_uri or resolve_uri(service._tracking_uri) == uri
+    return False
+
+
+def _swap_choices(uri: str | None, experiment: str | None) -> tuple[str | None, str | None]:
+    service: Any = sys.modules[_SERVICE]
+    fluent: Any = sys.modules[_FLUENT]
+    before = service._tracking_uri, fluent._active_experiment_id
+    service._tracking_uri, fluent._active_experiment_id = uri, experiment
+    return before
+
+
+@contextmanager
+def choices_aside(usual: str, instead: str) -> Iterator[None]:
+    """Suspends `set_tracking_uri` and `set_experiment`, which would outrank the variables.
+
+    Code that has chosen some third store keeps it.
+    """
+    before = _swap_choices(None, None) if _is_chosen(usual) else (None, None)
+    try:
+        yield
+    finally:
+        if _is_chosen(instead):
+            _swap_choices(*before)
+
+
+def _active_runs() -> list[Any]:
+    """MLflow's own list, for this thread."""
+    fluent = sys.modules.get(_FLUENT)
+    stack = getattr(fluent, "_active_run_stack", None)  # another thread may be importing it
+    return stack.get() if stack else []
+
+
+@contextmanager
+def runs_aside() -> Iterator[None]:
+    """Code in this block does not log into this thread's active runs, and leaves none open."""
+    before = list(_active_runs())
+    _active_runs().clear()
+    try:
+        yield
+    finally:
+        with suppress(Exception):  # a result must not be lost to MLflow's troubles
+            while _active_runs():
+                sys.modules[_FLUENT].end_run()
+        _active_runs()[:] = before

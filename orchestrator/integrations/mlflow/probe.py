@@ -1,0 +1,68 @@
+"""Asks a store about one run or experiment: quickly, once, and without loading MLflow."""
+
+import os
+import sqlite3
+from contextlib import closing
+from enum import Enum, auto
+from pathlib import Path
+from typing import Literal
+
+Kind = Literal["run", "experiment"]
+_TIMEOUT = 2  # seconds
+_QUERIES = {
+    "run": "SELECT lifecycle_stage FROM runs WHERE run_uuid = ?",
+    "experiment": "SELECT lifecycle_stage FROM experiments WHERE experiment_id = ?",
+}
+
+
+class Finding(Enum):
+    ACTIVE = auto()
+    DELETED = auto()
+    MISSING = auto()
+    UNREACHABLE = auto()
+    UNKNOWN = auto()  # it takes MLflow's own client to tell
+
+
+def _of_stage(stage: str) -> Finding:
+    return Finding.ACTIVE if stage == "active" else Finding.DELETED
+
+
+def in_file(file: Path, kind: Kind, key: str) -> Finding:
+    if not file.exists():  # as on another node
+        return Finding.UNREACHABLE
+    try:
+        with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", _TIMEOUT, uri=True)) as db:
+            row = db.execute(_QUERIES[kind], [key]).fetchone()
+    except sqlite3.Error:
+        return Finding.UNKNOWN
+    return _of_stage(row[0]) if row else Finding.MISSING
+
+
+def on_server(uri: str, kind: Kind, key: str) -> Finding:
+    import requests
+
+    headers = {}
+    if token := os.environ.get("MLFLOW_TRACKING_TOKEN"):
+        headers["Authorization"] = f"Bearer {token}"
+    if workspace := os.environ.get("MLFLOW_WORKSPACE"):
+        headers["X-MLFLOW-WORKSPACE"] = workspace
+    user = os.environ.get("MLFLOW_TRACKING_USERNAME")
+    login = (user, os.environ.get("MLFLOW_TRACKING_PASSWORD", "")) if user else None
+    address = f"{uri.rstrip('/')}/api/2.0/mlflow/{kind}s/get"
+    try:
+        response = requests.get(
+            address, {f"{kind}_id": key}, headers=headers, auth=login, timeout=_TIMEOUT
+        )
+        if response.status_code >= 500:
+            return Finding.UNREACHABLE
+        answer = response.json()
+        if answer.get("error_code") == "RESOURCE_DOES_NOT_EXIST":
+            return Finding.MISSING
+        record = answer["run"]["info"] if kind == "run" else answer["experiment"]
+        return _of_stage(record["lifecycle_stage"])
+    except requests.exceptions.SSLError:  # MLflow may have certificates for it
+        return Finding.UNKNOWN
+    except (requests.ConnectionError, requests.Timeout):
+        return Finding.UNREACHABLE
+    except (OSError, ValueError, LookupError, AttributeError):  # as from a page for signing in
+        return Finding.UNKNOWN
