@@ -21,6 +21,7 @@ from orchestrator.trial import Trial
 
 Words = Sequence[str]
 TEARDOWN = "teardown error"  # the attribute of a trial that had one
+_OPTIONS_TRIED = 20  # of each choice, before a study starts
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]|\ufeff")  # and a byte-order mark
 
 
@@ -70,7 +71,16 @@ class Command:
         if "PATH" not in self.environment:
             key, first = ("setup", self.setup[0]) if self.setup else ("command", self.arguments)
             _check_program(f"task.{key}", first[0], root)
+        self._try_options()
         self._warn_of_idle(texts)
+
+    def _try_options(self) -> None:
+        """Refuses now an option that cannot be written where its placeholder stands."""
+        examples = {name: self.templates.examples(name) for name in self.templates.parameters}
+        longest = max(map(len, examples.values()), default=0)
+        for turn in range(min(longest, _OPTIONS_TRIED)):
+            params = {name: values[turn % len(values)] for name, values in examples.items()}
+            self.call(Trial(0, json.dumps(params)), Path())
 
     def _texts(self) -> dict[str, list[str]]:
         """All that may hold placeholders, by its key in `task`."""

@@ -3,6 +3,7 @@
 import math
 import re
 from decimal import Decimal
+from itertools import pairwise
 
 from orchestrator.problem.measures import CLOCK, MULTIPLES, SECONDS, Measured, is_unit
 
@@ -49,8 +50,9 @@ def measured(numeral: re.Match[str], *, expand: bool = True) -> Measured:
         amount = _decimal(numeral["digits"])
         if re.match(r"[^\W\d_]\d", numeral.string[numeral.end() :]) and unit in SECONDS:
             raise Unreadable("is a time whose last part has no unit")
-    if expand and unit in MULTIPLES:
-        amount, unit = amount * MULTIPLES[unit], ""
+    multiple = unit.partition("/")[0]
+    if expand and multiple in MULTIPLES:
+        amount, unit = amount * MULTIPLES[multiple], unit.removeprefix(multiple)
     value = float(f"{amount:f}e{_power(numeral['exponent'])}")
     if not math.isfinite(value):
         raise Unreadable("is not a finite number")
@@ -104,8 +106,10 @@ def _clock(text: str) -> Decimal:
 
 def _parts(text: str) -> Decimal:
     """The seconds in a time like 1m2.500s."""
+    parts = [(count, SECONDS[unit]) for count, unit in _PART.findall(text)]
+    if any(earlier <= later for (_, earlier), (_, later) in pairwise(parts)):
+        raise Unreadable("could be one time or several")
     total = Decimal(0)
-    for count, unit in _PART.findall(text):
-        size = SECONDS[unit]
+    for count, size in parts:
         total += Decimal(count.replace(",", ".")) * size.numerator / size.denominator
     return total

@@ -6,7 +6,7 @@ like `[\\d.]+` are written for the numbers that their author has seen.
 
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.execution import numerals
@@ -28,17 +28,22 @@ class Reading:
 
 def last_reading(pattern: re.Pattern[str], outputs: Sequence[str]) -> Reading | None:
     """In the first of the outputs that has any."""
-    patterns = [pattern, *_widened(pattern)]
+    widened = _widened(pattern)
     for output in outputs:
-        matches = [match for each in patterns for match in deque(each.finditer(output), 1)]
+        matches = list(deque(pattern.finditer(output), 1))
+        if widened:
+            line_start = output.rfind("\n", 0, matches[0].start()) + 1 if matches else 0
+            matches += deque(widened.finditer(output, line_start), 1)
         if matches:
-            last = max(matches, key=lambda match: max(_span(match)[1], match.start()))
-            return _reading(last, is_widened=last.re is not pattern)
+            last = max(matches, key=lambda match: _span(match)[1])
+            return _reading(last, is_widened=last.re is widened)
     return None
 
 
 def _span(match: re.Match[str]) -> tuple[int, int]:
-    return match.span(min(match.re.groups, 1))
+    """Of the first group that took part, or else of the whole match."""
+    spans = map(match.span, range(1, match.re.groups + 1))
+    return next((span for span in spans if span[0] >= 0), match.span())
 
 
 def _split(pattern: re.Pattern[str]) -> tuple[str, str, str]:
@@ -56,7 +61,7 @@ def _split(pattern: re.Pattern[str]) -> tuple[str, str, str]:
     return f"{behind[0]}(", source[behind.end() :], ")"
 
 
-def _widened(pattern: re.Pattern[str]) -> Iterator[re.Pattern[str]]:
+def _widened(pattern: re.Pattern[str]) -> re.Pattern[str] | None:
     """The pattern for any number in its group's place, so that no later result is overlooked.
 
     Without a word before it, the group's shape is all that tells the result from other numbers.
@@ -64,7 +69,7 @@ def _widened(pattern: re.Pattern[str]) -> Iterator[re.Pattern[str]]:
     """
     before, group, after = _split(pattern)
     if not re.search(r"\\[dw]|0-9", group) or _has_word(group.replace("e", "").replace("E", "")):
-        return
+        return None
     if _has_word(before):
         any_numeral = re.sub(r"\(\?P<\w+>", "(?:", NUMERAL.pattern)
         in_row = r"(?<=,)\d+,\d"  # where a comma ends a number
@@ -72,9 +77,9 @@ def _widened(pattern: re.Pattern[str]) -> Iterator[re.Pattern[str]]:
     else:
         wide = rf"{numerals.SIGN}?(?:(?:{group}){numerals.EXPONENT}?|{numerals.NOT_FINITE})"
     try:
-        yield re.compile(before + wide + after, pattern.flags)
+        return re.compile(before + wide + after, pattern.flags)
     except re.error:  # as in a look-behind, whose width is fixed
-        return
+        return None
 
 
 def _has_word(source: str) -> bool:

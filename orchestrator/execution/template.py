@@ -10,7 +10,7 @@ from typing import Any
 
 from orchestrator.errors import UserError, unknown
 from orchestrator.execution.formats import json_toml, marks, shell
-from orchestrator.execution.formats.absent import is_option_for, without_words
+from orchestrator.execution.formats.absent import is_option_before, without_words
 from orchestrator.execution.formats.files import format_of
 from orchestrator.execution.formats.marks import MARK, Slot, Slots, is_void, pasted
 from orchestrator.execution.formats.runners import SHELL, scripts_among
@@ -70,8 +70,7 @@ class Templates:
             elif word in slots and slots[word].is_flags:
                 filled += [flag.text for flag in slots[word].value]
             elif is_void(word, slots) and not _is_object(word):
-                option = marked[place - 1] if place > 1 and word in slots else ""
-                if option.startswith("-") and is_option_for(option, slots[word].name):
+                if place > 1 and is_option_before(marked[place - 1], word, slots):
                     filled.pop()
             else:
                 filled.append(_as_text(word, slots))

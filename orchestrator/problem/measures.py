@@ -28,8 +28,8 @@ _BYTES = re.compile(r"([kKMGT]i?)?(B|[Bb]ytes?)|[KMGT]i|[kmg]b")
 _PREFIXED = re.compile(
     r"([nuµμmkKMGT]?)(Hz|Wh?|J|bps|b|(?i:bits?|flops?|iops|ops?|reqs?|[qrt]ps|it|tok|tokens?))"
 )
-_PREFIXES = MULTIPLES | {"": 1, "m": Fraction("1e-3"), "n": Fraction("1e-9")}
-_PREFIXES |= dict.fromkeys("uµμ", Fraction("1e-6"))
+_PREFIXES = {"": "1", "m": "1e-3", "n": "1e-9"} | dict.fromkeys("uµμ", "1e-6")
+_PREFIXES |= {prefix: str(size) for prefix, size in MULTIPLES.items()}
 
 
 class Measured(float):

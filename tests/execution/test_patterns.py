@@ -54,6 +54,8 @@ def read(output, needed=(), **patterns):
         ("1.5e-05 s", SECONDS, 1.5e-5, "s"),
         ("took 1,234.5 s", r"took.*([\d.]+) s", 1234.5, "s"),
         ("step 10 123.4 s", SECONDS, 123.4, "s"),
+        ("b=5", r"a=(\d+)|b=(\d+)", 5, ""),
+        ("time 12.5k/s", TIME, 12500, "/s"),
         ("run-3 s", SECONDS, 3, "s"),
         ("p99:12.5 s", SECONDS, 12.5, "s"),
         ("lag 7ms", r"lag (\d+)", 7, "ms"),

@@ -11,6 +11,7 @@ import yaml
 from helpers import ALONE, addbo, trials_in
 from orchestrator import Choice, Float, Int
 from orchestrator.errors import UserError
+from orchestrator.execution.command import Command
 from orchestrator.execution.template import Templates
 from orchestrator.space.space import Space
 
@@ -197,6 +198,12 @@ def test_values_keep_their_types(suffix, template):
     assert found == {"a": 1e-05, "b": [1e-07, 0.5], "c": True, "d": "2MB", "e": 0, "f": {"k": [1]}}
 
 
+def test_an_option_that_cannot_be_written_is_refused_before_any_trial():
+    templates = Templates({"v": Choice([1, None])})
+    with pytest.raises(UserError, match="TOML, which has no null"):
+        Command(["true"], templates, files={"c.toml": "v = {v}"}).check(Path())
+
+
 def test_an_ini_file_gives_the_value_back_or_refuses_it():
     for text in set(TEXTS) - {" a "}:
         parser = configparser.ConfigParser(interpolation=None)
@@ -238,6 +245,7 @@ def test_other_formats(name, template, text, filled):
         ("yaml", "a: {c: {codec}, l: {level}}\nl: {level} # {codec}\n", {"a": {"c": "z"}}),
         ("yaml", "- l: {level}\n  c: {codec}\n- {x}\n- l: {level}\n", [{"c": "z"}]),
         ("yaml", "a: -c {codec} -l {level}\nb: |\n  l {level}\n  c\n", {"a": "-c z", "b": "c\n"}),
+        ("yaml", "- {name: l, value: {level}}\n- -l\n- {level}\n- [--level, {level}, 1]", [[1]]),
         ("toml", "l = {level}\na = {c = '{codec}', l = {level}}\n", {"a": {"c": "z"}}),
         ("toml", "a = [\n 1, # one\n {level}, # two\n]\n", {"a": [1]}),
         ("xml", '<a c="{codec}" l="{level}"><m>{level}</m><n>1</n></a>', {"c": "z", "n": "1"}),

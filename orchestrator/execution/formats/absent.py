@@ -12,7 +12,7 @@ _ABSENT_VALUE = re.compile(rf"""\s*[^\s=:]+\s*(=|:\s)\s*['"]?{ABSENT.pattern}['"
 _COMMENT = re.compile(r"[ \t](#|//|--[ \t]|;[ \t])")
 
 
-def is_option_for(word: str, name: str) -> bool:
+def _is_key_for(word: str, name: str) -> bool:
     """Whether it is named after the parameter, as `--max-level` and `-l` are after `level`."""
     given, parts = re.findall(r"[^\W_]+", word.lower()), re.findall(r"[^\W_]+", name.lower())
     if not (given and parts and re.fullmatch(r"[\w.-]+", word)):
@@ -20,6 +20,12 @@ def is_option_for(word: str, name: str) -> bool:
     if not word.startswith("-"):
         return given == parts
     return set(given) <= set(parts) or set(parts) <= set(given) or given == [parts[0][0]]
+
+
+def is_option_before(word: str, following: str, slots: Slots) -> bool:
+    """Whether the following word is an absent parameter and nothing else, and this its option."""
+    is_absent = bool(ABSENT.fullmatch(following))
+    return is_absent and word.startswith("-") and _is_key_for(word, slots[following].name)
 
 
 def without_lines(text: str, slots: Slots) -> str:
@@ -97,7 +103,7 @@ def _key_before(text: str, start: int, name: str, ends: str) -> int:
     key = re.search(r"""(?<![^\s,;({\['"])([\w.-]+|"[\w.-]+")([ \t]*[=:])?[ \t]+\Z""", line)
     if not key:
         return start
-    is_key = is_option_for(key[1], name) or (key[2] and ends != _IN_SCRIPT)
+    is_key = _is_key_for(key[1], name) or (key[2] and ends != _IN_SCRIPT)
     is_command = ends == _IN_SCRIPT and not (key[2] or key[1].startswith("-"))
     return start - len(key[0]) if is_key and not is_command else start
 

@@ -5,7 +5,9 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
+from orchestrator.execution.formats.absent import is_option_before
 from orchestrator.execution.formats.marks import (
     ABSENT,
     Edit,
@@ -18,6 +20,7 @@ from orchestrator.execution.formats.marks import (
 )
 
 Span = tuple[int, int]
+_EMPTIED = "\0"  # stands where an entry was, until its line has been tidied
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,6 @@ def without_items(text: str, tokens: Iterable[Span], slots: Slots) -> str:
     return _without_emptied_lines(edited(text, edits))
 
 
-_EMPTIED = "\0"
-
-
 def _without_emptied_lines(text: str) -> str:
     text = re.sub(rf"(?m)^[ \t]*{_EMPTIED}[ \t{_EMPTIED}]*((#|//).*|\r?)\n", "", text)
     return re.sub(f"{_EMPTIED}[ {_EMPTIED}]*", "", text)
@@ -62,6 +62,9 @@ def _without_emptied_lines(text: str) -> str:
 
 def _removals(text: str, bracket: _Bracket, slots: Slots) -> Iterator[Edit]:
     gone = [bool(item) and _is_absent(text, item, slots) for item in bracket.items]
+    words = [text[item[0][0] : item[-1][1]].strip("'\"") if item else "" for item in bracket.items]
+    for place, (word, following) in enumerate(pairwise(words)):
+        gone[place] |= is_option_before(word, following, slots)
     last_kept = max((place for place, is_gone in enumerate(gone) if not is_gone), default=-1)
     for item, is_gone in zip(bracket.items, gone, strict=True):
         if is_gone:

@@ -31,7 +31,8 @@ def _filled(part: str, slots: Slots) -> str:
         return pasted(part, slots, lambda text: re.sub("-(?=-|$)", "- ", text))
     if part.startswith("<![CDATA["):
         inside = pasted(without_words(part[9:-3], slots), slots)
-        return f"<![CDATA[{inside.replace(']]>', ']]]]><![CDATA[>')}]]>"
+        inside = inside.replace("]]>", "]]]]><![CDATA[>")
+        return "<![CDATA[" + re.sub(r"\r(?!\n)", "]]>&#13;<![CDATA[", inside) + "]]>"
     if part.startswith("<"):
         tag = _ATTRIBUTE.sub(lambda attribute: _pruned(attribute[0], slots), part)
         return pasted(tag, slots, _escaped("\t\n\r"))

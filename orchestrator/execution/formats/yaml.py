@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import yaml
 
 from orchestrator.execution.formats import lines
-from orchestrator.execution.formats.absent import without_lines, without_words
+from orchestrator.execution.formats.absent import is_option_before, without_lines, without_words
 from orchestrator.execution.formats.brackets import escaped, is_infinite, quoted, without_items
 from orchestrator.execution.formats.marks import (
     ABSENT,
@@ -31,8 +32,8 @@ _TYPED = re.compile(  # what some version of YAML reads as other than text
 def fill(text: str, slots: Slots) -> str:
     try:
         if ABSENT.search(text):
-            text = without_items(text, _spans(text), slots)
             text = edited(text, _absent_entries(text, slots))
+            text = without_items(text, _spans(text), slots)
         text = edited(text, _scalars(text, slots))
     except yaml.YAMLError:  # as in a template for another tool, which makes YAML of it later
         return lines.fill_code(text, slots)
@@ -48,27 +49,35 @@ def _spans(text: str) -> list[tuple[int, int]]:
 
 
 def _absent_entries(text: str, slots: Slots) -> Iterator[Edit]:
+    """Of the lists and mappings that have no brackets."""
     nodes, seen = list(yaml.compose_all(text)), set()
     while nodes:
         node = nodes.pop()
-        if id(node) in seen or isinstance(node, yaml.ScalarNode) or node.flow_style:
+        if id(node) in seen or not isinstance(node, yaml.CollectionNode) or node.flow_style:
             continue
         seen.add(id(node))
         is_mapping = isinstance(node, yaml.MappingNode)
         for key, value in node.value if is_mapping else [(item, item) for item in node.value]:
-            if _is_absent(key, value, slots):
+            if _is_absent(text, key, value, slots):
                 yield _removal(text, key, value)
             else:
                 nodes.append(value)
+        for item, following in pairwise([] if is_mapping else node.value):
+            if is_option_before(str(item.value), str(following.value), slots):
+                yield _removal(text, item, item)
 
 
-def _is_absent(key: yaml.Node, value: yaml.Node, slots: Slots) -> bool:
+def _is_absent(text: str, key: yaml.Node, value: yaml.Node, slots: Slots) -> bool:
+    """An item of a list is its own key."""
+    source = text[key.start_mark.index : value.end_mark.index]
     if isinstance(value, yaml.ScalarNode):
-        is_void_key = isinstance(key.value, str) and is_void(key.value + value.value, slots)
-        return value.style not in ("|", ">") and (is_void(value.value, slots) or is_void_key)
-    if key is value and isinstance(value, yaml.MappingNode) and value.value:
-        return all(_is_absent(*pair, slots) for pair in value.value)
-    return False
+        is_block = value.style in ("|", ">")
+        return not is_block and (is_void(value.value, slots) or is_void(source, slots))
+    if key is not value or not isinstance(value, yaml.MappingNode):
+        return False
+    if value.flow_style:
+        return "\n" not in source and is_void(source, slots)
+    return all(_is_absent(text, name, entry, slots) for name, entry in value.value)
 
 
 def _removal(text: str, key: yaml.Node, value: yaml.Node) -> Edit:
@@ -82,8 +91,9 @@ def _removal(text: str, key: yaml.Node, value: yaml.Node) -> Edit:
 
 
 def _scalars(text: str, slots: Slots) -> Iterator[Edit]:
+    tokens: Iterator[Any] = yaml.scan(text)
     depth, previous = 0, None
-    for token in yaml.scan(text):
+    for token in tokens:
         depth += (token.id in ("[", "{")) - (token.id in ("]", "}"))
         if isinstance(token, yaml.ScalarToken) and MARK.search(token.value):
             source = text[slice(*_span(token))]
