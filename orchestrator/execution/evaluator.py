@@ -2,10 +2,12 @@
 
 import math
 import os
+import shutil
 import socket
 import threading
 import time
 import traceback
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import (
     AbstractContextManager,
@@ -34,6 +36,7 @@ from orchestrator.stopping.ending import gave_up
 from orchestrator.trial import Outcome, Trial, running
 
 _UNFINISHED = "the tear-down had not finished when the run was cut off (see setup.txt)"
+_old_builds: dict[tuple[Path, str], set[str]] = defaultdict(set)  # by root and tear-down
 
 
 class Tracker(Protocol):
@@ -98,7 +101,7 @@ class Evaluator:
         outcomes = []
         for place in self._places(folder):
             journal = Journal.of(place)
-            if journal.code != 0 or journal.problem:
+            if journal.code != 0 or journal.problem or journal.stale:
                 return None
             outcome = self._judged(partial(self._printed, self.objective, trial, place))
             if has_failed(outcome):
@@ -139,14 +142,32 @@ class Evaluator:
     def _attempt(self, trial: Trial, folder: Path, stop: threading.Event) -> Outcome:
         view = self._view(folder)
         if isinstance(self.objective, Command):
-            run = partial(self._command, self.objective, trial, folder, stop, view)
-            outcome = self._with_trouble(self._judged(run), folder)
+            outcome = self._built_afresh(self.objective, trial, folder, stop, view)
         elif self.stays_in_process and (not view or is_small(view.root)):
             view = view and replace(view, scratch=_reused_scratch(view.root))
             outcome = self._judged(partial(self._here, self.objective, trial, folder, view))
         else:
             outcome = self._judged(lambda _: self._in_child(trial, folder, stop, view))
         return _with_lasting_paths(outcome, view) if view else outcome
+
+    def _built_afresh(
+        self, command: Command, trial: Trial, folder: Path, stop: threading.Event, view: View | None
+    ) -> Outcome:
+        """`make` takes an old build in the user's folder for the trial's own, whatever the flags.
+
+        The tear-down shows that by removing it. The trial then runs again in a view without it.
+        """
+        old_build = _old_builds[self.root, repr(command.teardown)]
+        view = view and replace(view, without=tuple(old_build))
+        outcome = self._judged(partial(self._command, command, trial, folder, stop, view))
+        stale = Journal.of(folder).stale
+        if view and stale:
+            old_build.update(stale)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(exist_ok=True)
+            view = replace(view, without=tuple(old_build))
+            outcome = self._judged(partial(self._command, command, trial, folder, stop, view))
+        return self._with_trouble(outcome, folder)
 
     def _view(self, folder: Path) -> View | None:
         """A Python callable has no folder of its own to be given a view of."""

@@ -8,7 +8,7 @@ PLAN is JSON, and each of its keys is optional:
     setup, teardown  commands. What a set-up leaves running lives until the tear-down has ended,
                      and that runs whatever happens
     log              the file for their output
-    view             the paths of a `View` to work in
+    view, without    the fields of a `View` to work in
     journal          a descriptor, which gets fields of `process.Journal` as they become known
 """
 
@@ -120,7 +120,7 @@ def _end_descendants() -> None:
         psutil.wait_procs(left, timeout=0.2)
 
 
-def _guard(plan: Plan, arguments: list[str], abort: threading.Event) -> int:
+def _guard(plan: Plan, arguments: list[str], abort: threading.Event, view: Any) -> int:
     def listen() -> None:
         os.read(0, 1)
         abort.set()
@@ -132,18 +132,22 @@ def _guard(plan: Plan, arguments: list[str], abort: threading.Event) -> int:
         if not abort.is_set():
             _note(plan, code=code)
     finally:
+        builds = view and plan.get("setup") and plan.get("teardown")
+        untouched = view.untouched() if builds else []
         _tear_down(plan)
         _end_descendants()
+        _note(plan, stale=[name for name in untouched if not os.path.lexists(name)])
     return code
 
 
-def _view(plan: Plan) -> contextlib.AbstractContextManager[None]:
+def _view(plan: Plan) -> Any:
     if "view" not in plan:
-        return contextlib.nullcontext()
+        return None
     sys.path.append(str(Path(__file__).parents[2]))  # the trial may have its own PYTHONPATH
     from orchestrator.execution.view import View
 
-    return View(*map(Path, plan["view"])).entered(may_mount=True)
+    root, scratch, kept = map(Path, plan["view"])
+    return View(root, scratch, kept, plan["without"])
 
 
 def main(plan: Plan, arguments: list[str]) -> int:
@@ -153,9 +157,10 @@ def main(plan: Plan, arguments: list[str]) -> int:
         os.set_inheritable(plan["journal"], False)
     abort = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: abort.set())
+    view = _view(plan)
     try:
-        with _view(plan):
-            return _guard(plan, arguments, abort)
+        with view.entered(may_mount=True) if view else contextlib.nullcontext():
+            return _guard(plan, arguments, abort, view)
     except OSError as error:
         _note(plan, problem=str(error))
         return 1

@@ -32,6 +32,7 @@ class Journal:
     code: int | None = None  # its exit status or its set-up's, unless it was told to stop
     torn_down: bool = False
     trouble: str | None = None  # of the tear-down
+    stale: Sequence[str] = ()  # the user's files that nothing renewed, and the tear-down removed
     problem: str | None = None  # of the guard's own work
 
     @classmethod

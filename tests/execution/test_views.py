@@ -75,16 +75,20 @@ def test_so_does_a_function(project):
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="it needs make")
-def test_make_builds_only_what_is_out_of_date(project):
+@pytest.mark.parametrize("old_build", [False, True])
+def test_make_builds_what_is_out_of_date_or_left_from_before(project, old_build):
     rules = "bench: library\n\techo $(X) > $(PWD)/bench\nlibrary: source\n\tfalse\n"
     (project / "Makefile").write_text(rules + "clean:\n\trm bench\n")
     for age, name in enumerate(["source", "library"]):
         (project / name).write_text("." * (2 - age))
         os.utime(project / name, (age + 1, age + 1))
+    if old_build:
+        (project / "bench").write_text("0")
     setup = [["make", "X={x}"], ["sh", "-c", MEET]]
     trials = run({"setup": setup, "command": ["cat", "bench"], "teardown": ["make", "clean"]})
     assert [trial.value for trial in trials] == [trial.params["x"] for trial in trials]
     assert not any(trial.attributes or (trial.dir / "work").exists() for trial in trials)
+    assert (project / "bench").exists() == old_build
 
 
 def test_a_large_file_is_private_too_and_is_not_copied(project, tmp_path):

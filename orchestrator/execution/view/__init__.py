@@ -9,9 +9,9 @@ import secrets
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,7 @@ class View:
     root: Path  # the user's folder, resolved
     scratch: Path  # exists only while the view is in use
     kept: Path  # gets the files that were changed
+    without: Sequence[str] = ()  # files of the root that it leaves out
 
     @property
     def folder(self) -> Path:
@@ -43,9 +44,20 @@ class View:
         return self._mirrored(self.root)
 
     @property
-    def plan(self) -> dict[str, list[str]]:
+    def plan(self) -> dict[str, Any]:
         """As the guard is told of it."""
-        return {"view": list(map(str, astuple(self)))}
+        paths = [str(self.root), str(self.scratch), str(self.kept)]
+        return {"view": paths, "without": list(self.without)}
+
+    def untouched(self) -> list[str]:
+        """The files in it that are still as the user has them. Large folders are not searched."""
+        names = []
+        for source, treatment in survey(self.root):
+            if treatment in (Treatment.COPY, Treatment.LARGE) and source.is_file():
+                with suppress(OSError):
+                    if self._mirrored(source).stat().st_mtime_ns == source.stat().st_mtime_ns:
+                        names.append(str(source.relative_to(self.root)))
+        return names
 
     def lasting(self, value: Any) -> Any:
         """A path in the view becomes that of the kept file, or else of the user's."""
@@ -77,6 +89,8 @@ class View:
                 large = self._fill()
                 copied.update(_stamps(self.folder))
                 stack.enter_context(_unchanged(large))
+            for name in self.without:
+                (self.folder / name).unlink(missing_ok=True)
             stack.callback(_move_to, self.root)
             _move_to(self.folder)
             yield
