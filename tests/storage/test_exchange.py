@@ -32,6 +32,8 @@ def warmed(content, space=SPACE, **options):
         CLEAN,
         CLEAN.encode("utf-8-sig"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace("ü", "u\N{COMBINING DIAERESIS}"),
+        CLEAN.replace("kind", "ｋｉｎｄ").replace("0.25", "０．２５"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", ",,\r\n\r\n"),
@@ -55,6 +57,8 @@ def test_a_file_as_people_save_it_gives_the_clean_result(content):
         ("learn_rate,n,n,kind,value\n", "2 columns are named 'n'"),
         ("learn_rate,n,kind,value\n9,3,b,1\n", "(?s)no result that fits.*line 2.*learn_rate"),
         ("", "no header"),
+        ("learn_rate,n,kind,value\n", "no row below its header"),
+        ("learn_rate,n,kind,value\n1,3,b,about 12\n", "'about 12' is not a plain number"),
         ("learn_rate,value\n1,2\n" + CLEAN, "line 3 is a second header"),
         (CLEAN + "n,learn_rate,kind,value\n1,2,b,3\n", "line 4 is a second header"),
         ('learn_rate,n,kind,value,note\n1,3,b,1,"cold\n1,4,b,2,\n', "quote after line"),
@@ -64,6 +68,26 @@ def test_a_file_as_people_save_it_gives_the_clean_result(content):
 def test_an_unclear_file_is_explained(content, message):
     with pytest.raises(ValueError, match=message):
         warmed(content)
+
+
+@pytest.mark.parametrize("cell", ["9007199254740993", "9007199254740993.0", "9.007199254740993e15"])
+def test_a_large_whole_number_keeps_every_digit(cell):
+    study = warmed(f"n,value\n{cell},1\n", {"n": Int(2**53, 2**53 + 3)})
+    assert study.trials[0].params == {"n": 2**53 + 1}
+
+
+@pytest.mark.parametrize("space", [Int(0, 2**64), Int(0, 2**50)])
+def test_a_whole_number_that_a_spreadsheet_shortened_is_refused(space):
+    with pytest.raises(ValueError, match=r"line 2.*lost its last digits"):
+        warmed(f"n,value\n{space.high // 3:.5E},1\n", {"n": space})
+
+
+@pytest.mark.parametrize("cell", ["inf", "Inf", ".inf", "Infinity", "1e999"])
+def test_infinity_is_read_as_an_option_and_as_a_special_value(cell):
+    infinity = float("inf")
+    space = {"a": Choice([1, infinity, -infinity]), "b": Float(0, 1, special=infinity)}
+    study = warmed(f"a,b,value\n-{cell},{cell},1\n", space)
+    assert study.trials[0].params == {"a": -infinity, "b": infinity}
 
 
 def test_rows_outside_the_space_are_reported(caplog):

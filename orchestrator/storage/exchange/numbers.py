@@ -12,6 +12,8 @@ from orchestrator.errors import UserError
 _SPACING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 _INFINITY = re.compile(r"([-+−]?)(?:\.?inf|infinity|∞|1e999)", re.IGNORECASE)
 _ROUNDED_DIGITS = 6  # a spreadsheet shortens 2**64 to 1.84467E+19; a person writes 1e18
+_SHORTENED_FROM = 1e11  # the size from which it does so
+_PLAIN = str.maketrans("−－＋．，０１２３４５６７８９", "--+.,0123456789")
 _OTHER = {".": ",", ",": "."}
 _FORMS = {
     mark: re.compile(
@@ -24,7 +26,7 @@ _FORMS = {
 
 def _readings(cell: str) -> dict[str, str]:
     """The cell in Python's notation, under each decimal mark that makes it a number."""
-    text = _SPACING.sub("", cell.strip().replace("−", "-"))
+    text = _SPACING.sub("", cell.strip())
     return {
         mark: text.replace(_OTHER[mark], "").replace(mark, ".")
         for mark, form in _FORMS.items()
@@ -45,7 +47,8 @@ def _number(text: str, whole: bool) -> int | float:
     if text.lstrip("+-").isdigit() and len(text) < 300:
         return int(text)
     value = float(text)
-    if not 2**53 <= abs(value) < math.inf:
+    least = _SHORTENED_FROM if whole else 2**53
+    if not least <= abs(value) < math.inf:
         return value
     exact = Decimal(text)
     if exact != exact.to_integral_value() or ("e" in text.lower() and not whole):
@@ -68,7 +71,7 @@ class NumberReader:
 
     def __init__(self, cells: Iterable[str], separator: str) -> None:
         self._shown, unclear, grouped = defaultdict[str, list[str]](list), Counter[str](), False
-        for cell in cells:
+        for cell in (cell.translate(_PLAIN) for cell in cells):
             if len(found := _readings(cell)) == 1:
                 self._shown[mark := next(iter(found))].append(cell)
                 grouped |= _OTHER[mark] in cell
@@ -84,6 +87,7 @@ class NumberReader:
 
     def __call__(self, cell: str, *, whole: bool = False) -> int | float | None:
         """None if it is no number. `whole` says that its column holds whole numbers."""
+        cell = cell.translate(_PLAIN)
         found = _readings(cell)
         if len(set(found.values())) > 1:
             sign = "." if "." in cell else ","

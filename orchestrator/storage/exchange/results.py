@@ -35,7 +35,8 @@ _FAILED = "failed fail failure error errored crashed timeout"
 _UNFINISHED = "pruned stopped killed abandoned running pending waiting scheduled candidate staged"
 _UNFINISHED += " cancelled canceled aborted queued paused preempted infeasible"
 _NO_ERROR = {*map(loosely, _ABSENT), *_DONE.split(), "no", "false", "no error"}
-_NOTE = re.compile(r"\s*(#|Err:|([^\W\d]\W*){4})")  # like `OOM at step 300`, and unlike `USD 12`
+# Says why there is no result: like `OOM at step 300`, and unlike `USD 12` or `about 12`.
+_NOTE = re.compile(r"(?!\s*(?i:about|approx|around|circa|roughly))\s*(#|Err:|([^\W\d]\W*){4})")
 
 
 def _unspelt(text: str) -> str:
@@ -230,6 +231,8 @@ class _Reader:
 
 def read_rows(sheet: Sheet, columns: Columns, problem: Problem) -> Iterator[Row]:
     _check_columns(columns, problem, sheet.header)
+    if not sheet.rows:
+        raise UserError("it holds no result: there is no row below its header")
     _check_lengths(sheet, columns)
     reader = _Reader(sheet, columns, problem)
     for where, row in reader.rows.items():

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from orchestrator.errors import UserError
 from orchestrator.storage.exchange.table import from_cell
@@ -19,8 +20,8 @@ _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 
 def loosely(text: str) -> str:
-    """The same for `Learning Rate` and `learning_rate`."""
-    return re.sub(r"[\s_-]+", " ", text.strip()).casefold()
+    """The same for `Learning Rate` and `learning_rate`, and however an accent is encoded."""
+    return re.sub(r"[\s_-]+", " ", normalize("NFKC", text).strip()).casefold()
 
 
 @dataclass(frozen=True)
