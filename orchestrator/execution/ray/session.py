@@ -1,6 +1,10 @@
 """Starts or joins Ray."""
 
+import atexit
 import logging
+import os
+import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -19,6 +23,20 @@ _LOCAL_CONFIG = {
     # At Ray's one second, most suggestions would wait for new workers to import Numba.
     "idle_worker_killing_time_threshold_ms": 600_000,
 }
+
+
+def _keep_token_somewhere_writable() -> None:
+    """A local Ray makes its token in the home, and does not start if that is read-only."""
+    if os.environ.get("RAY_AUTH_TOKEN") or os.environ.get("RAY_AUTH_TOKEN_PATH"):
+        return
+    home = os.path.expanduser("~")  # noqa: PTH111 (pathlib raises if there is none)
+    if os.access(home, os.W_OK) or os.access(f"{home}/.ray/auth_token", os.R_OK):
+        return
+    descriptor, file = tempfile.mkstemp(prefix="addbo-ray-token-")  # only its owner can read it
+    atexit.register(Path(file).unlink, missing_ok=True)
+    with os.fdopen(descriptor, "w") as stream:
+        stream.write(secrets.token_hex(32))
+    os.environ["RAY_AUTH_TOKEN_PATH"] = file
 
 
 def _start(cpus: int | None) -> None:
@@ -51,6 +69,7 @@ def connected(settings: RaySettings, root: Path | None = None) -> Iterator[None]
         if settings.mode == "cluster":
             join(settings.address, settings.environment(root))
         else:
+            _keep_token_somewhere_writable()
             stack.enter_context(internals.on_loopback())
             # Half a start-up would leave processes behind.
             with interrupts.deferred(), internals.without_dashboard():
