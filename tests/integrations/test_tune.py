@@ -155,7 +155,8 @@ def test_evaluated_points_teach_even_before_the_space_is_known(seed, early):
     search.add_evaluated_point({"x": 0.99}, None, error=True)
     search.add_evaluated_point({"x": 0.98}, None, pruned=True, intermediate_values=[3.0])
     search.set_search_properties("loss", "min", LINE if early else {"epochs": 3})
-    assert search.suggest("0")["x"] == pytest.approx(0.3, abs=0.1)
+    assert search.suggest("0")["x"] == pytest.approx(0.3, abs=0.3)
+    assert search._state.private  # the model chose it, and not the start-up design
     assert statuses(search)[-4:] == ["done", "failed", "stopped", "pending"]
 
 

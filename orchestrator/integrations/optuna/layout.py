@@ -58,10 +58,10 @@ class Layout:
     branch: dict[str, float] = field(default_factory=dict)  # the parents whose values are given
 
     @classmethod
-    def of(cls, trials: Sequence[FrozenTrial], names: Collection[str]) -> "Layout":
+    def of(cls, trials: Sequence[FrozenTrial]) -> "Layout":
         axes: dict[str, Axis] = {}
         parents: Distributions = {}
-        for name in _parents_first(trials, names):
+        for name in _parents_first(trials):
             found = _axes_of(name, trials, parents)
             if len(found) != 1:
                 axes |= {f"{name} if {axis.parent}={axis.branches[0]}": axis for axis in found}
@@ -113,11 +113,11 @@ class Layout:
         return plan
 
 
-def _parents_first(trials: Sequence[FrozenTrial], names: Collection[str]) -> list[str]:
+def _parents_first(trials: Sequence[FrozenTrial]) -> list[str]:
     """A parent is in at least as many trials as its child, and is asked for before it."""
     seen = Counter(name for trial in trials for name in trial.distributions)
     places = {name: place for trial in trials for place, name in enumerate(trial.distributions)}
-    return sorted(seen.keys() & set(names), key=lambda name: (-seen[name], places[name], name))
+    return sorted(seen, key=lambda name: (-seen[name], places[name], name))
 
 
 def _can_branch(distribution: Distribution) -> bool:

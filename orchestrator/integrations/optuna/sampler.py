@@ -110,9 +110,14 @@ class AddboSampler(BaseSampler):
     def _modelled(
         self, study: Study, trial: FrozenTrial, survey: Survey, names: Collection[str]
     ) -> Plan:
-        """For those parameters, but for the ones that the trial has been given."""
-        given = given_values(trial, survey.known)
-        layout = Layout.of([*survey.others, trial], names).given(given)
+        """For those parameters, but for the ones that the trial has been given.
+
+        The others are fixed by a sampler around this one, presumably as they were last time.
+        """
+        latest = {name: v for plan in survey.plans.values() for name, v in plan.values.items()}
+        fixed = {name: value for name, value in latest.items() if name not in names}
+        given = fixed | given_values(trial, survey.known)
+        layout = Layout.of([*survey.others, trial]).given(given)
         if not layout.axes:
             return Plan()
         space = layout.space()

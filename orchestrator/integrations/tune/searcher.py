@@ -119,7 +119,12 @@ class AddboSearch(Searcher):
     ) -> None:
         status = "failed" if error else "stopped" if pruned else "done"
         reports = [] if intermediate_values is None else list(intermediate_values)
-        point = {"config": parameters, "value": value, "status": status, "reports": reports}
+        point: dict[str, Any] = {
+            "config": parameters,
+            "value": value,
+            "status": status,
+            "reports": reports,
+        }
         if self._config and self._mode:
             self._trials.append(_evaluated(TuneSpace(self._config), self._goal(), **point))
         else:
