@@ -129,13 +129,14 @@ def direct() -> Figures:
 
 def storage() -> Figures:
     from orchestrator.integrations.mlflow.runs import StudyRun
+    from orchestrator.integrations.mlflow.uploads import Uploads
     from orchestrator.storage.metadata import Tracking
 
     def logged(folder: Path, size: int) -> Callable[[], None]:
         study, loss = _study(50, size, optimizer="random")
         study._ledger.store.update(mlflow=Tracking(f"sqlite:///{folder}.db", "speed"))
         study._ledger.store.save_as(folder)
-        study, run = Study.open(folder), StudyRun(folder)
+        study, run = Study.open(folder), StudyRun(folder, Uploads(print), None)
 
         def one_more() -> None:
             trial = study.ask()
