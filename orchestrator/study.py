@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.analysis.answer import headline, outside, why_none
+from orchestrator.analysis.answer import Answer, Basis
 from orchestrator.analysis.progress import Progress
+from orchestrator.analysis.wording import headline
 from orchestrator.errors import UserError, one_of, seconds, whole
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
@@ -33,6 +34,7 @@ from orchestrator.storage.exchange.table import columns_of, rows
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Identity
+from orchestrator.storage.versioning import declare, label_of
 from orchestrator.trial import Trial
 
 if TYPE_CHECKING:
@@ -48,7 +50,10 @@ class Study:
     """A search for the parameters with the best value.
 
     With `path`, it is stored in that folder, and continues the study there if that has the same
-    objectives, optimizer and seed. Bad input raises `ValueError`. Whatever it returns is a copy.
+    objectives, optimizer and seed. `version` names what addbo cannot see of the objective, such as
+    its data: under a new one, earlier results count only if reruns agree with them.
+
+    Bad input raises `ValueError`. Whatever it returns is a copy.
     """
 
     def __init__(
@@ -64,13 +69,16 @@ class Study:
         outcome_constraints: Sequence[str] = (),
         early_stopping: EarlyStopping | bool | None = None,
         warm_start: Any = None,
+        version: str | None = None,
         path: str | Path | None = None,
     ) -> None:
         goal = Goal.of(metric, direction, objectives, outcome_constraints)
         problem = Problem(Space(space, constraints), goal)
         method, stopping = registry.build(optimizer), stopping_for(goal, early_stopping)
         folder = None if path is None else Path(path).expanduser().absolute()
+        label = label_of(version)
         self._ledger = begin(Identity.checked(problem, method, seed), method, folder)
+        declare(self._ledger, label=label)
         if early_stopping is not None:  # None keeps a stored study's
             self._ledger.set_stopping(stopping)
         if warm_start is not None:
@@ -118,7 +126,7 @@ class Study:
         """Records a result that was obtained elsewhere."""
         ledger = self._ledger
         outcome = judge(ledger.goal, value, strict=True, is_import=True)
-        ledger.add([(ledger.space.validate(params), outcome)], strict=True)
+        ledger.add([(ledger.space.validate(params), outcome)])
 
     def warm_start(self, source: Any) -> int:
         """Adds the results that fit the space, and returns how many were new.
@@ -179,6 +187,7 @@ class Study:
                 budget=replace(budget, seconds=budget.seconds + ledger.store.metadata.elapsed),
                 callbacks=[Callback(Function(own), study=self) for own in callbacks],
             )
+            declare(ledger, run.fingerprint())
             run.warn_if_spent(ledger)
             if failure := execute(ledger, run).failure:
                 raise UserError(failure)
@@ -188,6 +197,7 @@ class Study:
     ) -> Confirmation:
         """Reruns the winner and the defaults that often each, and gives the gain with its interval.
 
+        If that refutes the winner, the next candidate follows, and the result is the last one's.
         The options are `optimize`'s `parallel`, `trial_timeout`, `ray` and `mlflow`.
         """
         with self._running(function, **options) as run:
@@ -242,20 +252,39 @@ class Study:
         return list(map(self._ledger.complete, self._ledger.trials()))
 
     @property
-    def best(self) -> Trial | None:
-        """The best feasible trial. With several objectives there is none: see `pareto`."""
+    def answer(self) -> Answer:
+        """The trial to ship, or the front, with the reason."""
+        answer = Answer.of(self._ledger)
+        return replace(answer, trials=list(map(self._ledger.complete, answer.trials)))
+
+    def _check_single_objective(self) -> None:
         if self._ledger.goal.several:
             raise UserError("with several objectives no one trial is best: use study.pareto")
-        if (best := self._ledger.best()) is None and self._ledger.nearest_miss():
-            log.warning("%s", why_none(self._ledger))
-        if best and (note := outside(self._ledger, best)):
-            log.warning("%s", note)
-        return best and self._ledger.complete(best)
+
+    @property
+    def best(self) -> Trial | None:
+        """The trial to ship: that of `answer`. With several objectives, see `pareto`."""
+        self._check_single_objective()
+        answer = self.answer
+        if answer.basis is Basis.IMPORTED:
+            log.warning("the best is trial %d, but %s", answer.trials[0].id, answer.reason)
+        elif not answer.trials and any(t.status == "done" for t in self._ledger.trials()):
+            log.warning("%s", answer.reason)
+        return answer.trial
+
+    recommended = best
+
+    @property
+    def best_observed(self) -> Trial | None:
+        """The best single feasible result of today's objective, be it lucky or refuted."""
+        self._check_single_objective()
+        trial = self._ledger.ranking().observed()
+        return trial and self._ledger.complete(trial)
 
     @property
     def pareto(self) -> list[Trial]:
         """The feasible trials that no other beats, in order of the first objective."""
-        return list(map(self._ledger.complete, self._ledger.front()))
+        return self.answer.trials
 
     @property
     def hypervolume(self) -> float:
@@ -273,14 +302,6 @@ class Study:
         from orchestrator.analysis.insight import Insight
 
         return Insight.each(self._ledger)
-
-    @property
-    def recommended(self) -> Trial | None:
-        """The confirmed trial; else, under noise, the model's pick; else `best`."""
-        from orchestrator.analysis.pick import Pick
-
-        pick = (best := self.best) and Pick.of(self._ledger, self._insights())
-        return self._ledger.complete(self._ledger.problem.filled(pick.trial)) if pick else best
 
     @property
     def importance(self) -> dict[str, float]:

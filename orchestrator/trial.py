@@ -39,6 +39,12 @@ class Trial:
     curve: dict[float, float] = field(default_factory=dict, compare=False)  # reports, by step
     repeats: tuple[dict[str, float], ...] = ()  # the results of which its own are the means
     space_version: int = field(default=0, compare=False)  # how often the space had been changed
+    objective_version: int = field(default=0, compare=False)  # which one it measured
+    outdated: bool = field(default=False, compare=False)  # that version no longer counts
+    imported: bool = field(default=False, compare=False)  # by a warm start
+    chosen_by: str = field(default="optimizer", compare=False)  # or "user", "check" or "recheck"
+    check: str | None = field(default=None, compare=False)  # like `confirm 1`, if it was for that
+    stopped_at: float | None = field(default=None, compare=False)  # the step, if it was told to
     # A finished trial that is run once more to test the system. Nothing of that run is kept.
     is_probe: bool = field(default=False, compare=False)
 
@@ -80,11 +86,6 @@ class Trial:
             flat |= {f"{name}[{i}]": entry for i, entry in entries} or {name: value}
         return flat
 
-    @property
-    def check(self) -> str | None:
-        """Like `confirm 1`, if it was run for that and not for the search."""
-        return self.notes.get("check")
-
     def copy(self) -> "Trial":
         """One that shares nothing that could be changed."""
         own: Any = {name: dict(getattr(self, name)) for name in ("metrics", "notes", "curve")}
@@ -94,6 +95,7 @@ class Trial:
 
     def __repr__(self) -> str:
         status = self.status + (", infeasible" if self.feasible is False else "")
+        status += ", outdated" if self.outdated else ""
         several = self.status == "done" and self.value is None
         result = f"metrics={self.metrics}" if several else f"value={self.value}"
         return f"Trial(id={self.id}, {status}, {result}, params={self.params})"

@@ -1,3 +1,3 @@
 _target_: orchestrator.Auto
 groups: learn # or task, or lists of names
-group_size: 5
+group_size: 6

@@ -7,6 +7,7 @@ env: null
 files: null
 read: null
 root: . # the folder that functions and commands start from
+version: null # a name for what addbo cannot see, such as the data or the machine
 space: {}
 switches: null
 constraints: []

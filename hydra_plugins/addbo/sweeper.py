@@ -41,7 +41,7 @@ class AddboSweeper(Sweeper):
             return around[0](partial(main, job_config))
 
         self.hydra_context, self.config, self.around = hydra_context, config, around
-        self.loader = hydra_context.config_loader
+        self.loader, self.main = hydra_context.config_loader, task_function
         self.launcher = Plugins.instance().instantiate_launcher(hydra_context, job, config)
         self.parse = OverridesParser.create(self.loader).parse_overrides
         self.folder = Path(config.hydra.sweep.dir)
@@ -117,6 +117,7 @@ class SweeperConfig:
     patience: int | None = None
     enqueue: Any = None
     warm_start: str | None = None
+    version: Any = None  # a name for what addbo cannot see of the app, such as its data
     mlflow: Any = True
     study_name: str | None = None
     sampler: Any = None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
-from orchestrator.analysis.answer import shown
+from orchestrator.analysis.wording import shown
 from orchestrator.errors import is_finite
 from orchestrator.space.parameters import Choice
 from orchestrator.space.space import Params
@@ -97,7 +97,7 @@ def _settings(ledger: Ledger, views: list[Params], failed: np.ndarray) -> list[s
 
 def kinds(ledger: Ledger) -> list[Kind]:
     """The commonest first."""
-    ended = [trial for trial in ledger.trials() if trial.status != "pending"]
+    ended = [trial for trial in ledger.trials() if trial.status != "pending" and not trial.outdated]
     groups = _grouped([trial for trial in ended if trial.status == "failed"])
     views, ids = [ledger.problem.view(trial) for trial in ended if groups], [t.id for t in ended]
     explained = (

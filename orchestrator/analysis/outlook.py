@@ -18,7 +18,8 @@ def results_needed(ledger: Ledger) -> int:
 
 
 def is_early(ledger: Ledger) -> bool:
-    return sum(t.status in ("done", "stopped") for t in ledger.trials()) < results_needed(ledger)
+    results = sum(t.status in ("done", "stopped") and not t.outdated for t in ledger.trials())
+    return results < results_needed(ledger)
 
 
 def joined(ledger: Ledger) -> list[list[str]]:
@@ -44,7 +45,7 @@ def _has_used_its_point(ledger: Ledger, trial: Trial, forgiven: int) -> bool:
     """A failure that was blamed on the objective leaves its point to be tried again."""
     if trial.status == "pending" or (trial.status == "failed" and trial.id < forgiven):
         return False
-    return not ledger.problem.outside(trial)
+    return not (trial.outdated or ledger.problem.outside(trial))
 
 
 def _is_exhausted(ledger: Ledger) -> bool:
@@ -59,7 +60,7 @@ def more_trials(progress: Progress) -> tuple[str, str] | None:
     """Whether more are likely to help, and why."""
     ledger, key = progress.ledger, "hypervolume" if progress.goal.several else "best_value"
     pairs = zip(progress.rows, progress.trials, strict=True)
-    rows = [row for row, trial in pairs if not trial.check]
+    rows = [row for row, trial in pairs if not (trial.check or trial.outdated)]
     curve = [row[key] for row in rows if key in row]
     if not curve:
         return None

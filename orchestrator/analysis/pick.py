@@ -1,59 +1,68 @@
-"""The trial to recommend when the best one may be lucky."""
+"""What the model says of the settings that could win, when the best result may be lucky."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from orchestrator.analysis.answer import standing
-from orchestrator.analysis.insight import Insight
+from orchestrator.analysis.noise import is_noisy
+from orchestrator.optimizers.ranking import Ranking
 from orchestrator.storage.ledger import Ledger
-from orchestrator.trial import Trial
 
-_PROBABLY = 0.9  # the chance that a rerun of a recommended trial meets the limits
+_PROBABLY = 0.9  # the chance that a rerun of a picked trial meets the limits
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Pick:
-    """Under noise: the trial that the model rates best, of those that probably meet the limits."""
+    """With no trial and none in doubt, the model sees no noise."""
 
-    trial: Trial
-    expected: float
-    chance: float | None  # that a rerun meets the limits, if there are any
-    confirmed: bool = False  # then `expected` is the mean of its reruns
+    moment: str  # of the study, for which it holds
+    trial: int | None = None  # the model's best, of those that probably meet the limits
+    expected: float | None = None  # of its rerun
+    chance: float | None = None  # that its rerun meets the limits, if there are any
+    doubtful: list[int] = field(default_factory=list)  # they may have met the limits by luck
 
-    @classmethod
-    def of(cls, ledger: Ledger, insights: dict[str, Insight]) -> "Pick | None":
-        """A trial that `confirm` has borne out comes first.
 
-        Else None without noise, without a feasible trial, and with several objectives.
-        """
-        lead, trials = insights.get(ledger.goal.objectives[0].name), ledger.trials()
-        if (found := standing(ledger)) and found.high >= 0 and 2 * found.feasible > found.pairs:
-            return cls(trials[found.trial], found.value, None, confirmed=True)
-        if (
-            not lead
-            or not ledger.best()
-            or not any(i.surrogate.is_noisy() for i in insights.values())
-        ):
-            return None
-        rows, fitted = lead.surrogate.rows, lead.model.fitted
-        chances = np.prod([insight.chances(lead.surrogate.X) for insight in insights.values()], 0)
-        usable = [bool(trials[row].feasible and not trials[row].check) for row in rows]
-        inside = [
-            own and not ledger.problem.outside(trials[row])
-            for own, row in zip(usable, rows, strict=True)
-        ]
-        chances = np.where(inside if any(inside) else usable, chances, -1)
-        top = np.where(chances >= min(chances.max(), _PROBABLY), fitted, np.inf).argmin()
-        chance = float(chances[top]) if ledger.goal.limits else None
-        return cls(trials[rows[top]], float(lead.values(fitted)[top]), chance)
+_latest: WeakKeyDictionary[Ledger, Pick] = WeakKeyDictionary()
 
-    def __str__(self) -> str:
-        if self.confirmed:
-            return f"trial {self.trial.id}, whose reruns by `confirm` gave {self.expected:.6g}"
-        odds = self.chance and f", and gives a rerun a {self.chance:.0%} chance to meet the limits"
-        return (
-            f"trial {self.trial.id}, which gave {self.trial.value:.6g}. The model cannot explain "
-            "all of the variation, so the best may be partly luck. It expects "
-            f"{self.expected:.6g} from this one"
-        ) + (odds or "")
+
+def model_pick(ledger: Ledger) -> Pick | None:
+    """None without noise. The model is slow to load, so a run leaves its last pick in the study."""
+    if (ledger.goal.several and not ledger.goal.limits) or not is_noisy(ledger):
+        return None
+    moment, stored = ledger.moment(), ledger.store.metadata.pick
+    if stored and stored["moment"] == moment:
+        return Pick(**stored)
+    if ledger not in _latest or _latest[ledger].moment != moment:
+        _latest[ledger] = _by_model(ledger, ledger.ranking(), moment)
+    return _latest[ledger]
+
+
+def store_pick(ledger: Ledger) -> None:
+    pick = model_pick(ledger)
+    if pick and asdict(pick) != ledger.store.metadata.pick:
+        ledger.store.update(pick=asdict(pick))
+
+
+def _by_model(ledger: Ledger, ranking: Ranking, moment: str) -> Pick:
+    from orchestrator.analysis.insight import Insight
+
+    insights = Insight.each(ledger)
+    lead = insights.get(ledger.goal.objectives[0].name)
+    if not lead or not any(insight.surrogate.is_noisy() for insight in insights.values()):
+        return Pick(moment=moment)
+    rows, fitted = lead.surrogate.rows, lead.model.fitted
+    usable = np.array([ranking.can_win(row) for row in rows.tolist()])
+    if not usable.any():
+        return Pick(moment=moment)
+    chances = np.prod([insight.chances(lead.surrogate.X) for insight in insights.values()], 0)
+    safe = usable & (chances >= min(chances[usable].max(), _PROBABLY))
+    if ledger.goal.several:
+        return Pick(moment=moment, doubtful=rows[usable & ~safe].tolist())
+    top = np.where(safe, fitted, np.inf).argmin()
+    return Pick(
+        moment=moment,
+        trial=int(rows[top]),
+        expected=float(lead.values(fitted)[top]),
+        chance=float(chances[top]) if ledger.goal.limits else None,
+    )

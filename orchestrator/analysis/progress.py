@@ -18,17 +18,31 @@ from orchestrator.storage.locks import is_running
 from orchestrator.storage.sweep import Sweep, is_sweep
 from orchestrator.trial import Trial
 
-_RESULTS = "best_value", "simple_regret", "hypervolume", "front_size", "n_feasible"
+# An optimiser's note of one of these names goes under `notes/`.
+_OURS = {
+    *("value", "best_value", "regret", "simple_regret", "cumulative_regret", "gap_to_best"),
+    *("feasible", "n_feasible", "hypervolume", "front_size", "partition_id", "n_groups"),
+    *("steps", "steps_saved", "stopped_at", "objective_version"),
+}
 
 
 class Progress:
     """Follows a study. Iteration i is the i-th trial to finish.
 
     Its row uses no later trial, except in the reference point that all the hypervolumes share.
+    Only results of today's objective, in today's space, can be the best so far.
     """
 
     def __init__(self, ledger: Ledger) -> None:
-        self.ledger, self.goal = ledger, ledger.goal
+        self.ledger = ledger
+        self._restart()
+
+    def _restart(self) -> None:
+        store = self.ledger.store
+        with store.transaction(write=False):
+            self._epoch, self._versions = store.epoch(), store.versions()
+            self._problem = store.identity().problem
+        self.goal = self._problem.goal
         self.trials: list[Trial] = []
         self.rows: list[dict[str, float]] = []
         self.partitions: dict[int, list[list[str]]] = {}
@@ -62,17 +76,29 @@ class Progress:
             row["hypervolume"] = self.front.volumes[entrants]
 
     def _read(self) -> None:
+        if self.ledger.store.epoch() != self._epoch:
+            self._restart()
         changed, self._revision = self.ledger.store.since(self._revision)
         optimum, rule = self.ledger.store.metadata.optimum, self.ledger.stopping
         finished = {trial.iteration: trial for trial in changed if trial.iteration is not None}
-        for _, trial in sorted(finished.items()):
+        for iteration in sorted(finished):
+            trial = self._versions.marked(finished[iteration])
             self.trials.append(trial)
-            row = {key: value for key, value in trial.notes.items() if not isinstance(value, str)}
+            row = self._notes(trial)
             row |= self._partition(trial.partition_id or 0)
             row |= self._result(trial, optimum) if trial.status == "done" else {}
             row |= self._work(trial, rule.max_step) if rule else {}
             self.rows.append(row | self._so_far(optimum))
             self._entrants.append(len(self.front.entrants))
+
+    def _notes(self, trial: Trial) -> dict[str, float]:
+        numbers = {key: note for key, note in trial.notes.items() if not isinstance(note, str)}
+        row = {f"notes/{key}" if key in _OURS else key: note for key, note in numbers.items()}
+        if trial.stopped_at is not None:
+            row["stopped_at"] = trial.stopped_at
+        if len(self._versions.every) > 1:
+            row["objective_version"] = trial.objective_version
+        return row
 
     def _work(self, trial: Trial, max_step: float) -> dict[str, float]:
         last = 0 if trial.check else self.ledger.curves().of(trial.id).last_step
@@ -86,7 +112,9 @@ class Progress:
         return {"partition_id": partition_id, "n_groups": len(self.partitions[partition_id])}
 
     def _result(self, trial: Trial, optimum: float | None) -> dict[str, float]:
-        if not self._baseline and self.ledger.problem.is_baseline(trial):
+        if trial.outdated:
+            return {} if trial.value is None else {"value": trial.value}
+        if not self._baseline and self._problem.is_baseline(trial):
             self._baseline = trial
         self._unjudged += [] if trial.check else [trial]
         while self._unjudged and (self._baseline or not self.goal.relative):
@@ -96,7 +124,7 @@ class Progress:
         row = {"feasible": float(feasible)} if self.goal.limits and feasible is not None else {}
         if trial.value is not None:
             row["value"] = trial.value
-            feasible = feasible and not trial.check
+            feasible = feasible and not trial.check and not self._problem.outside(trial)
             if feasible and optimum is not None:
                 row["regret"] = self._regret.instantaneous
             elif feasible:
@@ -106,6 +134,8 @@ class Progress:
     def _count(self, trial: Trial, optimum: float | None) -> None:
         """Takes in a feasible trial."""
         self._feasible, loss = self._feasible + 1, self.goal.objectives[0].loss
+        if self._problem.outside(trial):
+            return
         if trial.value is None:
             self.front.add(trial)
             return
@@ -187,16 +217,3 @@ def sweep_progress(sweep: Sweep) -> dict[str, Progress]:
 def fix_sweep_references(folder: Path) -> None:
     """So that each study, opened alone, has the hypervolume that the sweep's table gives it."""
     fix_references(sweep_progress(Sweep(folder)).values())
-
-
-def sweep_table(sweep: Sweep) -> list[dict[str, Any]]:
-    """A row for each study: its swept values, its state and its result."""
-    table, followed = [], sweep_progress(sweep)
-    for name, label in sweep.labels().items():
-        row: dict[str, Any] = {"study": name, **label, "state": "unreadable"}
-        if progress := followed.get(name):
-            last = progress.rows[-1] if progress.rows else {}
-            row |= {"state": state_of(progress.ledger), "trials": len(progress.rows)}
-            row |= {key: last[key] for key in _RESULTS if key in last}
-        table.append(row)
-    return table

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from orchestrator.analysis.progress import Progress, sweep_progress
+from orchestrator.analysis.sweeps import final_row
 from orchestrator.storage.sweep import Sweep
 
 _LEVEL = 0.05  # two-sided, since the winner is named afterwards. It takes four seeds of each
@@ -47,9 +48,8 @@ class Contest:
         sign = {"hypervolume": -1, "simple_regret": 1}.get(
             self.measure, self.first.goal.objectives[0].loss(1.0)
         )
-        return [
-            sign * own.rows[-1].get(self.measure, sign * math.inf) for own in self.settings[setting]
-        ]
+        rows = map(final_row, self.settings[setting])
+        return [sign * row.get(self.measure, sign * math.inf) for row in rows]
 
     def ranking(self) -> list[str]:
         return sorted(self.settings, key=lambda setting: float(np.median(self.losses(setting))))

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from orchestrator.analysis.answer import results
+from orchestrator.analysis.wording import results
 from orchestrator.errors import UserError, one_of, whole
 from orchestrator.execution.command import read_result
 from orchestrator.execution.process import TrialFailure

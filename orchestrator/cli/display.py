@@ -1,42 +1,38 @@
 """The summaries that the terminal shows."""
 
 import json
+import math
 import shlex
 import time
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from orchestrator.analysis.answer import (
-    checked,
+from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.bounds import pressed
+from orchestrator.analysis.checked import checked, stale_checks
+from orchestrator.analysis.outlook import is_early, joined, more_trials, no_groups
+from orchestrator.analysis.progress import Progress, state_of
+from orchestrator.analysis.sweeps import sweep_table
+from orchestrator.analysis.wording import (
     count_feasible,
     differing,
-    front_outside,
     limits,
+    regret_of,
     results,
     savings,
     shown,
-    stale_checks,
-    standing,
     tally,
-    why_none,
 )
-from orchestrator.analysis.bounds import pressed
-from orchestrator.analysis.outlook import is_early, joined, more_trials, no_groups
-from orchestrator.analysis.progress import Progress, state_of, sweep_table
 from orchestrator.errors import printable
 from orchestrator.integrations.mlflow.follower import without_password
 from orchestrator.integrations.mlflow.settings import destination
 from orchestrator.optimizers.checks import Confirmation, Simplification
 from orchestrator.space.parameters import as_text
-from orchestrator.storage.continuing import EDIT
 from orchestrator.storage.ledger import Ledger
-from orchestrator.storage.store import Store
+from orchestrator.storage.store import EDIT, Store
 from orchestrator.storage.sweep import Sweep
-
-if TYPE_CHECKING:
-    from orchestrator.analysis.pick import Pick
+from orchestrator.trial import Trial
 
 _ADVICE = {
     "running": "",
@@ -60,20 +56,9 @@ def _short(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) else as_text(value)
 
 
-def recommendation(ledger: Ledger, *, always: bool = False) -> "Pick | None":
-    """The model is slow to load, so it is asked only if `auto` has seen noise."""
-    found, best = standing(ledger), ledger.best()
-    always = always or bool(found and best and found.trial != best.id)
-    if not (always or (ledger.state().noisy and not is_early(ledger))) or ledger.goal.several:
-        return None
-    from orchestrator.analysis.insight import Insight
-    from orchestrator.analysis.pick import Pick
-
-    return Pick.of(ledger, Insight.each(ledger))
-
-
 def confirmation(result: Confirmation) -> None:
-    _line("Confirmed", str(result))
+    label = "Confirmed" if result.confirmed else "Refuted" if result.refuted else "Unclear"
+    _line(label, str(result))
 
 
 def simplification(ledger: Ledger, result: Simplification) -> None:
@@ -87,47 +72,57 @@ def simplification(ledger: Ledger, result: Simplification) -> None:
         )
 
 
+def _front(ledger: Ledger, front: list[Trial], progress: Progress) -> None:
+    grown = progress.front
+    volume = f"hypervolume {grown.hypervolume:.6g} up to {grown.describe_reference()}"
+    _line("Front", f"{len(front)} trials, with {volume}")
+    spread = front[:: math.ceil(len(front) / _SHOWN)]
+    for trial in spread:
+        _line("", f"trial {trial.id}: {results(ledger.goal, trial)}")
+    if len(spread) < len(front):
+        _line("", f"`addbo best` has the other {len(front) - len(spread)}")
+
+
+def _winner(ledger: Ledger, best: Trial) -> None:
+    goal, regret = ledger.goal, regret_of(ledger, best)
+    known = "" if regret is None else f", simple regret {regret:.4g}"
+    if regret is not None and regret < -1e-9 * max(abs(best.value or 0), 1):
+        known = ", which is better than task.optimum"
+    value = f"{best.value:.6g}" if goal.plain else results(goal, best)
+    _line("Best", f"{value} (trial {best.id}{known})")
+    changed, alike = differing(ledger, best)
+    listed = _abridged([f"{k}={shown(ledger, k, v)}" for k, v in changed.items()], " ")
+    _line("Params", f"{listed or 'no change'}; {len(alike)} unchanged" if alike else listed)
+
+
+def _checks(ledger: Ledger) -> None:
+    if confirmed := checked(ledger, "confirm"):
+        confirmation(confirmed)
+    if simplified := checked(ledger, "simplify"):
+        simplification(ledger, simplified)
+    if note := stale_checks(ledger):
+        _line("", note)
+
+
 def _result(ledger: Ledger, progress: Progress) -> None:
-    goal, front = ledger.goal, ledger.front()
+    goal, answer = ledger.goal, Answer.of(ledger)
     if goal.limits:
         _line("Feasible", f"{count_feasible(ledger)} with {' and '.join(limits(ledger))}")
-    if not front:
-        if goal.limits:
-            _line("Front" if goal.several else "Best", why_none(ledger))
-    elif goal.several:
-        grown = progress.front
-        volume = f"hypervolume {grown.hypervolume:.6g} up to {grown.describe_reference()}"
-        _line("Front", f"{len(front)} trials, with {volume}")
-        spread = front[:: -(-len(front) // _SHOWN)]
-        for trial in spread:
-            _line("", f"trial {trial.id}: {results(goal, trial)}")
-        if len(spread) < len(front):
-            _line("", f"`addbo best` has the other {len(front) - len(spread)}")
+    if not answer.trials:
+        _line("Front" if goal.several else "Best", f"none: {answer.reason}")
     else:
-        best, regret = front[0], progress.rows[-1].get("simple_regret")
-        known = "" if regret is None else f", simple regret {regret:.4g}"
-        if regret is not None and regret < -1e-9 * max(abs(best.value or 0), 1):
-            known = ", which is better than task.optimum"
-        value = f"{best.value:.6g}" if goal.plain else results(goal, best)
-        _line("Best", f"{value} (trial {best.id}{known})")
-        changed, alike = differing(ledger, best)
-        listed = _abridged([f"{k}={shown(ledger, k, v)}" for k, v in changed.items()], " ")
-        _line(
-            "Params",
-            f"{listed or 'no change'}; {len(alike)} unchanged" if alike else listed,
-        )
-        if confirmed := checked(ledger, "confirm"):
-            confirmation(confirmed)
-        if simplified := checked(ledger, "simplify"):
-            simplification(ledger, simplified)
-        if note := stale_checks(ledger):
-            _line("", note)
-        if pick := recommendation(ledger):
-            _line("Recommend", str(pick))
-        for sentence in islice(pressed(ledger), 5):
-            _line("Bound", sentence)
-    if note := front_outside(ledger):
-        _line("Outside", note)
+        if goal.several:
+            _front(ledger, answer.trials, progress)
+        else:
+            _winner(ledger, answer.trials[0])
+        _line("Why", answer.reason)
+    for note in answer.notes:
+        _line("", note)
+    if ledger.wants_recheck():
+        _line("Recheck", "the next trials rerun the leaders of earlier or imported results")
+    _checks(ledger)
+    for sentence in islice(pressed(ledger), 5):
+        _line("Bound", sentence)
 
 
 def _structure(ledger: Ledger) -> None:
@@ -158,6 +153,8 @@ def summary(ledger: Ledger, *, changes: bool = False) -> None:
         detail = ": `Study.optimize` continues it"
     _line("State", state + detail)
     _line("Trials", tally(ledger))
+    if label := ledger.store.versions().current.label:
+        _line("Version", label)
     if queue := ledger.store.metadata.queue:
         _line("Queue", f"{len(queue)} trials come next")
     if check := ledger.open_check():

@@ -7,16 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from orchestrator.analysis.answer import (
-    checked,
-    differing,
-    outside,
-    record,
-    results,
-    stale_checks,
-    why_none,
-)
+from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.checked import checked, stale_checks
 from orchestrator.analysis.progress import state_of
+from orchestrator.analysis.wording import answer_record, differing, record, results
 from orchestrator.cli import display, shipping
 from orchestrator.errors import UserError, printable, whole
 from orchestrator.integrations.hydra.overrides import replayed
@@ -28,6 +22,7 @@ from orchestrator.storage.locks import is_running
 from orchestrator.storage.sweep import Sweep, is_sweep, study_folders
 from orchestrator.trial import Trial
 
+_HEAD = 2_000  # characters at the start of a report, which hold its title
 _LINKED = 10  # studies of a sweep that get reports of their own, for each takes seconds
 
 
@@ -40,50 +35,73 @@ def status(folder: Path) -> int:
     return 0
 
 
-def _chosen(ledger: Ledger, recommended: bool, simplified: bool, trial: int | None) -> list[Trial]:
+def _simplified(ledger: Ledger) -> Trial:
+    if not (found := checked(ledger, "simplify")):
+        raise UserError("there is no such result yet: run `addbo simplify`")
+    if note := stale_checks(ledger):
+        print(note, file=sys.stderr)
+    alike = (t for t in reversed(ledger.trials()) if t.check and t.plain == found.params)
+    return replace(next(alike), value=found.value)
+
+
+def _observed(ledger: Ledger) -> Trial:
+    if ledger.goal.several:
+        raise UserError("--observed needs a single objective")
+    if not (trial := ledger.ranking().observed()):
+        raise UserError(f"{ledger.store.folder}: {Answer.of(ledger).reason}")
+    return trial
+
+
+def _asked_for(ledger: Ledger, observed: bool, simplified: bool, trial: int | None) -> Trial | None:
+    """None if the answer is wanted."""
     if trial is not None:
-        return [ledger.trials()[whole("--trial", trial, 0, len(ledger.trials()) - 1)]]
+        return ledger.trials()[whole("--trial", trial, 0, len(ledger.trials()) - 1)]
     if simplified:
-        if not (found := checked(ledger, "simplify")):
-            raise UserError("there is no such result yet: run `addbo simplify`")
-        if note := stale_checks(ledger):
-            print(note, file=sys.stderr)
-        alike = (t for t in reversed(ledger.trials()) if t.check and t.plain == found.params)
-        return [replace(next(alike), value=found.value)]
-    if not (front := ledger.front()):
-        raise UserError(f"{ledger.store.folder}: {why_none(ledger)}")
-    if recommended and (pick := display.recommendation(ledger, always=True)):
-        return [ledger.problem.filled(pick.trial)]
-    return front if ledger.goal.several else front[:1]
+        return _simplified(ledger)
+    return _observed(ledger) if observed else None
+
+
+def _remarks(ledger: Ledger, trial: Trial) -> list[str]:
+    """What speaks against a trial that was asked for by name."""
+    remarks = []
+    if trial.outdated:
+        remarks.append(f"trial {trial.id} measured another objective")
+    if reasons := ledger.problem.outside(trial):
+        remarks.append(f"trial {trial.id} lies outside today's space ({'; '.join(reasons[:3])})")
+    return remarks
 
 
 def best(
     folder: Path, as_json: bool, as_overrides: bool, command: bool, files: Path | None, **which: Any
 ) -> int:
-    """Print the best trial or, with several objectives, the front."""
-    ledger, plain = Ledger.open(folder), not (as_json or as_overrides or command)
-    trials, whole_front = _chosen(ledger, **which), ledger.goal.several and which["trial"] is None
-    if whole_front and (as_overrides or command or files):
-        raise UserError("with several objectives no one trial is best. Choose one with --trial ID")
-    for note in filter(None, (outside(ledger, trial) for trial in trials)):
-        print(note, file=sys.stdout if plain else sys.stderr)
-    if command or files:
-        call = shipping.stored_call(ledger, trials[0], files)
-        if files:
-            call.write_files(files)
-        if command:
-            print(call)
-    if as_json:
-        records = [record(ledger, trial) for trial in trials]
-        print(strict_json(records if whole_front else records[0]))
+    """Print the trial to ship or, with several objectives, the front."""
+    ledger = Ledger.open(folder)
+    if chosen := _asked_for(ledger, which["observed"], which["simplified"], which["trial"]):
+        trials, as_record, remarks = [chosen], record(ledger, chosen), _remarks(ledger, chosen)
+    else:
+        answer = Answer.of(ledger)
+        if not answer.trials:
+            raise UserError("\n  ".join([f"{ledger.store.folder}: {answer.reason}", *answer.notes]))
+        if ledger.goal.several and (as_overrides or command or files):
+            raise UserError("with several objectives no one trial is best. Choose one with --trial")
+        trials, as_record = answer.trials, answer_record(ledger, answer)
+        remarks = [f"why: {answer.reason}", *answer.notes]
+
+    call = shipping.stored_call(ledger, trials[0], files) if command or files else None
+    if call and files:
+        shipping.write_files(ledger, call, files)
+    if command:
+        print(call)
+    elif as_json:
+        print(strict_json(as_record))
     elif as_overrides:
         print("\n".join(replayed(trials[0], ledger.store.metadata)))
-    for trial in trials if plain else ():
-        _print_trial(ledger, trial)
-    asked = which["recommended"] or which["simplified"] or which["trial"] is not None
-    if not asked and (pick := display.recommendation(ledger)):
-        more = ". --recommended gives it" * (pick.trial.id != trials[0].id)
-        print(f"recommended: {pick}{more}", file=sys.stdout if plain else sys.stderr)
+    else:
+        for trial in trials:
+            _print_trial(ledger, trial)
+    for remark in remarks:
+        is_for_programs = command or as_json or as_overrides
+        print(printable(remark), file=sys.stderr if is_for_programs else sys.stdout)
     return 0
 
 
@@ -134,16 +152,24 @@ def export(folder: Path, raw: bool) -> int:
     return 0
 
 
+def _is_our_report(file: Path) -> bool:
+    with file.open(encoding="utf-8", errors="replace") as stream:
+        return " · addbo</title>" in stream.read(_HEAD)
+
+
 def _write_report(folder: Path, *, watched: bool = False) -> None:
     from orchestrator.analysis.report.html import render
 
+    file = folder / "report.html"
+    if file.exists() and not _is_our_report(file):
+        raise UserError(f"addbo did not write {file}, and will not replace it. Move it away")
     if is_sweep(folder) and not watched and len(members := study_folders(folder)) <= _LINKED:
         for member in members:
             with suppress(UserError):
                 _write_report(member)
     draft = folder / ".report.html.new"  # a browser must not find half a page
     draft.write_text(render(folder, watched=watched), encoding="utf-8", errors="replace")
-    draft.replace(folder / "report.html")
+    draft.replace(file)
 
 
 def report(folder: Path, watch: bool) -> int:

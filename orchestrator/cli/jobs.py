@@ -31,7 +31,10 @@ def _last_job(folder: Path) -> Any:
     from orchestrator.execution.ray.jobs import Job
 
     file = folder / JOB_FILE
-    return Job(**json.loads(file.read_text())) if file.exists() else None
+    try:
+        return Job(**json.loads(file.read_text())) if file.exists() else None
+    except (TypeError, ValueError):
+        raise UserError(f"{file} is damaged, or is not addbo's. Move it away") from None
 
 
 def _client(folder: Path) -> Any:

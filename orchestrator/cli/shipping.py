@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from orchestrator.analysis.answer import check_record
+from orchestrator.analysis.wording import check_record
 from orchestrator.cli import display
 from orchestrator.errors import UserError
 from orchestrator.execution.command import Call, Command
@@ -16,6 +16,8 @@ from orchestrator.launch.run import Run
 from orchestrator.space.options import strict_json
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
+from orchestrator.storage.outputs import write_outputs
+from orchestrator.storage.versioning import declare
 from orchestrator.trial import Trial
 
 
@@ -44,6 +46,14 @@ def stored_call(ledger: Ledger, trial: Trial, files: Path | None) -> Call:
     return _call(plan, trial, files.absolute() if files else plan.out / "trials" / str(trial.id))
 
 
+def write_files(ledger: Ledger, call: Call, folder: Path) -> None:
+    """All or none."""
+    files = {
+        folder / name: text.encode(errors="surrogateescape") for name, text in call.files.items()
+    }
+    write_outputs(ledger.store.on_disk(), files)
+
+
 def _check(folder: Path, kind: str, size: int, overrides: list[str], as_json: bool) -> Any:
     ledger, run = Ledger.open(folder), Run(evaluator=None, budget=Budget(0))
     if ledger.store.metadata.config:
@@ -53,6 +63,7 @@ def _check(folder: Path, kind: str, size: int, overrides: list[str], as_json: bo
     if run.ray.mode == "job":
         raise UserError(f"{kind} is not submitted as a job. Add ray=cluster, ray=local or ray=none")
     with claim(folder):
+        declare(ledger, run.fingerprint())
         if (result := check(ledger, run, kind, size)) is None:
             how = (
                 "`addbo ask` or `Study.optimize`"

@@ -10,6 +10,7 @@ from orchestrator.errors import number, seconds, whole
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.ledger import MAX_TRIALS, Ledger
 from orchestrator.storage.sweep import LIST_NAME
+from orchestrator.trial import Trial
 
 MAX_PARALLEL = MAX_REPEATS = 1_000
 
@@ -46,12 +47,16 @@ class Budget:
         return None
 
 
+def _is_search(trial: Trial) -> bool:
+    return trial.chosen_by in ("optimizer", "user") and not trial.outdated
+
+
 def _fruitless(ledger: Ledger) -> int:
-    """The optimiser's trials since the last gain, or since the space changed."""
+    """The optimiser's trials since the last gain, or since the space or the objective changed."""
     if ledger.store.metadata.queue:
         return 0
     firsts: dict[tuple[float, ...], int] = {}  # a tie is no gain
-    for trial in ledger.front():
+    for trial in ledger.ranking().front():
         firsts.setdefault(
             tuple(ledger.goal.losses(trial)[: len(ledger.goal.objectives)]), trial.iteration or 0
         )
@@ -59,7 +64,7 @@ def _fruitless(ledger: Ledger) -> int:
     ours = (
         t
         for t in ledger.trials()
-        if t.space_version == version and t.owner != "add" and not t.check
+        if t.space_version == version and t.owner != "add" and _is_search(t)
     )
     return sum(trial.iteration is not None and trial.iteration > gained for trial in ours)
 

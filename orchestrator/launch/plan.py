@@ -21,7 +21,9 @@ from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Identity, differences
 from orchestrator.storage.spelling import Spelling, typed_so_far
 from orchestrator.storage.sweep import is_sweep
+from orchestrator.storage.versioning import declare
 
+_DEFINING = "function", "command", "setup", "teardown", "env", "files", "read"
 log = logging.getLogger("addbo")
 
 
@@ -32,6 +34,7 @@ class Plan:
     optimizer: Optimizer
     out: Path
     run: Run
+    version: str | None  # the user's name for the objective as it is now
     optimum: float | None
     warm_start: str | None
     enqueue: list[dict[str, Any]]
@@ -48,26 +51,29 @@ class Plan:
             raise UserError(f"{self.out} holds a sweep. Add -m, or use another folder")
         with claim(self.out):
             ledger = begin(self.identity, self.optimizer, self.out, self.config)
-            had_results = bool(ledger.finished())
+            declare(ledger, self.run.fingerprint(), self.version, self._edited_keys(ledger))
             self.mlflow.apply(ledger.store)
             if self.warm_start:
                 warm_start(ledger, self.warm_start)
             ledger.enqueue(self.enqueue, once=True)
-            self._record(ledger, had_results)  # last, so that a refused config is not resumed
+            self._record(ledger)  # last, so that a refused config is not resumed
             if self.run.has_work(ledger):
                 ledger.store.update(ended=None)
             self._warn()
             yield ledger
 
-    def _record(self, ledger: Ledger, had_results: bool) -> None:
+    def _edited_keys(self, ledger: Ledger) -> list[str]:
+        """Those that define the objective, and differ from the stored config's."""
+        before, now = (ledger.store.metadata.config or self.config)["task"], self.config["task"]
+        return [f"task.{key}" for key in _DEFINING if before.get(key) != now.get(key)]
+
+    def _record(self, ledger: Ledger) -> None:
         store = ledger.store
         with store.transaction():
             before = store.metadata
             for change in differences(before.config or self.config, self.config):
                 if not change[0].startswith(("source", "task.space", "task.outcome_constraints")):
                     store.record_change(*change)
-                if change[0] in ("task.function", "task.command") and had_results:
-                    log.warning("%s has changed, but earlier results still count", change[0])
             typed = typed_so_far(Spelling.of(before).typed, self.config)
             store.update(config=self.config, optimum=self.optimum, typed=typed)
             ledger.set_stopping(self.stopping)

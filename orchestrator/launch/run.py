@@ -2,25 +2,33 @@
 
 import logging
 import math
+import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from orchestrator.analysis.pick import store_pick
 from orchestrator.errors import UserError
 from orchestrator.execution import loop, offspring
+from orchestrator.execution.command import Command
+from orchestrator.execution.edits import EditWatch
 from orchestrator.execution.evaluator import Evaluator
+from orchestrator.execution.fingerprint import fingerprint
 from orchestrator.execution.reports import Address
 from orchestrator.execution.salvage import salvaging
+from orchestrator.execution.scheduler import Callback, Scheduler
 from orchestrator.execution.settings import Budget, Needs, RaySettings
 from orchestrator.gp.runtime import left_alone
 from orchestrator.integrations.mlflow.follower import follow
 from orchestrator.integrations.mlflow.settings import destination
 from orchestrator.integrations.mlflow.tracker import TrialTracker
+from orchestrator.launch.settling import settle_noise
 from orchestrator.optimizers.protocol import FanOut, in_process
 from orchestrator.stopping.rule import EarlyStopping
 from orchestrator.storage.ledger import Ledger
+from orchestrator.storage.versioning import Fingerprint
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +41,7 @@ class Run:
     needs: Needs = field(default_factory=Needs)
     upload: Path | None = None  # the user's files, which a cluster's workers need
     sharers: int = 1  # studies that use the cluster at once
-    callbacks: Sequence[loop.Callback] = ()
+    callbacks: Sequence[Callback] = ()
     followed: bool = False  # by the mirror of its sweep
     users: bool = True  # whether the trials are the user's code, which may log to MLflow
 
@@ -41,14 +49,24 @@ class Run:
         if stopping and isinstance(self.evaluator, Evaluator) and self.evaluator.repeats > 1:
             raise UserError("early_stopping cannot take repeats: a trial has one curve")
 
+    def fingerprint(self) -> Fingerprint | None:
+        """Of the user's objective, as it is now."""
+        if not (self.users and isinstance(self.evaluator, Evaluator)):
+            return None
+        return fingerprint(self.evaluator.objective, self.evaluator.root)
+
+    def _spent(self, ledger: Ledger) -> str | None:
+        """Why no trial will run, if none will."""
+        is_in_doubt = ledger.store.metadata.suspicion or ledger.wants_recheck()
+        if ledger.open_check() or (self.budget.trials and is_in_doubt):
+            return None
+        return self.budget.spent(ledger, ledger.store.metadata.elapsed)
+
     def has_work(self, ledger: Ledger) -> bool:
-        spent = self.budget.spent(ledger, ledger.store.metadata.elapsed)
-        return bool(self.evaluator and (not spent or ledger.open_check()))
+        return bool(self.evaluator) and not self._spent(ledger)
 
     def warn_if_spent(self, ledger: Ledger) -> None:
-        if (
-            spent := self.budget.spent(ledger, ledger.store.metadata.elapsed)
-        ) and not ledger.open_check():
+        if spent := self._spent(ledger):
             held = f"the study has {ledger.finished()} finished trials, and a budget is a total"
             logging.getLogger("addbo").warning("nothing was run, since %s: %s", spent, held)
 
@@ -68,20 +86,51 @@ def execute(
     if tracked:
         destination(ledger.store)
     with follow(tracked) as links, display or nullcontext(), ExitStack() as stack:
-        failure = None
-        if isinstance(run.evaluator, loop.Batches):
-            evaluate_all = partial(run.evaluator.evaluate, tracker=_tracker(ledger, run, stack))
-            failure = loop.run_batches(ledger, evaluate_all, run.budget, run.parallel)
-        elif run.evaluator:
-            evaluator = replace(run.evaluator, goal=ledger.goal, study=ledger.store.folder)
-            counted = math.inf if run.budget.steps < math.inf else None
-            last = ledger.stopping.max_step if ledger.stopping else counted
-            evaluator = replace(evaluator, reports=ledger.report, max_step=last)
-            evaluator = replace(evaluator, side_by_side=run.parallel > 1 or run.sharers > 1)
-            stack.enter_context(salvaging(ledger, evaluator))
-            evaluate, fan_out = _workers(ledger, run, evaluator, stack)
-            failure = loop.run(ledger, evaluate, run.budget, run.parallel, fan_out, run.callbacks)
+        failure = _run_trials(ledger, run, stack) if run.evaluator else None
     return Result(failure, links)
+
+
+def _run_trials(ledger: Ledger, run: Run, stack: ExitStack) -> str | None:
+    """Returns the reason if they kept failing."""
+    had_work = run.has_work(ledger)
+    if isinstance(run.evaluator, loop.Batches):
+        evaluate_all = partial(run.evaluator.evaluate, tracker=_tracker(ledger, run, stack))
+        scheduler = Scheduler(ledger, run.budget, lambda trial: evaluate_all([trial])[0])
+        loop.run_batches(scheduler, evaluate_all, run.parallel)
+    else:
+        evaluator = _for_study(ledger, run)
+        stack.enter_context(salvaging(ledger, evaluator))
+        evaluate, fan_out = _workers(ledger, run, evaluator, stack)
+        watch = None
+        if isinstance(evaluator.objective, Command):  # whose scripts are read anew by each trial
+            watch = EditWatch(partial(fingerprint, evaluator.objective, evaluator.root))
+        scheduler = Scheduler(
+            ledger,
+            run.budget,
+            lambda trial: evaluate(trial, threading.Event()),
+            fan_out=fan_out,
+            callbacks=run.callbacks,
+            watch=watch,
+        )
+        loop.run(scheduler, evaluate, run.parallel)
+    if had_work and scheduler.has_time_left:
+        settle_noise(ledger, scheduler.outages.probe)
+    if had_work and ledger.store.folder:
+        store_pick(ledger)
+    return scheduler.failure
+
+
+def _for_study(ledger: Ledger, run: Run) -> Evaluator:
+    assert isinstance(run.evaluator, Evaluator)
+    counted = math.inf if run.budget.steps < math.inf else None
+    return replace(
+        run.evaluator,
+        goal=ledger.goal,
+        study=ledger.store.folder,
+        reports=ledger.report,
+        max_step=ledger.stopping.max_step if ledger.stopping else counted,
+        side_by_side=run.parallel > 1 or run.sharers > 1,
+    )
 
 
 def _tracker(ledger: Ledger, run: Run, stack: ExitStack) -> TrialTracker | None:

@@ -100,7 +100,9 @@ def warm_start(ledger: Ledger, source: Any, *, once: bool = True) -> int:
             found = from_study(source, ledger)
         else:
             found = _from_optuna(source, "", ledger)
-        new = add_new(ledger, found, again=version is not None and name in read)
+        new = add_new(
+            ledger, found, without_password(name), again=version is not None and name in read
+        )
     except UserError as error:
         raise UserError(without_password(f"warm_start {name}: {error}")) from None
     log.warning(

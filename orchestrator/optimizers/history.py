@@ -2,19 +2,20 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from orchestrator.problem import Problem
-from orchestrator.problem.results import averaged
 from orchestrator.problem.scores import Scores
+from orchestrator.problem.versions import Versions
 from orchestrator.space.space import Params
 from orchestrator.stopping.curve import Curve
 from orchestrator.stopping.curves import Curves
 from orchestrator.stopping.rule import EarlyStopping
-from orchestrator.trial import Outcome, Trial
+from orchestrator.trial import Trial
 
 _BATCH = 500  # trials that are encoded at once
 _SPREAD_FROM = 200  # of the latest trials
@@ -26,13 +27,19 @@ def _with_room(rows: np.ndarray, count: int) -> np.ndarray:
 
 
 class History:
-    def __init__(self, problem: Problem, trials: Iterable[Trial] = ()) -> None:
-        self.problem = problem
+    def __init__(
+        self, problem: Problem, trials: Iterable[Trial] = (), versions: Versions | None = None
+    ) -> None:
+        self.problem, self.versions = problem, versions or Versions()
         self.trials: list[Trial] = []  # by id
         self.pending: set[int] = set()
         self.checks: set[int] = set()  # the trials of `confirm` and `simplify`
-        self._alike: dict[str, set[int]] = defaultdict(set)  # the results of each setting
-        self._repeated: set[str] = set()
+        self.outdated: set[int] = set()
+        self.imports: set[int] = set()  # the imported results that count
+        self.own_results = 0  # the search's results that count and were not imported
+        self.ignored = 0  # outdated results
+        self._by_setting: dict[str, list[int]] = defaultdict(list)
+        self._repeated: set[str] = set()  # the settings with several trials
         self.mutex = threading.RLock()  # other threads may read a study during a suggestion
         self.baseline: Trial | None = None  # the first result at the defaults, if a limit needs it
         self._stale: set[int] = set()  # the arrays wait until they are asked for
@@ -41,76 +48,95 @@ class History:
         self._losses = np.empty((0, len(problem.goal.outcomes)))
         self._encoded = 0
         self._strays: dict[int, Params] = {}  # the values of the trials outside the space
+        self._outside: dict[int, bool] = {}
         self.curves = Curves(problem)
         self.update(trials)
 
     def update(self, changed: Iterable[Trial]) -> None:
         """Takes new and changed trials, in order of id, and says of each whether it is feasible."""
-        changed = list(changed)
+        changed = list(map(self.versions.marked, changed))
         for trial in changed:
-            if trial.id > len(self.trials):
-                raise ValueError(f"trial {len(self.trials)} is missing: ids must count from 0")
-            self.trials[trial.id : trial.id + 1] = [trial]
-            self._stale.add(trial.id)
-            if trial.check:
-                self.checks.add(trial.id)
-            elif trial.status == "done":
-                self._alike[trial.params_json].add(trial.id)
-                if len(self._alike[trial.params_json]) > 1:
-                    self._repeated.add(trial.params_json)
-            if trial.curve:
-                self.curves.by_trial[trial.id] = Curve(
-                    list(trial.curve), list(trial.curve.values())
-                )
-            (self.pending.add if trial.status == "pending" else self.pending.discard)(trial.id)
+            self._take(trial)
         if not self.baseline:
-            found = [t for t in changed if t.status == "done" and self.problem.is_baseline(t)]
+            results = (t for t in changed if t.status == "done" and not t.outdated)
+            found = list(filter(self.problem.is_baseline, results))
             self.baseline = min(found, key=lambda trial: trial.iteration or 0, default=None)
             changed = list(self.trials) if found else changed
-        for trial in (trial for trial in changed if trial.status == "done"):
+        for trial in (t for t in changed if t.status == "done" and not t.outdated):
             feasible = self.problem.goal.meets(trial, self.baseline)
             self.trials[trial.id] = replace(trial, feasible=feasible)
 
+    def _take(self, trial: Trial) -> None:
+        if trial.id > len(self.trials):
+            raise ValueError(f"trial {len(self.trials)} is missing: ids must count from 0")
+        if trial.id == len(self.trials):
+            self._by_setting[trial.params_json].append(trial.id)
+            if len(self._by_setting[trial.params_json]) > 1:
+                self._repeated.add(trial.params_json)
+        self.trials[trial.id : trial.id + 1] = [trial]
+        self._stale.add(trial.id)
+        (self.pending.add if trial.status == "pending" else self.pending.discard)(trial.id)
+        (self.outdated.add if trial.outdated else self.outdated.discard)(trial.id)
+        if trial.curve:
+            self.curves.by_trial[trial.id] = Curve(list(trial.curve), list(trial.curve.values()))
+        if trial.check:
+            self.checks.add(trial.id)
+        elif trial.status == "done":
+            self._count_result(trial)
+
+    def _count_result(self, trial: Trial) -> None:
+        if trial.outdated:
+            self.ignored += 1
+        elif trial.imported:
+            self.imports.add(trial.id)
+        else:
+            self.own_results += 1
+
+    def at(self, params_json: str) -> list[Trial]:
+        """The trials of one setting."""
+        return [self.trials[row] for row in self._by_setting.get(params_json, ())]
+
+    def repeated(self) -> Iterator[list[Trial]]:
+        """The results that count, for each setting that has several trials."""
+        for key in self._repeated:
+            yield [trial for trial in self.at(key) if trial.status == "done" and not trial.outdated]
+
+    def pools(self) -> Iterator[list[int]]:
+        """The trials whose results are averaged. An import gives way to what was measured here."""
+        for results in self.repeated():
+            searched = [trial for trial in results if not trial.check]
+            pool = [trial for trial in searched if not trial.imported] or searched
+            if len(pool) > 1:
+                yield [trial.id for trial in pool]
+
+    def reruns_differ(self) -> bool | None:
+        """Whether a setting has given different results here. None if none has given two."""
+        outcomes, samples = list(self.problem.goal.outcomes), list[list[Any]]()
+        for results in self.repeated():
+            samples.append([self.problem.goal.losses(t) for t in results if not t.imported])
+        for trial in (trial for trial in self.trials[-_SPREAD_FROM:] if not trial.outdated):
+            samples.append([[repeat.get(name) for name in outcomes] for repeat in trial.repeats])
+        samples = [sample for sample in samples if len(sample) > 1]
+        if not samples:
+            return None
+        return any(result != sample[0] for sample in samples for result in sample)
+
+    def is_outside(self, row: int) -> bool:
+        if row not in self._outside:
+            self._outside[row] = bool(self.problem.outside(self.trials[row]))
+        return self._outside[row]
+
     def scores(self) -> Scores:
+        """An outdated trial has none."""
         count, goal = len(self.trials), self.problem.goal
         self._losses = _with_room(self._losses, count)
         for row in self._stale:
-            self._losses[row] = goal.losses(self.trials[row])
+            self._losses[row] = np.nan if row in self.outdated else goal.losses(self.trials[row])
         self._stale = set()
         return Scores(self._losses[:count].copy(), goal.bounds(self.baseline), goal.worst)
 
-    def ranking(self) -> Scores:
-        """The same, but a repeated setting has its mean at its first trial, and a check none."""
-        scores = self.scores()
-        scores.losses[list(self.checks)] = np.nan
-        for first, *later in (sorted(self._alike[key]) for key in self._repeated):
-            scores.losses[first] = scores.losses[[first, *later]].mean(0)
-            scores.losses[later] = np.nan
-        return scores
-
-    def front(self) -> list[Trial]:
-        """The feasible settings that no other beats, each with its mean results."""
-        known = self.baseline or not self.problem.goal.relative
-        return [
-            self.problem.filled(self._pooled(self.trials[row]))
-            for row in self.ranking().front()
-            if known
-        ]
-
-    def best_inside(self) -> Trial | None:
-        scores = self.ranking()
-        rows = scores.losses[:, 0].argsort(kind="stable")
-        ranked = (self.trials[row] for row in rows[scores.feasible[rows]])
-        return next((self._pooled(t) for t in ranked if not self.problem.outside(t)), None)
-
-    def _pooled(self, trial: Trial) -> Trial:
-        if trial.params_json not in self._repeated:
-            return trial
-        alike = (self.trials[row] for row in sorted(self._alike[trial.params_json]))
-        mean = averaged(self.problem.goal, [Outcome(t.value, metrics=t.metrics) for t in alike])
-        return replace(
-            trial, value=mean.value, metrics=mean.metrics, repeats=mean.repeats, feasible=True
-        )
+    def _counted(self) -> list[Trial]:
+        return [t for t in self.trials if not t.outdated] if self.outdated else self.trials
 
     def errors(self) -> np.ndarray | None:
         """(trials, outcomes): standard errors of means over repeats, or NaN. None without any."""
@@ -118,7 +144,7 @@ class History:
         if not (repeated := [trial for trial in self.trials[-_SPREAD_FROM:] if trial.repeats[1:]]):
             return None
         errors = np.full((len(self.trials), len(names)), np.nan)
-        for trial in repeated:
+        for trial in (trial for trial in repeated if not trial.outdated):
             results = [[own.get(name, np.nan) for name in names] for own in trial.repeats]
             errors[trial.id] = np.std(results, 0, ddof=1) / len(results) ** 0.5
         return errors
@@ -126,7 +152,7 @@ class History:
     def forecast_scores(self) -> Scores:
         """The same, with a forecast for the objective of each stopped trial."""
         scores = self.scores()
-        for row, loss in self.curves.final_losses(self.trials, scores).items():
+        for row, loss in self.curves.final_losses(self._counted(), scores).items():
             scores.losses[row, 0] = loss
         return replace(scores)  # which forgets what was feasible
 
@@ -134,9 +160,10 @@ class History:
         curves, curve = self.curves, self.curves.of(trial.id)
         if rule.has_diverged(curve):
             return True
-        if not rule.is_due(curve) or trial.check or self.problem.is_baseline(trial):
+        is_rerun = trial.chosen_by in ("check", "recheck")
+        if not rule.is_due(curve) or is_rerun or self.problem.is_baseline(trial):
             return False
-        forecast = curves.forecast(self.trials, self.scores())
+        forecast = curves.forecast(self._counted(), self.scores())
         if not (forecast and curves.has_rival):
             return False
         if not rule.is_hopeless(curves.levels(trial), curves.steps, forecast):
@@ -163,19 +190,17 @@ class History:
             self._points[list(self._strays)] = space.locate(list(self._strays.values()))
         self._encoded, points = count, self._points[:count]
         points.flags.writeable, (pending, outside) = False, np.zeros((2, count), dtype=bool)
-        pending[list(self.pending)], outside[list(self._strays)] = True, True
+        pending[list(self.pending - self.outdated)], outside[list(self._strays)] = True, True
         return points, pending, outside
-
-    def leader(self) -> Trial | None:
-        """The best trial, or the first of the front."""
-        return next(iter(self.front()), None)
 
     def lacks_baseline(self) -> bool:
         """Whether a limit needs the defaults' result, and no trial is about to give it."""
-        waiting = (self.problem.is_baseline(self.trials[row]) for row in self.pending)
+        rows = self.pending - self.outdated
+        waiting = (self.problem.is_baseline(self.trials[row]) for row in rows)
         return self.problem.goal.relative and not self.baseline and not any(waiting)
 
     def is_new(self, params: Params, forgiven: int) -> bool:
         """As of the last `arrays`. Failures before the trial `forgiven` count as untried."""
         same = self._at.get(hash(self.problem.space.encode(params).tobytes()), ())
-        return all(i < forgiven and self.trials[i].status == "failed" for i in same)
+        counted = (self.trials[row] for row in same if row not in self.outdated)
+        return all(trial.id < forgiven and trial.status == "failed" for trial in counted)

@@ -35,6 +35,7 @@ class Request:
     outcomes: Scores | None = None  # with several objectives, or outcome constraints
     outside: Any = False  # for each trial, whether a change of the space has left it out
     errors: np.ndarray | None = None  # standard errors by trial and outcome, if trials have repeats
+    outdated: Any = False  # for each trial, whether it measured another objective; its loss is NaN
 
     @cached_property
     def scores(self) -> Scores:
@@ -49,7 +50,8 @@ class Request:
     @property
     def failed(self) -> np.ndarray:
         """The failures that say something about their points."""
-        return ~self.done & ~self.pending & (np.arange(len(self.points)) >= self.forgiven)
+        counted = (np.arange(len(self.points)) >= self.forgiven) & np.logical_not(self.outdated)
+        return ~self.done & ~self.pending & counted
 
     def rng(self) -> np.random.Generator:
         """The same numbers for the same seed and trial, wherever and whenever it is asked."""

@@ -21,12 +21,11 @@ from orchestrator.optimizers.protocol import (
     Suggestion,
     in_process,
 )
+from orchestrator.optimizers.ranking import Ranking
 from orchestrator.problem import Problem
 from orchestrator.space.parameters import as_json
 from orchestrator.space.space import Params, Space
 from orchestrator.trial import Trial
-
-QUEUED = "queued"  # the note of a trial that the optimiser did not choose
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,7 @@ class State:
     partition: list[list[str]]
     noisy: bool = False
     private: dict[str, Any] = field(default_factory=dict)  # for the optimiser's eyes alone
+    ignored: int = 0  # results that were outdated. If that changes, the state is of no more use
 
     @classmethod
     def first(cls, optimizer: Any, space: Space, seed: int) -> "State":
@@ -68,7 +68,10 @@ def request_for(
     plain = history.problem.goal.plain
     losses, outcomes = (scores.losses[:, 0], None) if plain else (scores.ranks(), scores)
     given = state.private, partition, seed, fan_out, forgiven
-    return Request(space, points, losses, pending, *given, outcomes, outside, history.errors())
+    outdated = np.zeros(len(points), dtype=bool)
+    outdated[list(history.outdated)] = True
+    errors = history.errors()
+    return Request(space, points, losses, pending, *given, outcomes, outside, errors, outdated)
 
 
 def suggest(
@@ -91,9 +94,10 @@ def suggest(
     history = trials if isinstance(trials, History) else History(problem, trials)
     state = state.within(space) if state else State.first(optimizer, space, seed)
     if queued is not None:
-        leader = history.leader()
+        ranking = Ranking(history)
+        leader = next(iter(ranking.front()), None) or ranking.observed()
         others = space.defaults | (problem.view(leader) if leader else {})
-        return space.completed(queued, others), state, {QUEUED: "by the user"}
+        return space.completed(queued, others), state, {}
     with one_thread():
         request = request_for(history, state, seed, forgiven, fan_out)
         found = optimizer.suggest(request)
@@ -104,7 +108,7 @@ def suggest(
     partition = state.partition if found.partition is None else _named(space, found.partition)
     private = json.loads(as_json("the optimizer's state", found.state))
     notes["suggest_seconds"] = time.perf_counter() - started
-    return params, State(partition, bool(found.noisy), private), notes
+    return params, State(partition, bool(found.noisy), private, state.ignored), notes
 
 
 def _untried(history: History, point: Any, request: Request) -> Params:
@@ -128,7 +132,7 @@ def _untried(history: History, point: Any, request: Request) -> Params:
     if (
         space.defaults
         and not history.baseline
-        and all(t.owner == "add" or QUEUED in t.notes for t in latest)
+        and all(trial.chosen_by == "user" for trial in latest)
     ):
         wanted.insert(0, space.with_defaults(point))
     near = space.points_near(point, request.rng().spawn(1)[0])

@@ -14,10 +14,9 @@ from orchestrator.space.edits import edits
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import is_running_elsewhere, lock
-from orchestrator.storage.metadata import Identity, differences
+from orchestrator.storage.metadata import Identity, differences, with_former_default
 from orchestrator.storage.store import Store
 
-EDIT = "edit"  # the key, in the table of changes, of a sentence about one
 _FREE = "space", "constraints", "outcome_constraints"  # of an identity: these may change
 log = logging.getLogger("addbo")
 
@@ -32,6 +31,8 @@ def begin(
         else _new(wanted, optimizer, folder, config)
     )
     stored = ledger.identity
+    if stored.optimizer == with_former_default(wanted.optimizer) != wanted.optimizer:
+        wanted, optimizer = replace(wanted, optimizer=stored.optimizer), ledger.optimizer
     if stored.optimizer["name"] == wanted.optimizer["name"]:  # it may have gained settings
         again = registry.build(stored.optimizer | {"name": type(optimizer)})
         stored = replace(stored, optimizer=registry.describe(again))
@@ -85,7 +86,7 @@ def change(ledger: Ledger, wanted: Problem) -> list[str]:
                 store.move(trial.id, wanted.space.completed({}, after.view(trial)))
             said += _keep_what_fits(store, wanted)
             for sentence in said:
-                store.record_change(EDIT, None, sentence)
+                store.record_edit(sentence)
     ledger.trials()
     more = f"\n  and {len(said) - 20} more" * (len(said) > 20)
     log.warning(
@@ -104,6 +105,8 @@ def _differences(ledger: Ledger, wanted: Problem) -> list[str]:
 def _check_metrics(ledger: Ledger, wanted: Problem) -> None:
     for name in wanted.goal.outcomes.keys() - ledger.goal.outcomes.keys():
         for trial in (t for t in ledger.trials() if t.status == "done" and name not in t.metrics):
+            if trial.outdated:
+                continue
             raise UserError(
                 f"a limit on {name!r} cannot be added, since trial {trial.id} did not return it. "
                 "Use another folder"

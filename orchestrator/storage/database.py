@@ -1,4 +1,4 @@
-"""The connection to a study's SQLite file: its format, its transactions and its errors."""
+"""A study's SQLite file: its format, its transactions and its errors."""
 
 import json
 import os
@@ -6,40 +6,16 @@ import sqlite3
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError
-from orchestrator.storage.locks import is_running_elsewhere
+from orchestrator.storage import connections
+from orchestrator.storage.locks import is_running_elsewhere, turn_to_write
 from orchestrator.storage.migrations import APPLICATION, FORMAT, format_of, migrate
 
 FILE_NAME = "study.db"
-_WAIT = 60  # seconds, for another writer: a large warm start takes some
-
-
-def _connect(file: Path | None, options: str = "") -> sqlite3.Connection:
-    uri = f"{file.absolute().as_uri()}?{options}" if file else ":memory:"
-    db = sqlite3.connect(
-        uri, timeout=_WAIT, isolation_level=None, check_same_thread=False, uri=True
-    )
-    db.row_factory = sqlite3.Row
-    return db
-
-
-def _log_of(file: Path) -> Path:
-    return file.with_name(f"{file.name}-wal")
-
-
-def _to_read(file: Path) -> sqlite3.Connection:
-    """A connection that leaves the folder as it is, and needs no right to write there."""
-    if _log_of(file).exists():  # closing any other would fold the log into the file
-        return _connect(file, "mode=ro")
-    return _connect(file, "mode=rw" if _is_writable(file) else "immutable=1")
-
-
-def _is_writable(file: Path) -> bool:
-    return os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)
 
 
 def _verify(db: sqlite3.Connection, file: Path) -> None:
@@ -54,17 +30,36 @@ def _verify(db: sqlite3.Connection, file: Path) -> None:
         raise sqlite3.DatabaseError("its pages are inconsistent")
 
 
+def _began_reading(db: sqlite3.Connection) -> bool:
+    """False if a commit was cut short, which only a writer may undo."""
+    db.execute("BEGIN")
+    try:
+        db.execute("PRAGMA schema_version")
+    except BaseException as error:
+        db.rollback()
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_READONLY_ROLLBACK:
+            return False
+        raise
+    return True
+
+
+def _is_busy(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+
+
 class Database:
-    """An old or read-only file is read through a copy in memory, until the first write."""
+    """A file that is old, or in need of repair, is read through a copy until the next write."""
 
     def __init__(self, folder: Path | None) -> None:
         """Opens the study in a folder or, for None, makes an empty one in memory."""
         self.folder = folder
         self._lock = threading.RLock()
-        self._copied: list[tuple[int, int]] | None = None  # the file's stamp, if `_db` is a copy
+        self._copied: connections.Stamp | None = None  # the file's, if the reader is a copy
+        self._writer: sqlite3.Connection | None = None  # from the first write on
+        self._active: sqlite3.Connection | None = None  # the one that is in a transaction
         if folder is None:
-            migrate(db := _connect(None))
-            self._db = db
+            self._reader = self._writer = connections.in_memory()
+            migrate(self._reader)
         elif self._file.is_file():
             with self._guarded():
                 self._open()
@@ -78,30 +73,35 @@ class Database:
     def _file(self) -> Path:
         return (self.folder or Path()) / FILE_NAME
 
-    def _stamp(self) -> list[tuple[int, int]]:
-        files = [file.stat() for file in (self._file, _log_of(self._file)) if file.exists()]
-        return [(file.st_mtime_ns, file.st_size) for file in files if file.st_size]
-
     def _open(self) -> None:
-        stamp = self._stamp()
-        with closing(_to_read(self._file)) as source:
-            _verify(source, self._file)
-            if format_of(source) == FORMAT and _is_writable(self._file):
-                self._db, self._copied = _connect(self._file, "mode=rw"), None
-                self._db.execute("PRAGMA synchronous = FULL")
-            else:
-                source.backup(copy := _connect(None))
-                migrate(copy)
-                self._db, self._copied = copy, stamp
+        if connections.peek_format(self._file) == FORMAT:
+            reader = connections.to_read(self._file)
+            if _began_reading(reader):
+                with reader:
+                    _verify(reader, self._file)
+                self._reader, self._copied = reader, None
+                return
+        copy, stamp = connections.private_copy(self._file)
+        _verify(copy, self._file)
+        migrate(copy)
+        self._reader, self._copied = copy, stamp
 
-    def _upgrade(self) -> None:
-        if not _is_writable(self._file):
-            raise PermissionError("it cannot be written")
-        with closing(_connect(self._file, "mode=rw")) as db:
-            if format_of(db) < FORMAT and is_running_elsewhere(self._file.parent):
-                raise UserError(f"an older addbo is running {self.folder}. Stop it, or wait")
-            migrate(db)
-        self._open()
+    def _connect_writer(self) -> sqlite3.Connection:
+        """Upgrades an old file."""
+        is_old = (connections.peek_format(self._file) or FORMAT) < FORMAT
+        if is_old and is_running_elsewhere(self._file.parent):
+            raise UserError(f"an older addbo is running {self.folder}. Stop it, or wait")
+        try:
+            writer = connections.to_write(self._file)
+        except sqlite3.OperationalError as error:
+            if is_old and _is_busy(error):
+                raise UserError(
+                    f"{self.folder} needs an upgrade, but another program has it open, such as an "
+                    "older addbo. Close that first"
+                ) from None
+            raise
+        migrate(writer)
+        return writer
 
     @contextmanager
     def _guarded(self, folder: Path | None = None) -> Iterator[None]:
@@ -110,11 +110,9 @@ class Database:
             with self._lock:
                 yield
         except (sqlite3.OperationalError, OSError) as error:
-            cause = (
-                "Another program holds it."
-                if "locked" in str(error)
-                else "Is the disk full or read-only?"
-            )
+            cause = "Is the disk full or read-only?"
+            if _is_busy(error):
+                cause = "Another program holds it."
             raise UserError(
                 f"cannot use the study in {where}: {error}. {cause} What was stored is intact"
             ) from None
@@ -124,59 +122,95 @@ class Database:
             ) from None
 
     @contextmanager
-    def transaction(self, *, write: bool = True) -> Iterator[None]:
-        """All the writes inside happen, or none, and all the reads see one moment. It nests."""
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        if self._copied and self._copied != connections.stamp(self._file):
+            self._open()
+        while not _began_reading(self._reader):
+            self._open()
+        with self._reader as reader:
+            yield reader
+
+    def _turn(self) -> AbstractContextManager[object]:
+        if self.folder is None:
+            return nullcontext()
+        if not (os.access(self._file, os.W_OK) and os.access(self.folder, os.W_OK)):
+            raise PermissionError("it cannot be written")
+        return turn_to_write(self.folder)
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self._turn():
+            self._writer = self._writer or self._connect_writer()
+            with self._writer as writer:  # which rolls back after an error
+                connections.patiently(writer, "BEGIN IMMEDIATE")
+                yield writer
+                connections.patiently(writer, "COMMIT")
+
+    @contextmanager
+    def _connection(self, *, write: bool) -> Iterator[sqlite3.Connection]:
         with self._guarded():
-            if self._db.in_transaction:
-                yield
+            if self._active:
+                yield self._active
                 return
-            if self._copied and write:
-                self._upgrade()
-            elif self._copied and self._copied != self._stamp():
-                self._open()
-            with self._db:
-                self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                yield
+            try:
+                with self._writing() if write else self._reading() as self._active:
+                    yield self._active
+            finally:
+                self._active = None
+
+    def transaction(self, *, write: bool = True) -> AbstractContextManager[object]:
+        """All the writes inside happen, or none, and all the reads see one moment. It nests."""
+        return self._connection(write=write)
 
     def query(self, statement: str, *arguments: Any) -> list[sqlite3.Row]:
-        with self.transaction(write=not statement.startswith("SELECT")):
-            return self._db.execute(statement, arguments).fetchall()
+        with self._connection(write=not statement.startswith("SELECT")) as db:
+            return db.execute(statement, arguments).fetchall()
 
     def save_as(self, folder: Path) -> None:
         """Copies the study into a folder, where it appears whole or not at all."""
         with self._guarded(folder):
             folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder, prefix=".new-") as scratch:
-                with closing(_connect(Path(scratch, FILE_NAME))) as copy:
-                    self._db.backup(copy)
-                    copy.execute("PRAGMA journal_mode = WAL")  # readers never block the writer
-                Path(scratch, FILE_NAME).replace(folder / FILE_NAME)
+                draft = Path(scratch, FILE_NAME)
+                with closing(connections.to_write(draft)) as copy:
+                    self._copy_into(copy)
+                for ending in ("-journal", "-wal"):  # of a study that was deleted from here
+                    (folder / f"{FILE_NAME}{ending}").unlink(missing_ok=True)
+                draft.replace(folder / FILE_NAME)
+
+    def _copy_into(self, target: sqlite3.Connection) -> None:
+        with self._lock, self._reading() as source:
+            source.backup(target)
 
     def overwrite(self, other: "Database") -> None:
         """Makes the other study a copy of this one, in one step."""
-        with other.transaction():
-            pass
-        with self._guarded(other.folder):
-            self._db.backup(other._db)
+        with other._guarded(), other._turn():
+            other._writer = other._writer or other._connect_writer()
+            self._copy_into(other._writer)
 
     def on_disk(self) -> Path:
         """Its folder. A study in memory first moves to a temporary one, for others to read."""
-        if self.folder is None:
-            self._scratch = tempfile.TemporaryDirectory(prefix="addbo-")
-            self.save_as(folder := Path(self._scratch.name, "study"))
-            self.folder = folder
-            self._open()
-        return self.folder
+        with self._lock:
+            if self.folder is None:
+                self._scratch = tempfile.TemporaryDirectory(prefix="addbo-")
+                folder = Path(self._scratch.name, "study")
+                self.save_as(folder)
+                self.folder, self._writer = folder, None
+                self._open()
+            return self.folder
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A stored study is opened again, and one in memory is copied."""
         if self.folder and not hasattr(self, "_scratch"):
             return type(self), (self.folder,)
-        with self._guarded():
-            return type(self), (None,), self._db.serialize()
+        with self._connection(write=False) as db:
+            return type(self), (None,), db.serialize()
 
     def __setstate__(self, image: bytes) -> None:
-        self._db.deserialize(image[:18] + b"\1\1" + image[20:])  # those say: no write-ahead log
+        self._reader.deserialize(image[:18] + b"\1\1" + image[20:])  # those say: no write-ahead log
+        migrate(self._reader)  # an older release may have pickled it
 
     def close(self) -> None:
-        self._db.close()
+        self._reader.close()
+        if self._writer:
+            self._writer.close()

@@ -1,5 +1,6 @@
 """A stored study, and the steps that add to it: ask, report, tell and add."""
 
+import hashlib
 import json
 import logging
 import math
@@ -15,16 +16,19 @@ from orchestrator.errors import UserError, number, whole
 from orchestrator.optimizers import checks, registry
 from orchestrator.optimizers.history import History
 from orchestrator.optimizers.protocol import FanOut, Optimizer, Request, in_process
+from orchestrator.optimizers.ranking import Ranking
 from orchestrator.optimizers.suggest import State, request_for, suggest
 from orchestrator.problem.conventions import conform
 from orchestrator.problem.results import reported, scalar
 from orchestrator.space.parameters import as_json
 from orchestrator.space.space import Params
 from orchestrator.stopping.curves import Curves
+from orchestrator.stopping.ending import gave_up
 from orchestrator.stopping.rule import EarlyStopping
 from orchestrator.storage.locks import lock
+from orchestrator.storage.rechecks import Rechecks
 from orchestrator.storage.spelling import Spelling
-from orchestrator.storage.store import STOPPED_AT, Store
+from orchestrator.storage.store import Store
 from orchestrator.trial import Outcome, Trial
 
 MAX_TRIALS = 100_000
@@ -36,18 +40,25 @@ log = logging.getLogger("addbo")
 class Ledger:
     def __init__(self, store: Store) -> None:
         self.store, self._mutex = store, threading.RLock()
-        self._ended_checks: set[str] = set()
         self._load()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Ledger, (self.store,), {k: v for k, v in vars(self).items() if k == "optimizer"}
 
     def _load(self) -> None:
-        self.identity = self.store.identity()
+        with self.store.transaction(write=False):
+            self._epoch, self.identity = self.store.epoch(), self.store.identity()
+            self.versions = self.store.versions()
         self.problem = self.identity.problem
         self.space, self.goal = self.problem.space, self.problem.goal
-        self._history, self._revision, self._last_report = History(self.problem), -1, 0
+        self._history, self._revision, self._last_report = (
+            History(self.problem, (), self.versions),
+            -1,
+            0,
+        )
         self._history.mutex = self._mutex
+        self._rechecks = Rechecks(self.store, self._history)
+        self._ended_checks: dict[str, Any] = {}  # their results, by name
         vars(self).pop("spelling", None)
 
     @classmethod
@@ -72,11 +83,17 @@ class Ledger:
     def trials(self) -> list[Trial]:
         """All trials by id, with what other processes have written. Not a copy."""
         with self._mutex, self.store.transaction(write=False):
-            if self.store.version() != len(self.problem.earlier):
+            if self.store.epoch() != self._epoch:
                 self._load()
             changed, self._revision = self.store.since(self._revision)
             self._history.update(changed)
             return self._history.trials
+
+    def moment(self) -> str:
+        """It changes with everything that an answer depends on."""
+        with self._mutex:
+            self.trials()
+            return hashlib.sha256(repr((self._revision, self._epoch)).encode()).hexdigest()
 
     def curves(self) -> Curves:
         """With what other processes have reported. Not a copy."""
@@ -114,32 +131,26 @@ class Ledger:
         """The trial that `default` in an outcome constraint refers to, as of the last `trials`."""
         return self._history.baseline
 
-    def front(self) -> list[Trial]:
-        """The feasible trials that no other beats, in order of the first objective."""
+    def ranking(self) -> Ranking:
+        with self._mutex:
+            trials, refuted = self.trials(), set()
+            for found in self.refutations():
+                winner = trials[found.trial]
+                refuted |= {winner.params_json, self.problem.filled(winner).params_json}
+            return Ranking(self._history, refuted)
+
+    def reruns_differ(self) -> bool | None:
         with self._mutex:
             self.trials()
-            return self._history.front()
-
-    def best(self) -> Trial | None:
-        """None with several objectives."""
-        return None if self.goal.several else next(iter(self.front()), None)
-
-    def best_inside(self) -> Trial | None:
-        """The best feasible setting that could be suggested today, by the first objective."""
-        with self._mutex:
-            self.trials()
-            return self._history.best_inside()
-
-    def nearest_miss(self) -> Trial | None:
-        """Of the trials that break a limit, the one that breaks them least."""
-        with self._mutex:
-            trials, excess = self.trials(), self._history.ranking().excess()
-            misses = [t for t in trials if t.feasible is False or (t.feasible and excess[t.id] > 0)]
-            misses = [trial for trial in misses if excess[trial.id] > 0] or misses
-        return min(misses, key=lambda trial: excess[trial.id], default=None)
+            return self._history.reruns_differ()
 
     def state(self) -> State:
-        return self.store.state() or State.first(self.optimizer, self.space, self.identity.seed)
+        """A first one, if other results count now than when the last was made."""
+        self.trials()
+        stored, ignored = self.store.state(), self._history.ignored
+        if stored and stored.ignored == ignored:
+            return stored
+        return replace(State.first(self.optimizer, self.space, self.identity.seed), ignored=ignored)
 
     def request(self) -> Request:
         """What the optimiser would be given now."""
@@ -158,19 +169,35 @@ class Ledger:
 
     def replay(self, check: checks.Check) -> Any:
         """Its result, or a list of the parameters that it wants now."""
-        return checks.replay(self.problem, self.trials(), check)
+        with self._mutex:
+            trials = self.trials()
+            if check["name"] in self._ended_checks:
+                return self._ended_checks[check["name"]]
+            of_checks = [trials[row] for row in sorted(self._history.checks)]
+            result = checks.replay(self.problem, of_checks, check)
+            is_final = all(trial.iteration is not None for trial in of_checks)  # none in doubt
+            if is_final and not isinstance(result, list):
+                self._ended_checks[check["name"]] = result
+            return result
+
+    def applies(self, check: checks.Check) -> bool:
+        """Whether it is of today's space and objective."""
+        self.trials()
+        same_space = check["version"] == len(self.problem.earlier)
+        return same_space and self.versions.agrees(check["objective_version"])
+
+    def refutations(self) -> list[checks.Confirmation]:
+        """Of today's objective. They outlast a change of the space."""
+        self.trials()
+        confirms = (check for check in self.store.metadata.checks if check["kind"] == "confirm")
+        results = [self.replay(c) for c in confirms if self.versions.agrees(c["objective_version"])]
+        return [found for found in results if not isinstance(found, list) and found.refuted]
 
     def open_check(self) -> checks.Check | None:
         """The latest `confirm` or `simplify`, unless it has ended."""
-        (*_, last) = None, *self.store.metadata.checks
-        if (
-            last
-            and last["name"] not in self._ended_checks
-            and last["version"] == self.store.version()
-        ):
-            if isinstance(self.replay(last), list):
+        for last in self.store.metadata.checks[-1:]:
+            if self.applies(last) and isinstance(self.replay(last), list):
                 return last
-            self._ended_checks.add(last["name"])
         return None
 
     def ask_for_check(self, owner: str) -> Trial | None:
@@ -180,14 +207,42 @@ class Ledger:
         with self.turn(), self._mutex, self.store.transaction():
             if not (isinstance(wanted := self.replay(check), list) and wanted):
                 return None
-            self._check_room(1)
-            trial_id = self.store.insert(
-                wanted[0], owner, self.state().partition, {"check": check["name"]}
-            )
+            trial_id = self._insert(wanted[0], owner=owner, chosen_by="check", check=check["name"])
+        return self.trials()[trial_id].copy()
+
+    def _insert(self, params: Params, **columns: Any) -> int:
+        """A trial that the optimiser has no part in."""
+        self._check_room(1)
+        return self.store.insert(params, self.state().partition, **columns)
+
+    def settle_rechecks(self) -> None:
+        """Stores what the reruns of earlier and imported results have shown."""
+        with self._mutex:
+            self.trials()
+            while self._rechecks.store_verdict():
+                self.trials()
+
+    def wants_recheck(self) -> bool:
+        """Whether earlier or imported results have reruns to come, or under way."""
+        with self._mutex:
+            self.trials()
+            return self._rechecks.due() is not None
+
+    def ask_for_recheck(self, owner: str) -> Trial | None:
+        """None unless one of those reruns can start now."""
+        self.settle_rechecks()
+        if not self.wants_recheck():
+            return None
+        with self.turn(), self._mutex, self.store.transaction():
+            self.trials()
+            due = self._rechecks.due()
+            if not (due and due.wanted):
+                return None
+            trial_id = self._insert(due.wanted[0], owner=owner, chosen_by="recheck")
         return self.trials()[trial_id].copy()
 
     def ask(self, owner: str = "ask", fan_out: FanOut = in_process) -> Trial:
-        if trial := self.ask_for_check(owner):
+        if trial := self.ask_for_recheck(owner) or self.ask_for_check(owner):
             return trial
         with self.turn():
             self._check_room(1)  # which also reads what is new
@@ -203,10 +258,13 @@ class Ledger:
                 forgiven=metadata.forgiven,
                 queued=next(iter(metadata.queue), None),
             )
+            chosen_by = "user" if metadata.queue else "optimizer"
             with self.store.transaction():
                 if metadata.queue:
                     self.store.update(queue=self.store.metadata.queue[1:])
-                trial_id = self.store.insert(params, owner, state.partition, notes)
+                trial_id = self.store.insert(
+                    params, state.partition, owner=owner, chosen_by=chosen_by, notes=notes
+                )
                 self.store.save_state(state)
         if "fallback" in notes:
             log.warning("trial %d: %s", trial_id, notes["fallback"])
@@ -222,14 +280,19 @@ class Ledger:
 
     def report(self, trial_id: int, value: Any, step: Any = None, *, decide: bool = True) -> bool:
         """Stores a point of a trial's curve, and says whether the trial should stop."""
-        trial_id, value = whole("a trial's id", trial_id, 0, MAX_TRIALS), reported(self.goal, value)
+        trial_id = whole("a trial's id", trial_id, 0, MAX_TRIALS)
+        chosen = (
+            self.store.metadata.conventions.get("metric") if isinstance(value, Mapping) else None
+        )
+        value = reported(self.goal, value[chosen] if chosen and chosen in value else value)
         with self._mutex:
             curve = self.curves().of(trial_id)
             step = curve.last_step + 1 if step is None else number("step", scalar(step), 0)
             if len(curve.steps) >= MAX_REPORTS:
                 raise UserError(f"a trial may report {MAX_REPORTS:,} times, which is the limit")
             self.store.report(trial_id, step, self.goal.objectives[0].name, value)
-            if STOPPED_AT in (trial := self.trials()[trial_id]).notes:
+            trial = self.trials()[trial_id]
+            if trial.stopped_at is not None:
                 return True
             self.curves()
             if stop := bool(
@@ -238,16 +301,41 @@ class Ledger:
                 self.store.mark_stopped(trial_id, step)
             return stop
 
-    def tell(self, trial_id: int, outcome: Outcome, *, strict: bool = False) -> None:
-        """With `strict`, a result under another name is refused, so that it can be told again."""
+    def tell(
+        self,
+        trial_id: int,
+        outcome: Outcome,
+        *,
+        strict: bool = False,
+        elapsed: float | None = None,
+    ) -> None:
+        """`strict` is for a person: a result under another name is refused, to be told again.
+
+        A runner gives the seconds that the study has run, which are stored with the result.
+        """
         trial_id = whole("a trial's id", trial_id, 0, MAX_TRIALS)
         self.store.check_pending(trial_id)  # first, so that a refusal upgrades no old file
+        outcome = self._unless_given_up(trial_id, outcome)
         with self.store.transaction():
-            before = self.store.metadata.conventions
-            outcome, conventions = conform(self.goal, outcome, before, strict=strict)
-            self.store.finish(trial_id, outcome)
-            if conventions != before:
-                self.store.update(conventions=conventions)
+            self._finish(trial_id, outcome, strict=strict)
+            if elapsed is not None:
+                self.store.update(elapsed=elapsed)
+        if self.versions.undecided():
+            self.settle_rechecks()
+
+    def _unless_given_up(self, trial_id: int, outcome: Outcome) -> Outcome:
+        """What a trial had reached part of the way is no result."""
+        if outcome.value is None or not (rule := self.stopping):
+            return outcome
+        reason = gave_up(self.curves().of(trial_id), outcome.value, rule.max_step)
+        return replace(outcome, value=None, error=reason) if reason else outcome
+
+    def _finish(self, trial_id: int, outcome: Outcome, *, strict: bool = False) -> None:
+        before = self.store.metadata.conventions
+        outcome, conventions = conform(self.goal, outcome, before, strict=strict)
+        self.store.finish(trial_id, outcome, in_doubt=not strict)
+        if conventions != before:
+            self.store.update(conventions=conventions)
 
     def told(self, trial_id: int, outcome: Outcome) -> Trial:
         """Tells, and returns the trial as it was stored."""
@@ -276,13 +364,20 @@ class Ledger:
                 queue=before.queue + new, enqueued=before.enqueued + (new if once else [])
             )
 
-    def add(self, results: Sequence[tuple[Params, Outcome]], *, strict: bool = False) -> None:
-        """Stores results from elsewhere, all or none. Their parameters must be validated."""
+    def add(self, results: Sequence[tuple[Params, Outcome]], source: str | None = None) -> None:
+        """Stores results from elsewhere, all or none. Their parameters must be validated.
+
+        Without a source that they are imported from, the user vouches that they are today's.
+        """
         self._check_room(len(results))
         partition = self.state().partition
         with self.store.transaction():
+            version = self.store.add_source(source) if source and results else None
             for params, outcome in results:
-                self.tell(self.store.insert(params, "add", partition, {}), outcome, strict=strict)
+                trial_id = self.store.insert(
+                    params, partition, owner="add", chosen_by="user", objective_version=version
+                )
+                self._finish(trial_id, outcome, strict=not source)
 
     def _check_room(self, more: int) -> None:
         if len(self.trials()) + more > MAX_TRIALS:

@@ -1,8 +1,7 @@
 """A study's file locks. The system lets go of one when its holder dies."""
 
-import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -10,7 +9,7 @@ from filelock import FileLock, Timeout
 from orchestrator.errors import UserError
 
 _PEEK = 1  # seconds to wait for the lock, which `is_running` takes for a moment
-_REMOTE = "nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "glusterfs", "sshfs"
+_POLL = 0.002  # seconds between tries for a lock that is held only for moments
 _claimed: set[Path] = set()  # by this process
 
 
@@ -18,21 +17,9 @@ def lock(folder: Path, name: str, timeout: float = -1) -> FileLock:
     return FileLock(folder / f".{name}.lock", timeout=timeout)
 
 
-def _warn_if_remote(folder: Path) -> None:
-    """SQLite's write-ahead log needs memory that all its users share."""
-    import psutil
-
-    mounts = (
-        own for own in psutil.disk_partitions(all=True) if folder.is_relative_to(own.mountpoint)
-    )
-    mount = max(mounts, key=lambda own: len(own.mountpoint), default=None)
-    if mount and mount.fstype.removeprefix("fuse.").startswith(_REMOTE):
-        logging.getLogger("addbo").warning(
-            "%s is on a network file system (%s). Using it from two machines at once can damage "
-            "it: prefer a local disk",
-            folder,
-            mount.fstype,
-        )
+def turn_to_write(folder: Path) -> AbstractContextManager[object]:
+    """Unlike SQLite's own lock, this one outlasts a copying of the folder by its holder."""
+    return lock(folder, "write").acquire(poll_interval=_POLL)
 
 
 @contextmanager
@@ -44,7 +31,6 @@ def claim(folder: Path | None) -> Iterator[None]:
                 stack.enter_context(lock(folder, "run", timeout=_PEEK))
             except Timeout:
                 raise UserError(f"another process is running {folder}. Stop it, or wait") from None
-            _warn_if_remote(folder.resolve())
             _claimed.add(folder.resolve())
             stack.callback(_claimed.discard, folder.resolve())
         yield

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from orchestrator.errors import whole
+from orchestrator.optimizers import Auto
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.optimizers.registry import check_goal, describe
 from orchestrator.optimizers.suggest import State
@@ -49,6 +50,12 @@ class Identity:
         }
 
 
+def with_former_default(optimizer: dict[str, Any]) -> dict[str, Any]:
+    """Configs of 0.1.0 stored `auto` with groups of 5. Today's default continues such a study."""
+    has_default = (optimizer["name"], optimizer.get("group_size")) == (Auto.name, Auto.group_size)
+    return optimizer | {"group_size": 5} if has_default else optimizer
+
+
 class Ending(NamedTuple):
     status: Literal["finished", "failed", "interrupted"]
     reason: str
@@ -84,6 +91,10 @@ class Metadata:
     typed: dict[str, dict[str, str]] = field(default_factory=dict)  # see `storage.spelling`
     conventions: dict[str, Any] = field(default_factory=dict)  # see `problem.conventions`
     hypervolume_reference: list[float] | None = None  # as losses
+    generated: list[str] = field(default_factory=list)  # named by the command, written by trials
+    suspicion: dict[str, Any] | None = None  # of an edit, until a run tries the objective out
+    noisy: dict[str, bool] = field(default_factory=dict)  # by family, what a probe has shown
+    pick: dict[str, Any] | None = None  # the model's, as of the last run: see `analysis.pick`
     checks: list[dict[str, Any]] = field(default_factory=list)  # each `confirm` and `simplify`
     queue: list[dict[str, Any]] = field(default_factory=list)  # of parameters for the next trials
     enqueued: list[dict[str, Any]] = field(default_factory=list)  # those of a config, ever

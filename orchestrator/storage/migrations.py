@@ -5,7 +5,10 @@ changes, and uses nothing from the rest of the package, which does.
 """
 
 import json
+import re
 import sqlite3
+from collections import Counter
+from typing import Any
 
 APPLICATION = int.from_bytes(b"adbo")
 
@@ -95,7 +98,118 @@ def _to_2(db: sqlite3.Connection) -> None:
         db.execute("INSERT INTO state VALUES (0, ?)", [json.dumps(state)])
 
 
-STEPS = [_to_1, _to_2]  # step i leads from format i
+def _to_3(db: sqlite3.Connection) -> None:
+    """Versions of the objective, and the engine's state apart from the optimiser's notes."""
+    _run(
+        db,
+        """
+        CREATE TABLE objectives (
+            version INTEGER PRIMARY KEY,
+            family INTEGER NOT NULL,  -- shared by the versions that have proved to agree
+            is_current INTEGER NOT NULL DEFAULT 0,
+            refuted INTEGER NOT NULL DEFAULT 0,  -- reruns of its leaders gave other results
+            label TEXT,  -- the user's name for it
+            parts TEXT,  -- digests of what defines it, by name
+            source TEXT  -- where its results were imported from
+        );
+        CREATE TABLE related (id INTEGER PRIMARY KEY, source TEXT NOT NULL, study TEXT NOT NULL);
+        ALTER TABLE trials ADD objective_version INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE trials ADD chosen_by TEXT NOT NULL DEFAULT 'optimizer';
+        ALTER TABLE trials ADD "check" TEXT;
+        ALTER TABLE trials ADD stopped_at REAL;
+        ALTER TABLE trials ADD attempt INTEGER NOT NULL DEFAULT 0;
+        ALTER TABLE measurements ADD workload TEXT;
+        INSERT INTO objectives (version, family) VALUES (0, 0);
+        UPDATE trials SET chosen_by = 'user' WHERE owner = 'add'""",
+    )
+    meta = {key: json.loads(value) for key, value in db.execute("SELECT * FROM meta").fetchall()}
+    checks = meta.get("checks") or []
+    _lift_notes(db, [check["name"] for check in checks])
+    _split_versions(db, checks)
+    _mark_imports(db, meta)
+    _fix_metric(db, meta)
+
+
+def _lift_notes(db: sqlite3.Connection, checks: list[str]) -> None:
+    """Notes that an optimiser wrote under the engine's names stay notes."""
+    curves = set(map(tuple, db.execute("SELECT trial, step FROM measurements WHERE step NOT NULL")))
+    for trial, text in db.execute("SELECT id, notes FROM trials").fetchall():
+        notes, columns = json.loads(text), {}
+        if notes.get("check") in checks:
+            columns['"check"'], columns["chosen_by"] = notes.pop("check"), "check"
+        if (trial, notes.get("stopped_at")) in curves:
+            columns["stopped_at"] = notes.pop("stopped_at")
+        if notes.get("queued") == "by the user":
+            del notes["queued"]
+            columns["chosen_by"] = "user"
+        for column, value in columns.items():
+            statement = f"UPDATE trials SET {column} = ?, notes = ? WHERE id = ?"
+            db.execute(statement, [value, json.dumps(notes), trial])
+
+
+_DEFINING = re.compile(r"overrides$|task\.(function|command|setup|teardown|env|files|read)\b")
+
+
+def _split_versions(db: sqlite3.Connection, checks: list[dict[str, Any]]) -> None:
+    """Each recorded change to the objective, with trials before it, begins a version."""
+    version = 0
+    for moment, key in db.execute("SELECT at, key FROM changes ORDER BY at").fetchall():
+        earlier = "SELECT 1 FROM trials WHERE objective_version = ? AND finished < ?"
+        if _DEFINING.match(key) and db.execute(earlier, [version, moment]).fetchone():
+            version += 1
+            db.execute("INSERT INTO objectives (version, family) VALUES (?, ?)", [version] * 2)
+            later = "finished IS NULL OR finished >= ?"
+            db.execute(f"UPDATE trials SET objective_version = ? WHERE {later}", [version, moment])
+    db.execute("UPDATE objectives SET is_current = (version = ?)", [version])
+    for check in checks:
+        first = 'SELECT coalesce(min(objective_version), ?) FROM trials WHERE "check" = ?'
+        (check["objective_version"],) = db.execute(first, [version, check["name"]]).fetchone()
+    db.execute("UPDATE meta SET value = ? WHERE key = 'checks'", [json.dumps(checks)])
+
+
+def _next_version(db: sqlite3.Connection, refuted: bool, source: str | None) -> int:
+    (version,) = db.execute("SELECT max(version) + 1 FROM objectives").fetchone()
+    row = [version, version, refuted, source]
+    db.execute("INSERT INTO objectives (version, family, refuted, source) VALUES (?, ?, ?, ?)", row)
+    return version
+
+
+def _mark_imports(db: sqlite3.Connection, meta: dict[str, Any]) -> None:
+    """The old formats did not tell a warm start's results from those of `Study.add`."""
+    if sources := meta.get("warm_starts"):
+        version = _next_version(db, False, ", ".join(sources))
+        db.execute("UPDATE trials SET objective_version = ? WHERE owner = 'add'", [version])
+
+
+def _fix_metric(db: sqlite3.Connection, meta: dict[str, Any]) -> None:
+    """Where the goal names no metric, the one that gave most values becomes the study's.
+
+    A value that came from another metric measured another objective.
+    """
+    if meta.get("identity", {}).get("metric"):
+        return
+    names: dict[int, list[str]] = {}
+    for trial, name in db.execute(
+        "SELECT id, name FROM trials JOIN measurements AS m ON trial = id "
+        "WHERE step IS NULL AND repeat = 0 AND m.value = trials.value AND objective_version = "
+        "(SELECT version FROM objectives WHERE is_current) ORDER BY iteration, m.rowid"
+    ):
+        names.setdefault(trial, []).append(name)
+    if not names:
+        if db.execute("SELECT 1 FROM trials WHERE value NOT NULL").fetchone():  # plain numbers
+            db.execute("""INSERT INTO meta VALUES ('conventions', '{"metric": "value"}')""")
+        return
+    ((metric, _),) = Counter(name for found in names.values() for name in found).most_common(1)
+    db.execute(
+        "INSERT OR REPLACE INTO meta VALUES ('conventions', ?)", [json.dumps({"metric": metric})]
+    )
+    if strays := [trial for trial, found in names.items() if metric not in found]:
+        version = _next_version(db, True, None)
+        rows = [(version, trial) for trial in strays]
+        db.executemany("UPDATE trials SET objective_version = ? WHERE id = ?", rows)
+
+
+STEPS = [_to_1, _to_2, _to_3]  # step i leads from format i
 FORMAT = len(STEPS)
 
 
@@ -105,6 +219,10 @@ def format_of(db: sqlite3.Connection) -> int:
 
 def migrate(db: sqlite3.Connection) -> None:
     """In one transaction, so a kill leaves the old format, whole."""
+    if format_of(db) == FORMAT:
+        return
+    db.execute("VACUUM")  # with the next line, this leaves no trace of a secret that a step removes
+    db.execute("PRAGMA secure_delete = ON")
     with db:
         db.execute("BEGIN IMMEDIATE")
         for found in range(format_of(db), FORMAT):  # another process may have come first

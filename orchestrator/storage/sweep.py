@@ -10,7 +10,7 @@ from typing import Any
 from orchestrator.errors import UserError
 from orchestrator.space.parameters import as_text
 from orchestrator.storage.database import FILE_NAME
-from orchestrator.storage.metadata import differences
+from orchestrator.storage.metadata import differences, with_former_default
 
 LIST_NAME = "addbo-sweep.json"
 MAX_STUDIES = 1_000
@@ -53,8 +53,12 @@ class Sweep:
     def place(self, identity: Any, config: dict[str, Any], values: dict[str, str]) -> Path:
         """The folder of the study that has this identity and agrees on every swept key."""
         own = _digest(identity), self._swept(config)
+        digests = [own[0]]
+        if "optimizer.group_size" not in self.keys:
+            former = identity | {"optimizer": with_former_default(identity["optimizer"])}
+            digests.append(_digest(former))
         for name, study in self.studies.items():
-            if (study["identity"], self._swept(study["config"])) == own:
+            if study["identity"] in digests and self._swept_alike(study["config"], config):
                 study["config"] = config
                 return self.folder / name
         words = ",".join(f"{key}={value}" for key, value in values.items())
@@ -62,6 +66,11 @@ class Sweep:
         name = f"{readable}-{_digest(own)}"
         self.studies[name] = {"identity": own[0], "config": config, "values": values}
         return self.folder / name
+
+    def _swept_alike(self, stored: dict[str, Any], config: dict[str, Any]) -> bool:
+        """The identity has the whole of the optimiser's settings."""
+        keys = (key for key in self.keys if key != "optimizer")
+        return all(_at(stored, key) == _at(config, key) for key in keys)
 
     def _swept(self, config: dict[str, Any]) -> list[Any]:
         return [_at(config, key) for key in self.keys]

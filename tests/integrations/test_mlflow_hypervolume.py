@@ -7,7 +7,8 @@ import pytest
 
 from helpers import addbo, history, runs_in, write_study
 from orchestrator import Float, Study
-from orchestrator.analysis.progress import Progress, sweep_table
+from orchestrator.analysis.progress import Progress
+from orchestrator.analysis.sweeps import sweep_table
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.sweep import Sweep
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.report.drawing import BLUE, GREY, RED, canvas, label, plain_log
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Trial
@@ -27,8 +28,8 @@ def _places(ledger: Ledger, trials: list[Trial], pair: tuple[str, str]) -> np.nd
 
 
 def front_figure(ledger: Ledger) -> Figure:
-    goal, pairs, front = ledger.goal, _pairs(ledger), ledger.front()
-    done = [trial for trial in ledger.trials() if trial.status == "done"]
+    goal, pairs, front = ledger.goal, _pairs(ledger), Answer.of(ledger).trials
+    done = [trial for trial in ledger.trials() if trial.status == "done" and not trial.outdated]
     kinds: list[tuple[str, list[Trial], dict[str, Any]]] = [
         ("infeasible", [t for t in done if t.feasible is False], {"marker": "x", "color": RED}),
         ("beaten", [t for t in done if t.feasible is not False], {"marker": ".", "color": GREY}),

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.report.drawing import BLUE, GREY, ORANGE, RED, canvas, label, plain_log
 from orchestrator.problem.goal import Objective
@@ -71,8 +72,10 @@ def progress_figure(progress: Progress) -> Figure:
 def curves_figure(progress: Progress) -> Figure:
     """The latest trials' curves, and the best one's."""
     ledger, (figure, (axes,)) = progress.ledger, canvas(height=3.6)
-    curves, best, drawn = ledger.curves(), ledger.best(), set()
-    shown = [trial for trial in ledger.trials() if trial.id in curves.by_trial][-_CURVES:]
+    curves, best, drawn = ledger.curves(), Answer.of(ledger).trial, set()
+    shown = [trial for trial in ledger.trials() if trial.id in curves.by_trial]
+    shown = [trial for trial in shown if not trial.outdated][-_CURVES:]
+    best = None if ledger.goal.several else best
     for trial in [*shown, *filter(None, [best])]:
         kind = (
             "best" if trial is best else "stopped" if trial.status == "stopped" else "other trials"

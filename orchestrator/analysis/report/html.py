@@ -7,9 +7,10 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
-from orchestrator.analysis.answer import headline
+from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.report import sweep_page
 from orchestrator.analysis.report.study_page import StudyPage
+from orchestrator.analysis.wording import headline
 from orchestrator.space.parameters import as_text
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.sweep import is_sweep
@@ -26,7 +27,7 @@ def _environment() -> Environment:
 
 def notebook_view(ledger: Ledger) -> str:
     """The best trial, or some of the front."""
-    front = ledger.front()[: None if ledger.goal.several else 1]
+    front = Answer.of(ledger).trials
     trials = front[:: len(front) // 8 + 1]
     columns = [ledger.goal.values(trial) | ledger.spelling.as_typed(trial.flat) for trial in trials]
     rows = [*ledger.goal.outcomes, *ledger.space.names[:30]]

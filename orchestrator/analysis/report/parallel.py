@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from orchestrator.analysis.answer import shown
+from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.report.drawing import BLUE, GREY, canvas, is_narrow, label
+from orchestrator.analysis.wording import shown
 from orchestrator.space.columns import column_of, offset_of
 from orchestrator.space.parameters import Choice, Parameter, is_special
 from orchestrator.storage.ledger import Ledger
@@ -45,18 +46,16 @@ def _axis(ledger: Ledger, name: str, values: list[Any]) -> tuple[np.ndarray, dic
 
 def parallel_figure(ledger: Ledger, names: list[str]) -> Figure:
     """A result's axis goes by rank, so that a few dreadful trials do not crush the others."""
-    goal = ledger.goal
-    done = [trial for trial in ledger.trials() if trial.status == "done"]
-    done = list(
-        {t.id: t for t in [*done[:: len(done) // _LINES + 1], *ledger.front()[:_LINES]]}.values()
-    )
+    goal, front = ledger.goal, Answer.of(ledger).trials
+    done = [trial for trial in ledger.trials() if trial.status == "done" and not trial.outdated]
+    done = list({t.id: t for t in [*done[:: len(done) // _LINES + 1], *front[:_LINES]]}.values())
     views = list(map(ledger.problem.view, done))
     columns = [_axis(ledger, name, [view.get(name) for view in views]) for name in names]
     for objective in goal.objectives:
         values = np.array([goal.values(trial)[objective.name] for trial in done])
         ticks = {at: f"{np.quantile(values, at, method='nearest'):.4g}" for at in (0, 0.5, 1)}
         columns.append((np.sort(values).searchsorted(values) / max(len(done) - 1, 1), ticks))
-    good = np.isin([t.id for t in done], [t.id for t in ledger.front()])
+    good = np.isin([t.id for t in done], [t.id for t in front])
     if not goal.several:
         losses = np.array([goal.losses(t)[0] if t.feasible else np.inf for t in done])
         good |= (losses <= np.quantile(losses, 0.1, method="lower")) & (losses < np.inf)

@@ -6,18 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.analysis.answer import differing, headline, shown
-from orchestrator.analysis.progress import Progress, sweep_table
+from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.report.drawing import as_image, drawn
 from orchestrator.analysis.report.history import sweep_figure
 from orchestrator.analysis.standings import Contest, contests
+from orchestrator.analysis.sweeps import final_row, sweep_table
+from orchestrator.analysis.wording import differing, headline, shown
 from orchestrator.storage.sweep import Sweep
 
 _CURVES, _FIGURES = 30, 12  # settings in one figure, and figures
 
 
 def _figures(progress: Progress) -> dict[str, float]:
-    last, done = progress.rows[-1], sum("regret" in row for row in progress.rows)
+    last, done = final_row(progress), sum("regret" in row for row in progress.rows)
     if "hypervolume" in last:
         return {"Hypervolume": last["hypervolume"], "Trials on the front": last["front_size"]}
     figures = {"Best value": last["best_value"]} if "best_value" in last else {}
@@ -56,7 +58,8 @@ def _section(contest: Contest, *, draw: bool) -> dict[str, Any]:
 
 def _detail(progress: Progress) -> dict[str, Any]:
     ledger = progress.ledger
-    changed = differing(ledger, best)[0] if (best := ledger.best()) else {}
+    best = None if ledger.goal.several else Answer.of(ledger).trial
+    changed = differing(ledger, best)[0] if best else {}
     return {
         "headline": headline(ledger),
         "params": [f"{name}={shown(ledger, name, value)}" for name, value in changed.items()],

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from orchestrator.analysis.answer import shown
 from orchestrator.analysis.failures import Kind
+from orchestrator.analysis.wording import shown
 from orchestrator.errors import is_finite
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Trial
@@ -28,9 +28,10 @@ def trial_table(ledger: Ledger, order: list[str], failures: list[Kind]) -> dict[
     def row(trial: Trial) -> list[Any]:
         results, view = trial.metrics | goal.values(trial), ledger.problem.view(trial)
         status = "infeasible" if trial.feasible is False else trial.status
+        context = "outdated" if trial.outdated else "imported" if trial.imported else None
         return [
             trial.id,
-            f"{status}, {trial.check}" if trial.check else status,
+            ", ".join(filter(None, [status, trial.check, context])),
             *(
                 float(f"{own:.7g}") if is_finite(own := results.get(name)) else None
                 for name in names

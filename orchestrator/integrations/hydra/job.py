@@ -14,7 +14,7 @@ from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 
-from orchestrator.analysis.answer import results
+from orchestrator.analysis.wording import results
 from orchestrator.execution.evaluator import Tracker, as_running
 from orchestrator.execution.reports import Address, unheard
 from orchestrator.problem.goal import Goal

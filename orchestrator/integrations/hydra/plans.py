@@ -35,6 +35,7 @@ from orchestrator.problem.goal import Goal
 from orchestrator.space.space import Space
 from orchestrator.stopping.rule import stopping_for
 from orchestrator.storage.metadata import Identity
+from orchestrator.storage.versioning import label_of
 from orchestrator.study import Callback
 from orchestrator.task import Task
 
@@ -147,6 +148,7 @@ def make_plan(config: Config) -> Plan:
         optimizer=optimizer,
         out=out,
         run=run,
+        version=None if built_in else label_of(config["task"].get("version")),
         optimum=task.optimum,
         warm_start=config["warm_start"],
         enqueue=[]

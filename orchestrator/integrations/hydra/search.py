@@ -62,6 +62,8 @@ class Search:
         self.fixed: list[str] = []
         self.written: dict[str, dict[str, list[Any]]] = {}  # see `Metadata`
         self.given = given
+        self.base: DictConfig  # the app's config, after `fit_to`
+        self.variants: dict[str, DictConfig] = {}  # and under each swept `group=option`
         for override in given:
             key = override.get_key_element()
             if override.is_sweep_override():
@@ -118,6 +120,9 @@ class Search:
             }
             for group in groups
         }
+        self.base = base
+        for group in filter(app.is_group, variants):
+            self.variants |= {f"{group}={text}": config for text, config in variants[group].items()}
         held = _held_by(earlier)
         every = [base, *(config for configs in variants.values() for config in configs.values())]
         for key, parameter in self.space.items():

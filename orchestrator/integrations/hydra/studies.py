@@ -10,7 +10,8 @@ from hydra.core.utils import JobReturn, JobStatus
 from hydra.types import HydraContext, RunMode, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
-from orchestrator.analysis.answer import answer
+from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.wording import answer_record
 from orchestrator.errors import UserError
 from orchestrator.integrations.hydra.overlap import refuse_overlaps
 from orchestrator.storage.ledger import Ledger
@@ -66,7 +67,8 @@ def check_sweep(master: DictConfig, context: HydraContext) -> None:
 def result_in(folder: Path) -> Any:
     """What a job returns: as `addbo best --json` has it, or None without a best trial."""
     ledger = Ledger.open(folder)
-    return answer(ledger) if ledger.front() else None
+    answer = Answer.of(ledger)
+    return answer_record(ledger, answer) if answer.trials else None
 
 
 class StudyJob:

@@ -7,12 +7,14 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from orchestrator.analysis.answer import outside, results, why_none
-from orchestrator.errors import UserError, whole
+from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.wording import results
+from orchestrator.errors import UserError, printable, whole
 from orchestrator.execution.evaluator import Tracker
 from orchestrator.execution.loop import Batches
 from orchestrator.execution.reports import Address
 from orchestrator.execution.settings import MAX_PARALLEL, Budget
+from orchestrator.integrations.hydra.app_version import app_fingerprint
 from orchestrator.integrations.hydra.batches import launch_batch
 from orchestrator.integrations.hydra.grammar import listed_in
 from orchestrator.integrations.hydra.job import Batch
@@ -31,6 +33,7 @@ from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Identity
+from orchestrator.storage.versioning import declare, label_of
 from orchestrator.trial import Outcome, Trial
 
 _RESULTS = "optimization_results.yaml"
@@ -94,6 +97,7 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
         MlflowSettings.of(settings["mlflow"]),
     )
     identity = Identity.checked(problem, optimizer, seed)
+    label = label_of(settings["version"])
     stopping = stopping_for(problem.goal, settings["early_stopping"])
 
     def evaluate(trials: list[Trial], tracker: Tracker | None) -> list[Outcome]:
@@ -115,10 +119,10 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
     with claim(out):
         ledger = begin(identity, optimizer, out)
         before = ledger.store.metadata
-        if before.fixed not in (None, search.fixed):
-            log.warning(
-                "the fixed overrides were %s, and earlier results still count", before.fixed
-            )
+        has_new_overrides = before.fixed not in (None, search.fixed)
+        edited = ["the fixed overrides"] if has_new_overrides else []
+        declare(ledger, app_fingerprint(app.main, search), label, edited)
+        if has_new_overrides:
             ledger.store.record_change("overrides", before.fixed, search.fixed)
             ended = [t.id for t in ledger.trials() if t.status != "pending"]
             period = [max(ended, default=-1), before.fixed]
@@ -139,24 +143,30 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
 
 def _conclude(ledger: Ledger, sweep_dir: Path) -> None:
     """Writes optimization_results.yaml in the form of Optuna's sweeper."""
-    goal, front = ledger.goal, ledger.front()
-    if not front:
-        log.warning("%s", why_none(ledger))
-        return
-    as_ran = ledger.spelling.as_ran
-    if goal.several:
-        values = ([trial.metrics[o.name] for o in goal.objectives] for trial in front)
-        pairs = zip(front, values, strict=True)
-        found: Any = {"solutions": [{"params": as_ran(t.plain), "values": own} for t, own in pairs]}
-        print(
-            *(f"{results(goal, trial)}  Parameters: {as_ran(trial.plain)}" for trial in front),
-            sep="\n",
-        )
+    goal, answer, as_ran = ledger.goal, Answer.of(ledger), ledger.spelling.as_ran
+    found: dict[str, Any] = {"name": "addbo"}
+    if not answer.trial:
+        log.warning("%s", answer.reason)
+    elif goal.several:
+        found["solutions"] = []
+        for trial in answer.trials:
+            values = [trial.metrics[objective.name] for objective in goal.objectives]
+            found["solutions"].append({"params": as_ran(trial.plain), "values": values})
+            print(f"{results(goal, trial)}  Parameters: {as_ran(trial.plain)}")
     else:
-        found = {"best_params": as_ran(front[0].plain), "best_value": front[0].value}
-        print(f"Best value: {front[0].value}\nBest parameters: {found['best_params']}")
-        if note := outside(ledger, front[0]):
-            log.warning("%s", note)
-    sweep_dir.mkdir(parents=True, exist_ok=True)
-    OmegaConf.save(OmegaConf.create({"name": "addbo", **found}), sweep_dir / _RESULTS)
+        found |= {"best_params": as_ran(answer.trial.plain), "best_value": answer.trial.value}
+        print(f"Best value: {answer.trial.value}\nBest parameters: {found['best_params']}")
+    print(printable("\n".join([f"Why: {answer.reason}", *answer.notes])))
+    if answer.trial or (sweep_dir / _RESULTS).exists():  # an old answer must not stay there
+        _save_results(ledger, sweep_dir, found | {"reason": answer.reason})
     print(f"Study: {ledger.store.folder}")
+
+
+def _save_results(ledger: Ledger, sweep_dir: Path, found: dict[str, Any]) -> None:
+    """Beside a file of that name that another sweeper, or a person, has written."""
+    file, content = sweep_dir / _RESULTS, OmegaConf.to_yaml(found).encode()
+    if file.exists() and not file.read_bytes().startswith(b"name: addbo\n"):
+        log.warning("addbo did not write %s, so the results go to addbo_%s", file, _RESULTS)
+        file = sweep_dir / f"addbo_{_RESULTS}"
+    sweep_dir.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(content)

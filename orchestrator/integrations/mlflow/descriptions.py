@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
-from orchestrator.analysis.answer import checked, differing, front_outside, results, shown, why_none
+from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.checked import checked
 from orchestrator.analysis.outlook import joined, no_groups
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.standings import Contest
+from orchestrator.analysis.wording import differing, regret_of, results, shown
 from orchestrator.errors import printable
 
 NOTE = "mlflow.note.content"
@@ -18,40 +20,36 @@ def _part(heading: str, lines: Iterable[str]) -> str:
     return f"{heading}\n\n" + "".join(f"    {line}\n" for line in code) + "\n"
 
 
+def _of_answer(progress: Progress, answer: Answer) -> str:
+    ledger, best = progress.ledger, answer.trial
+    if not best:
+        return _part("**No best trial**", [answer.reason, *answer.notes])
+    if ledger.goal.several:
+        heading = f"**Front**: {len(answer.trials)} trials."
+        lines = [f"hypervolume up to {progress.front.describe_reference()}"]
+        lines += [f"trial {trial.id}: {results(ledger.goal, trial)}" for trial in answer.trials]
+    else:
+        regret = regret_of(ledger, best)
+        known = "" if regret is None else f", which is {regret:.4g} from the optimum"
+        heading = f"**Best parameters**: trial {best.id} gave {best.value:.6g}{known}."
+        changed = differing(ledger, best)[0].items()
+        lines = [f"{name} = {shown(ledger, name, value)}" for name, value in changed]
+    text = _part(f"{heading} The artifact best.json has them all.", lines)
+    return text + _part("**Why**", [answer.reason, *answer.notes])
+
+
 def of_study(progress: Progress) -> str:
     ledger, text = progress.ledger, ""
-    goal, front, ended = ledger.goal, ledger.front(), ledger.store.metadata.ended
+    ended = ledger.store.metadata.ended
     if ended and ended.status != "finished":
         text += _part(f"**{ended.status.capitalize()}**", [ended.reason])
-    if front and goal.several:
-        lines = [f"hypervolume up to {progress.front.describe_reference()}"]
-        lines += [f"trial {trial.id}: {results(goal, trial)}" for trial in front]
-        text += _part(
-            f"**Front**: {len(front)} trials. The artifact best.json has them all.", lines
-        )
-    elif front:
-        regret = progress.rows[-1].get("simple_regret") if progress.rows else None
-        known = "" if regret is None else f", so `simple_regret` is {regret:.4g}"
-        changed = differing(ledger, front[0])[0].items()
-        text += _part(
-            f"**Best parameters**: trial {front[0].id} gave {front[0].value:.6g}{known}. "
-            "The artifact best.json has them all.",
-            (f"{name} = {shown(ledger, name, value)}" for name, value in changed),
-        )
-    else:
-        text += _part("**No best trial**", [why_none(ledger)])
-    if note := front_outside(ledger):
-        text += _part("**Outside**", [note])
+    text += _of_answer(progress, Answer.of(ledger))
     for kind in ("confirm", "simplify"):
-        text += (
-            _part(f"**{kind.capitalize()}**", [str(found)])
-            if (found := checked(ledger, kind))
-            else ""
-        )
+        if found := checked(ledger, kind):
+            text += _part(f"**{kind.capitalize()}**", [str(found)])
     groups = [", ".join(group) for group in joined(ledger)]
-    return (text + _part("**Parameters that work together**", groups or [no_groups(ledger)]))[
-        :_MOST
-    ]
+    text += _part("**Parameters that work together**", groups or [no_groups(ledger)])
+    return text[:_MOST]
 
 
 def of_sweep(studies: int, contests: list[Contest]) -> str:

@@ -6,8 +6,8 @@ from pathlib import Path
 from filelock import FileLock
 from mlflow.entities import Metric, Param, RunTag
 
-from orchestrator.analysis.progress import sweep_table
 from orchestrator.analysis.standings import contests
+from orchestrator.analysis.sweeps import sweep_table
 from orchestrator.integrations.mlflow.backend import (
     connect,
     find_or_create,

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import math
 import platform
 import time
 from importlib.metadata import version
@@ -12,8 +13,11 @@ from typing import Any
 from filelock import FileLock
 from mlflow.entities import Metric, Param, RunTag
 
-from orchestrator.analysis.answer import answer, check_record, checked
+from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.checked import checked
 from orchestrator.analysis.progress import Progress, fix_references, fix_sweep_references
+from orchestrator.analysis.sweeps import final_row
+from orchestrator.analysis.wording import answer_record, check_record
 from orchestrator.integrations.mlflow.backend import (
     check_active,
     connect,
@@ -114,6 +118,8 @@ class StudyRun:
             began = time.monotonic()
             self._log_table()
             self._log_answer()
+            if last:
+                self._end_on_the_answer()
             if ended:
                 # MLflow shows the end less the start, and the start is when logging began.
                 end = self.started + max(int(1000 * self.ledger.store.metadata.elapsed), 1)
@@ -183,8 +189,8 @@ class StudyRun:
         self.uploads.put_table(self.client, self.id, "iterations.json", columns, data)
 
     def _log_answer(self) -> None:
-        if self.ledger.front():
-            text = strict_json(answer(self.ledger), indent=2)
+        if (answer := Answer.of(self.ledger)).trials:
+            text = strict_json(answer_record(self.ledger, answer), indent=2)
             self.uploads.put_text(self.client, self.id, text, "best.json")
         for kind, keys in (("confirm", ("gain", "low", "high")), ("simplify", ("value",))):
             if found := checked(self.ledger, kind):
@@ -196,6 +202,17 @@ class StudyRun:
                     self.id, [Metric(f"{kind}/{k}", getattr(found, k), moment, 0) for k in keys]
                 )
         self.client.set_tag(self.id, NOTE, of_study(self.progress))
+
+    def _end_on_the_answer(self) -> None:
+        """The table of runs shows the latest `best_value`, which must be the answer's."""
+        if self.progress.goal.several or not self.synced:
+            return
+        value = final_row(self.progress).get("best_value", math.nan)
+        logged = self.client.get_run(self.id).data.metrics.get("best_value", math.nan)
+        if value != logged and not (math.isnan(value) and math.isnan(logged)):
+            ended = self.progress.trials[self.synced - 1].finished or 0
+            moment = int(1000 * max(time.time(), ended)) + 1  # of one step, the latest is shown
+            self.client.log_metric(self.id, "best_value", value, moment, self.synced - 1)
 
     def log_report(self) -> None:
         """The pictures and the report, which take seconds: once a run has ended."""

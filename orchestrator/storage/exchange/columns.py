@@ -15,7 +15,7 @@ _METRIC = re.compile(
     r"(?:metrics?|summary|values?|objective|user_attrs|userattribute)[._:/ ](.+)",
     re.IGNORECASE | re.DOTALL,
 )
-_STATUS = "status", "state", "trial status"
+_STATUS = "status", "state", "trial status", "trial:context"
 
 
 @cache

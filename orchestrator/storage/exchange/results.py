@@ -30,7 +30,9 @@ Row = tuple[str, Params, Outcome | str]  # where it is; its values by axis; or w
 
 _ABSENT = {"", "-", "nan", "na", "n/a", "#n/a", "<na>", "null", "none"}
 _WORDS = {"true yes on 1": True, "false no off 0": False, "null none": None}
-_DONE = "done ok complete completed finished success successful succeeded terminated passed"
+_DONE = (
+    "imported done ok complete completed finished success successful succeeded terminated passed"
+)
 _FAILED = "failed fail failure error errored crashed timeout"
 _UNFINISHED = "pruned stopped killed abandoned running pending waiting scheduled candidate staged"
 _UNFINISHED += " cancelled canceled aborted queued paused preempted infeasible"

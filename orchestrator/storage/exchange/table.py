@@ -13,6 +13,7 @@ from orchestrator.space.options import unboxed
 from orchestrator.space.parameters import Choice, as_text
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.sweep import Sweep
+from orchestrator.trial import Trial
 
 METRIC, PARAM, SETTING, ATTRIBUTE = "metric:", "param:", "setting:", "attribute:"
 OWN_COLUMNS = ("id", "status", "value", "error", "partition_id", "started", "seconds", "study")
@@ -47,11 +48,12 @@ def rows(ledger: Ledger, *, as_cells: bool = False) -> list[dict[str, Any]]:
     """One mapping for each trial, all with the same keys."""
     space, trials = ledger.space, ledger.trials()
     metrics = list(dict.fromkeys(name for trial in trials for name in trial.metrics))
-    columns, front = columns_of(ledger.problem), {trial.id for trial in ledger.front()}
+    columns, front = columns_of(ledger.problem), {trial.id for trial in ledger.ranking().front()}
     attributes = list(dict.fromkeys(name for trial in trials for name in trial.attributes))
     gone = (axis for old in ledger.problem.earlier for axis in old.names if axis not in space.axes)
     columns |= {axis: column_of(axis, _verdicts(ledger.goal)) for axis in gone}
     table, curves, checked = [], ledger.curves(), any(trial.check for trial in trials)
+    has_contexts = any(map(_context, trials))
     for trial in trials:
         flat = ledger.problem.view(trial) | trial.flat
         for axis, value in flat.items():
@@ -74,11 +76,17 @@ def rows(ledger: Ledger, *, as_cells: bool = False) -> list[dict[str, Any]]:
             | ({"curve:steps": curves.of(trial.id).last_step} if curves.by_trial else {})
             | {name: verdicts[name] for name in _verdicts(ledger.goal)}
             | ({"trial:check": trial.check} if checked else {})
+            | ({"trial:context": _context(trial)} if has_contexts else {})
             | {"error": trial.error, "partition_id": trial.partition_id}
             | {"started": started.isoformat(timespec="milliseconds")}
             | {"seconds": trial.finished and round(trial.finished - started.timestamp(), 3)}
         )
     return table
+
+
+def _context(trial: Trial) -> str | None:
+    """None for a result of today's objective that was measured here."""
+    return "outdated" if trial.outdated else "imported" if trial.imported else None
 
 
 def _attribute(value: Any, as_cell: bool) -> Any:

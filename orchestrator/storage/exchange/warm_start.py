@@ -38,6 +38,8 @@ def from_study(source: Ledger, target: Ledger) -> Found:
             renamed = ours.metric not in (None, theirs.metric) and (trial.metrics or theirs.metric)
             if trial.status in ("pending", "stopped"):
                 outcome = f"it is {trial.status}"
+            elif trial.outdated:
+                outcome = "it measured an earlier objective"
             elif trial.check:
                 outcome = "it is a rerun by confirm or simplify"
             elif renamed or (
@@ -97,7 +99,7 @@ def _sifted(rows: Iterable[Row], axes: list[str], space: Space) -> Found:
     return Found(results, axes, "\n  ".join([counts, *lines]))
 
 
-def add_new(ledger: Ledger, found: Found, *, again: bool) -> int:
+def add_new(ledger: Ledger, found: Found, source: str, *, again: bool) -> int:
     """Returns how many the study lacked. `again` says that their source was read before."""
 
     shared = [
@@ -122,5 +124,5 @@ def add_new(ledger: Ledger, found: Found, *, again: bool) -> int:
                 f"it now has another value for trial {trial.id}, and stored results never change. "
                 "Export this study, correct that file, and start a new one"
             )
-    ledger.add(new)
+    ledger.add(new, source)
     return len(new)

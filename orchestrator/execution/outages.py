@@ -1,0 +1,111 @@
+"""Tells a run of bad settings from an outage of the system that is being tuned."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import cycle, islice
+from typing import Any
+
+from orchestrator.problem.conventions import conform
+from orchestrator.storage.ledger import Ledger
+from orchestrator.trial import Outcome, Trial
+
+Probe = Callable[[Trial], Outcome]  # runs a finished trial once more, and stores nothing
+
+_FIRST_RUN, _LONGEST_RUN = 3, 10  # failures in a row that call for a probe
+_LAST_RUN = 2  # and at the end, when no later trial can show that the system works
+_WITNESSES = 5  # of the latest settings that worked, which take turns
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 60.0  # seconds between probes
+_LEAST_WAIT, _LONGEST_WAIT = 30.0, 3600.0  # seconds for the system to come back
+_WAIT_SHARE = 0.1  # of the study's running time, between those two
+log = logging.getLogger("addbo")
+
+
+def probed(ledger: Ledger, probe: Probe, trial: Trial) -> Trial:
+    """That trial with what its setting gives now, read as the study reads every result."""
+    again = replace(ledger.problem.filled(trial).copy(), is_probe=True)
+    outcome, _ = conform(ledger.goal, probe(again), ledger.store.metadata.conventions)
+    results: Any = {
+        name: getattr(outcome, name) for name in ("status", "value", "metrics", "error")
+    }
+    return replace(again, **results)
+
+
+class StillDown(Exception):
+    """The system has not come back. The trials that it failed are pending again."""
+
+
+class Outages:
+    """A failure stays in doubt until a later success, or a probe, shows that the system was up."""
+
+    def __init__(self, ledger: Ledger, probe: Probe) -> None:
+        self.ledger, self.store, self.probe = ledger, ledger.store, probe
+        self.waited = 0.0  # seconds, which no budget counts
+        self._in_a_row = len(self.store.doubted())
+        self._due_at = _FIRST_RUN
+        self._recovered = 0.0  # when the last outage ended
+
+    def note(self, trial: Trial) -> None:
+        """Of one that has ended."""
+        self._in_a_row = self._in_a_row + 1 if trial.status == "failed" else 0
+
+    def _witnesses(self) -> list[Trial]:
+        """The quickest first."""
+        trials = (t for t in reversed(self.ledger.trials()) if t.owner == "runner")
+        worked = (t for t in trials if t.status == "done" and not t.outdated)
+        latest = islice((t for t in worked if not self.ledger.problem.outside(t)), _WITNESSES)
+        return sorted(latest, key=lambda trial: (trial.finished or 0) - (trial.started or 0))
+
+    def settle(self, *, ending: bool = False) -> list[Trial]:
+        """Probes and waits if that is due. Returns the trials that must be run again."""
+        if not self.store.doubted():
+            return []
+        if late := self.store.doubted(started_before=self._recovered):
+            return self._reopen(late)
+        witnesses = self._witnesses()
+        is_due = self._in_a_row >= (_LAST_RUN if ending else self._due_at)
+        if witnesses and is_due:
+            began = time.time()
+            if probed(self.ledger, self.probe, witnesses[0]).error:
+                return self._sit_out(witnesses)
+            self._in_a_row, self._due_at = 0, min(2 * self._due_at, _LONGEST_RUN)
+            self.store.blame(before=None if ending else began)
+        elif ending or not witnesses:
+            self.store.blame()
+        return []
+
+    def _reopen(self, trial_ids: list[int]) -> list[Trial]:
+        for trial_id in trial_ids:
+            self.store.reopen(trial_id)
+        self._in_a_row = 0
+        return [self.ledger.trials()[trial_id] for trial_id in trial_ids]
+
+    def _sit_out(self, witnesses: list[Trial]) -> list[Trial]:
+        reopened = self._reopen(self.store.doubted())
+        share = _WAIT_SHARE * self.store.metadata.elapsed
+        patience = min(max(share, _LEAST_WAIT), _LONGEST_WAIT)
+        log.warning(
+            "trial %d worked before and fails now, so the system seems to be down. Waiting for up "
+            "to %.0f seconds. The last %d failures are taken back",
+            *(witnesses[0].id, patience, len(reopened)),
+        )
+        began, pause = time.monotonic(), _FIRST_PAUSE
+        try:
+            for witness in islice(cycle(witnesses), 1, None):
+                time.sleep(max(min(pause, began + patience - time.monotonic()), 0))
+                self._recovered = time.time()
+                error = probed(self.ledger, self.probe, witness).error
+                if not error:
+                    break
+                if time.monotonic() >= began + patience:
+                    self._reopen(self.store.doubted())
+                    raise StillDown(
+                        "the system is down: settings that worked before now fail too, so no "
+                        f"trial is blamed. The error: {error}"
+                    )
+                pause = min(1.5 * pause, _LONGEST_PAUSE)
+        finally:
+            self.waited += time.monotonic() - began
+        log.warning("the system is back")
+        return reopened

@@ -1,0 +1,128 @@
+"""Begins a new version of the objective when what defines it has changed."""
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from orchestrator.errors import UserError
+from orchestrator.problem.versions import Version
+from orchestrator.storage.ledger import Ledger
+from orchestrator.storage.locks import is_running_elsewhere
+
+OPTIONAL = "?"  # before the name of a part that may come and go with a parameter or a metric
+ANYTHING = "*"  # as a digest, it matches any other
+_LISTED = 5  # changed parts that a message names
+_LONGEST_LABEL = 200
+log = logging.getLogger("addbo")
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """What addbo can see of an objective."""
+
+    parts: Mapping[str, str]  # digests, by a name such as `model.py`
+    modified: Mapping[str, float] = field(default_factory=dict)  # when each file among them was
+    is_vague: bool = False  # whether it often changes while the objective does not
+
+
+def label_of(given: Any) -> str | None:
+    """Of the user's `version`."""
+    if not isinstance(given, str | int | float | None) or len(str(given)) > _LONGEST_LABEL:
+        raise UserError(f"version must be a short name, such as 'pg16', not {given!r:.100}")
+    return None if given is None else str(given)
+
+
+def _differing(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    came_or_went = {name for name in before.keys() ^ now.keys() if name.startswith(OPTIONAL)}
+    names = sorted((before.keys() | now.keys()) - came_or_went)
+    pairs = {name: (before.get(name), now.get(name)) for name in names}
+    changed = (name for name, pair in pairs.items() if pair[0] != pair[1] and ANYTHING not in pair)
+    return [name.removeprefix(OPTIONAL) for name in changed]
+
+
+def _changed_parts(ledger: Ledger, current: Version, fingerprint: Fingerprint) -> list[str]:
+    if current.parts is not None:
+        generated = ledger.store.metadata.generated
+        return [n for n in _differing(current.parts, fingerprint.parts) if n not in generated]
+    # The study was stored without digests, so only the files' times can tell.
+    ran = (t.started or 0 for t in ledger.trials() if t.owner == "runner" and not t.outdated)
+    began = min(ran, default=math.inf)
+    return [name for name, moment in fingerprint.modified.items() if moment > began]
+
+
+def declare(
+    ledger: Ledger,
+    fingerprint: Fingerprint | None = None,
+    label: str | None = None,
+    edited: Sequence[str] = (),
+) -> None:
+    """Says what the next trials measure. None leaves that part as it was.
+
+    `edited` names what the caller knows to have changed, which a study without digests needs.
+    """
+    store = ledger.store
+    current = store.versions().current
+    wanted = replace(
+        current,
+        label=current.label if label is None else label,
+        parts=dict(fingerprint.parts) if fingerprint else current.parts,
+    )
+    changed = _changed_parts(ledger, current, fingerprint) if fingerprint else []
+    known = list(edited) if current.parts is None else []
+    if wanted.label != current.label:
+        known.append(f"its version (now {label})")
+    is_vague = current.parts is None or bool(fingerprint and fingerprint.is_vague)
+    suspicion = None
+    if changed and is_vague and not known and ledger.ranking().has_own_results:
+        suspicion = {"parts": wanted.parts, "changed": changed}
+    elif changed or known:
+        _change(ledger, wanted, known + changed)
+    elif wanted != current:
+        store.save_version(wanted)
+    if fingerprint and suspicion != store.metadata.suspicion:
+        store.update(suspicion=suspicion)
+
+
+def settle_suspicion(ledger: Ledger, *, has_changed: bool) -> None:
+    store, suspicion = ledger.store, ledger.store.metadata.suspicion or {}
+    wanted = replace(store.versions().current, parts=suspicion["parts"])
+    if has_changed:
+        _change(ledger, wanted, suspicion["changed"])
+    else:
+        store.save_version(wanted)
+    store.update(suspicion=None)
+
+
+def _release_conventions(ledger: Ledger, changed: list[str]) -> None:
+    """The new version may name its result otherwise. Its units stay, unless its patterns change."""
+    reads_otherwise = any(name.startswith("task.read") for name in changed)
+    units = {} if reads_otherwise else ledger.store.metadata.conventions.get("units", {})
+    ledger.store.update(conventions={"units": units})
+
+
+def _change(ledger: Ledger, wanted: Version, changed: list[str]) -> None:
+    store, every = ledger.store, ledger.store.versions().every
+    if store.folder and is_running_elsewhere(store.folder):
+        raise UserError(f"another process is running {store.folder}. Stop it to change its version")
+    trials = ledger.trials()
+    is_used = any(trial.objective_version == wanted.number for trial in trials)
+    is_shared = sum(version.family == wanted.family for version in every) > 1
+    alike = [v for v in every if (v.label, v.parts, v.source) == (wanted.label, wanted.parts, None)]
+    if alike and not alike[-1].is_current:  # the edit was undone
+        wanted = alike[-1]
+    elif is_used or is_shared:
+        wanted = replace(wanted, number=len(every), family=len(every))
+
+    names = ", ".join(changed[:_LISTED]) + (", ..." if len(changed) > _LISTED else "")
+    sentence = f"the objective has changed, in {names}"
+    has_results = any(trial.status == "done" and not trial.outdated for trial in trials)
+    with store.transaction():
+        store.save_version(wanted)
+        store.make_current(wanted)
+        _release_conventions(ledger, changed)
+        if has_results:
+            store.record_edit(sentence)
+    if has_results:
+        log.warning("%s. Only results that are true of it will count", sentence)
