@@ -46,7 +46,7 @@ def test_an_unusable_file_is_explained_and_left_alone(harm, message):
 
 def test_a_full_disk_is_explained_and_loses_nothing():
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (90_000, 90_000))
 
     arguments = "run", *ALONE, "optimizer=random", "budget.trials=50"
     assert "disk full" in addbo(*arguments, "out=s", ok=False, preexec_fn=limit).stderr
@@ -135,7 +135,7 @@ def test_a_kill_during_a_migration_loses_nothing():
     shutil.copytree(STUDIES / "format-1", "s")
     before = trials_in("s")
     assert subprocess.run([sys.executable, "-c", KILLED]).returncode == -signal.SIGKILL
-    assert Path("s/study.db-wal").stat().st_size > 0
+    assert Path("s/study.db-journal").stat().st_size > 0
     assert trials_in("s") == before and sql("s", "PRAGMA user_version") == [(1,)]
     assert Study.open("s").ask().id == len(before)
 
