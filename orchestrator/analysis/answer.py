@@ -1,6 +1,6 @@
 """The one answer of a study: which trial to ship, and why. Every way out gives this one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from orchestrator.analysis.checked import standing
@@ -43,7 +43,7 @@ class Answer:
         if not front:
             return cls(trials=[], basis=Basis.NONE, reason=_why_none(ledger, ranking), notes=notes)
         if confirmation := standing(ledger):
-            return _confirmed(ranking, confirmation, notes)
+            return _confirmed(ledger, ranking, confirmation, notes)
         if all(trial.imported for trial in front) and not ranking.has_own_results:
             reason = "it is imported, and has not been run here"
             return cls(trials=front, basis=Basis.IMPORTED, reason=reason, notes=notes)
@@ -60,15 +60,19 @@ class Answer:
 
 def _why_measured(ledger: Ledger, leader: Trial) -> str:
     if ledger.goal.several:
-        return "no other trial beats these"
+        return "nothing else is as good in every objective"
     result = f"mean of {len(leader.repeats)} results" if leader.repeats else "result"
     return f"it has the best {result}" + (" within the limits" if ledger.goal.limits else "")
 
 
-def _confirmed(ranking: Ranking, found: Confirmation, notes: list[str]) -> Answer:
+def _confirmed(ledger: Ledger, ranking: Ranking, found: Confirmation, notes: list[str]) -> Answer:
+    trial = ranking.setting(found.trial)
+    if trial.imported:  # its own value may be of another objective
+        reruns = (t for t in reversed(ledger.trials()) if t.check and t.status == "done")
+        trial = replace(next(t for t in reruns if t.plain == found.params), value=found.value)
     verdict = "confirmed its gain" if found.confirmed else "found no clear gain, and no fault"
     return Answer(
-        trials=[ranking.setting(found.trial)],
+        trials=[trial],
         basis=Basis.CONFIRMED,
         reason=f"reruns {verdict}: they gave {found.value:.6g}, the defaults {found.default:.6g}",
         expected=found.value,
@@ -102,8 +106,10 @@ def _passed_over(ledger: Ledger, ranking: Ranking) -> list[str]:
     notes = [f"trial {found.trial} is refuted: {found.refuted}" for found in refutations]
     if ranking.ignored:
         notes.append(f"{ranking.ignored} results are of another objective, and do not count")
+    if ledger.goal.several:
+        return notes + _front_outside(ledger, ranking)
     lowest, leader = ranking.observed(), ranking.leader()
-    if ledger.goal.several or not lowest or (leader and leader.value == lowest.value):
+    if not lowest or (leader and leader.value == lowest.value):
         return notes
     gave = f"trial {lowest.id} gave {lowest.value:.6g}"
     if reasons := ledger.problem.outside(lowest):
@@ -111,6 +117,16 @@ def _passed_over(ledger: Ledger, ranking: Ranking) -> list[str]:
     elif lowest.imported:
         notes.append(f"{gave}, but that result is imported, and no rerun has borne it out")
     return notes
+
+
+def _front_outside(ledger: Ledger, ranking: Ranking) -> list[str]:
+    unbeaten = map(ranking.setting, ranking.scores.front().tolist())
+    count = sum(bool(ledger.problem.outside(trial)) for trial in unbeaten)
+    return (
+        [f"{count} trials of the front lie outside today's space, and are left out"]
+        if count
+        else []
+    )
 
 
 def _why_none(ledger: Ledger, ranking: Ranking) -> str:

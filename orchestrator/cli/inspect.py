@@ -83,7 +83,7 @@ def best(
         if not answer.trials:
             raise UserError("\n  ".join([f"{ledger.store.folder}: {answer.reason}", *answer.notes]))
         if ledger.goal.several and (as_overrides or command or files):
-            raise UserError("with several objectives no one trial is best. Choose one with --trial")
+            raise UserError("with several objectives no one trial is best. Choose with --trial ID")
         trials, as_record = answer.trials, answer_record(ledger, answer)
         remarks = [f"why: {answer.reason}", *answer.notes]
 

@@ -10,11 +10,14 @@ from orchestrator.storage.locks import claim
 from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import LIST_NAME, is_sweep, study_folders
 
+_LOCAL = "config", "mlflow", "mlflow_experiment_id", "optimizer_folder"  # a copy keeps its own
+
 
 def _results(folder: Path) -> set[tuple[object, ...]]:
     """What a copy must not lose: each result, and each point handed out by `ask`."""
     trials = Ledger.open(folder).trials()
-    finished = {(t.id, t.params_json, t.status, t.value) for t in trials if t.status != "pending"}
+    settled = (trial for trial in trials if trial.iteration is not None)
+    finished = {(t.id, t.params_json, t.status, t.value) for t in settled}
     return finished | {(t.id, t.params_json) for t in trials if t.owner == "ask"}
 
 
@@ -41,8 +44,10 @@ def _update(study: Path, copy: Path) -> None:
     ours, theirs, store = _results(copy), _results(study), Store(copy)
     if ours <= theirs:
         Store(study).overwrite(draft := Store(None))
-        own = store.metadata
-        draft.update(config=own.config, mlflow=own.mlflow, optimizer_folder=own.optimizer_folder)
+        local = store.metadata
+        draft.update(**{name: getattr(local, name) for name in _LOCAL})
+        if local.hypervolume_reference:  # MLflow has a curve that was measured up to it
+            draft.update(hypervolume_reference=local.hypervolume_reference)
         draft.overwrite(store)
     elif not theirs <= ours:
         raise UserError(

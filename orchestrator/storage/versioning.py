@@ -47,8 +47,8 @@ def _changed_parts(ledger: Ledger, current: Version, fingerprint: Fingerprint) -
         generated = ledger.store.metadata.generated
         return [n for n in _differing(current.parts, fingerprint.parts) if n not in generated]
     # The study was stored without digests, so only the files' times can tell.
-    ran = (t.started or 0 for t in ledger.trials() if t.owner == "runner" and not t.outdated)
-    began = min(ran, default=math.inf)
+    searched = (trial for trial in ledger.trials() if trial.owner == "runner" and not trial.check)
+    began = min((t.started or 0 for t in searched if not t.outdated), default=math.inf)
     return [name for name, moment in fingerprint.modified.items() if moment > began]
 
 

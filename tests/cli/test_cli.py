@@ -95,6 +95,8 @@ def test_a_users_function_from_run_to_export():
         "id": best.id,
         "value": best.value,
         "params": {"x": best.params["x"].tolist()},
+        "basis": "measured",
+        "reason": "it has the best result",
     }
     header, *rows = csv.reader(addbo("export", "project/s").stdout.splitlines())
     assert header[:7] == ["id", "status", "value", "x[0]", "x[1]", "x[2]", "x[3]"]

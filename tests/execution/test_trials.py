@@ -33,10 +33,10 @@ def write_command(script, *arguments, space=X, task=(), **keys):
 
 def test_a_bad_result_fails_that_trial_alone():
     bad = [np.nan, np.inf, -np.inf, None, "0.5", np.ones(2), [], True, 10**400, {"a": 1, "b": 2}]
-    good = [np.float32(0.5), np.int64(2), np.array([[3.0]]), {"only": 4}]
-    results = iter([1.0, *bad, *good])
+    good = [np.float32(0.5), np.int64(2), np.array([[3.0]]), {"value": 4}]
+    results = [1.0, *bad, *good]
     study = Study(cube(2))
-    study.optimize(lambda params: next(results), trials=16)  # the last raises StopIteration
+    study.optimize(lambda params, trial: results[trial.id], trials=16)  # the last raises
     assert [trial.value for trial in study.trials] == [1, *[None] * 10, 0.5, 2, 3, 4, None]
     assert all(trial.error for trial in study.trials if trial.status == "failed")
 

@@ -225,8 +225,19 @@ def test_a_key_that_was_fixed_keeps_that_value_in_earlier_trials():
     app(*QUIET, "x=interval(0,1)", "extra=7", "+note=a", "hydra.sweeper.n_trials=1")
     app(*QUIET, "x=interval(0,6)", "extra=range(7,9)", "+note=b", "hydra.sweeper.n_trials=2")
     assert Study.open("out").best.params == {"x": 0, "extra": 7}
-    assert addbo("best", "out", "--as-overrides").stdout.split() == ["extra=7", "+note=a", "x=0.0"]
+    first = addbo("best", "out", "--as-overrides", "--trial", 0).stdout
+    assert first.split() == ["extra=7", "+note=a", "x=0.0"]
     assert "+note=b" in addbo("best", "out", "--as-overrides", "--trial", 1).stdout
+
+
+def test_an_edit_to_the_apps_config_outdates_its_results():
+    arguments = *QUIET, "x=interval(0,1)", "hydra.sweeper.n_trials=3"
+    app(*arguments)
+    app(*arguments)
+    assert len(trials_in("out")) == 3
+    app(*arguments, "extra=100")
+    found = yaml.safe_load(Path("out/optimization_results.yaml").read_text())
+    assert found["best_value"] == Study.open("out").best.value >= 100
 
 
 def test_groups_may_be_mandatory_used_twice_or_settled():
@@ -238,7 +249,8 @@ def test_groups_may_be_mandatory_used_twice_or_settled():
     assert first.returncode == 0, first.stderr
     assert trials_in("out")[0].params == {"x": 0, "db@spare": "good", "db": "good"}
     later = app(*arguments, "db=cached", "db.mb=5", "hydra.sweeper.n_trials=3", config=config)
-    assert later.returncode == 0 and len(trials_in("out", "done")) == 3, later.stderr
+    assert later.returncode == 0, later.stderr
+    assert {trial.params["db"] for trial in trials_in("out", "done")[2:]} == {"cached"}
 
 
 @pytest.mark.parametrize(

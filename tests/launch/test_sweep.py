@@ -61,10 +61,10 @@ def test_several_processes_make_one_mlflow_database():
 def test_copies_that_went_separate_ways_are_not_merged():
     addbo("run", *ALONE, "budget.trials=2", "out=here")
     copy_studies(Path("here"), Path("there"))
-    Study.open("here").optimize(lambda params: 1, trials=3)
+    Study.open("here").add(trials_in("here")[0].params, 1)
     copy_studies(Path("there"), Path("here"))
     assert len(trials_in("here")) == 3
-    Study.open("there").optimize(lambda params: 2, trials=3)
+    Study.open("there").add(trials_in("here")[0].params, 2)
     with pytest.raises(ValueError, match="separately"):
         copy_studies(Path("there"), Path("here"))
 

@@ -99,7 +99,8 @@ def test_nearly_repeated_points_do_no_harm():
 
 
 def test_a_failed_fit_is_logged_and_the_study_goes_on(monkeypatch, caplog):
-    study = tuned(lambda x: x.sum(), 3, 12)
+    study = Study(cube(3))
+    study.optimize(sphere, trials=12)
     with monkeypatch.context() as patch:
         patch.setattr("orchestrator.gp.fitting.JITTER", -1)
         study.optimize(sphere, trials=13)
@@ -223,12 +224,12 @@ def test_a_mixed_space():
     assert study.best.value < 0.01
 
 
-def test_under_noise_a_recommendation_stands_beside_the_best():
+def test_under_noise_the_best_trial_is_truly_good():
     noise = np.random.default_rng(0)
     study = tuned(lambda x: sphere({"x": x}) + noise.normal(0, 0.05), 4, 80, path="s")
-    assert sphere(study.recommended.params) < 0.02
-    assert f"Recommend  trial {study.recommended.id}" in addbo("status", "s").stdout
-    assert "partly luck" in addbo("best", "s").stdout
+    assert sphere(study.best.params) < 0.02
+    assert f"(trial {study.best.id})" in addbo("status", "s").stdout
+    assert "results are noisy" in addbo("best", "s").stdout
 
 
 @pytest.mark.parametrize("rough", [True, False])
@@ -248,7 +249,9 @@ def test_while_it_sees_much_noise_it_measures_beside_the_best(seed):
     rng, study = np.random.default_rng(seed), Study(cube(3))
     for x in np.tile(rng.random((20, 3)), (2, 1)):
         study.add({"x": x}, rng.normal())
-    assert np.abs(study.ask().params["x"] - study.best.params["x"]).max() < 0.12
+    means = np.mean(np.reshape([trial.value for trial in study.trials], (2, 20)), 0)
+    leader = study.trials[means.argmin()]
+    assert np.abs(study.ask().params["x"] - leader.params["x"]).max() < 0.12
 
 
 def test_its_state_follows_parameters_by_name():

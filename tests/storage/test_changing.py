@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import ALONE, addbo, cube, sphere, trials_in, write_study
+from helpers import ALONE, addbo, cube, trials_in, write_study
 from orchestrator import Choice, Float, Int, Study
 
 OLD = {"a": Float(0, 1), "b": Float(0, 1), "c": Choice(["x", "y", "z"]), "w": Int(0, 9, size=2)}
@@ -30,7 +30,7 @@ def test_every_kind_of_edit_keeps_the_trials_and_is_named(caplog):
         "added d, which earlier trials had at 1.0",
         "removed w",
     ]
-    assert study.best.params["a"] > 0.5 and "outside today's space" in caplog.text
+    assert study.best is None and "today's space" in caplog.text
     study.optimize(loss, trials=32)
     assert watcher.trials[:20] == before and watcher.space == study.space
     later = [trial.params for trial in study.trials[20:]]
@@ -80,7 +80,7 @@ def test_an_edited_file_continues_its_study_and_reruns_within_the_new_space():
     assert "narrowed x" in addbo("run", file, *ALONE, "budget.trials=5", "out=s").stderr
     first, *_, rerun, _ = trials_in("s", "done")
     assert first.value == 0 and rerun.params["x"].min() >= 0.9 and "n" in rerun.params
-    assert "trial 0 lies outside" in addbo("best", "s").stdout
+    assert "trial 0 gave 0, but lies outside" in addbo("best", "s").stdout
     assert "direction" in addbo("resume", "s", "task.direction=maximize", ok=False).stderr
 
 
@@ -123,15 +123,14 @@ def test_the_queue_is_stored_and_fills_in_from_the_best_trial():
 
 def test_patience_callbacks_and_time():
     study, seen = Study(cube(2), optimizer="random"), []
-    study.optimize(
-        lambda p, trial: max(5 - trial.id, 0),
-        99,
-        patience=4,
-        callbacks=[lambda s, t: seen.append((s, t.id))],
-    )
+
+    def falling(params, trial):
+        return max(5 - trial.id, 0)
+
+    study.optimize(falling, 99, patience=4, callbacks=[lambda s, t: seen.append((s, t.id))])
     assert seen == [(study, i) for i in range(10)]
-    study.optimize(sphere, trials=99, callbacks=[lambda study, trial: trial.id == 11])
-    study.optimize(sphere, time_budget="0.001s", trial_timeout="1m", trials=13)
+    study.optimize(falling, trials=99, callbacks=[lambda study, trial: trial.id == 11])
+    study.optimize(falling, time_budget="0.001s", trial_timeout="1m", trials=13)
     assert len(study.trials) in (12, 13)
 
 
@@ -187,9 +186,9 @@ def narrowed(*settings):
     return study
 
 
-def test_a_best_trial_outside_the_space_is_filled_in_and_drawn():
+def test_a_trial_outside_the_space_is_filled_in_and_drawn():
     study = narrowed(0, 0.5, 0.9)
-    assert study.best.params == {"a": 0, "k": 0}
+    assert study.best_observed.params == {"a": 0, "k": 0} and study.best.params["a"] == 0.5
     assert np.isfinite(study.figure("parallel").axes[0].get_xlim()).all()
 
 

@@ -160,3 +160,16 @@ def test_metrics_are_rows_of_measurements():
     study.tell(study.ask().id, {"b": 0.1 + 0.2, "a": -1e-300})
     rows = sql("s", "SELECT trial, step, repeat, name, value FROM measurements")
     assert rows == [(0, None, 0, "b", 0.1 + 0.2), (0, None, 0, "a", -1e-300)]
+
+
+def test_the_migration_tells_what_each_old_trial_measured():
+    shutil.copytree(STUDIES / "format-2", "s")
+    sql("s", "UPDATE trials SET owner = 'add', value = 1e9 WHERE id = 1")
+    sql("s", """INSERT OR REPLACE INTO meta VALUES ('warm_starts', '{"old.csv": null}')""")
+    sql(
+        "s", "INSERT INTO changes SELECT started, 'task.command', '1', '2' FROM trials WHERE id = 9"
+    )
+    study = Study.open("s")
+    assert study.trials[1].imported
+    assert [trial.id for trial in study.trials if trial.outdated] == [0, *range(2, 9)]
+    assert study.best.id >= 9

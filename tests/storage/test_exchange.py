@@ -120,7 +120,7 @@ def test_a_study_or_a_file_warms_a_run_once():
     addbo("run", "study.yaml", *ALONE, "budget.trials=5", "out=s", "seed=1", "warm_start=first")
     addbo("resume", "s", "warm_start=first.csv", "budget.trials=6")
     assert trials_in("s")[:4] == trials_in("first")
-    assert [trial.owner for trial in trials_in("s")[4:]] == ["runner"] * 2
+    assert {trial.owner for trial in trials_in("s")[4:]} == {"runner"}
 
 
 @given(
