@@ -42,7 +42,12 @@ class Answer:
         front, notes = ranking.front(), _passed_over(ledger, ranking)
         if not front:
             return cls(trials=[], basis=Basis.NONE, reason=_why_none(ledger, ranking), notes=notes)
-        if confirmation := standing(ledger):
+        confirmation = standing(ledger)
+        if confirmation and confirmation.drifted_from is not None:
+            notes.append(
+                "the defaults no longer give their old result, so the objective has changed"
+            )
+        if confirmation:
             return _confirmed(ledger, ranking, confirmation, notes)
         if all(trial.imported for trial in front) and not ranking.has_own_results:
             reason = "it is imported, and has not been run here"
@@ -114,6 +119,8 @@ def _passed_over(ledger: Ledger, ranking: Ranking) -> list[str]:
     gave = f"trial {lowest.id} gave {lowest.value:.6g}"
     if reasons := ledger.problem.outside(lowest):
         notes.append(f"{gave}, but lies outside today's space ({'; '.join(reasons[:3])})")
+    elif lowest.id in ranking.flukes:
+        notes.append(f"{gave}, but its reruns gave {ranking.flukes[lowest.id]:.6g}")
     elif lowest.imported:
         notes.append(f"{gave}, but that result is imported, and no rerun has borne it out")
     return notes

@@ -28,6 +28,9 @@ def standing(ledger: Ledger) -> Confirmation | None:
     for check, result in _ended(ledger, "confirm"):
         if not is_current(ledger, check) or result.refuted:
             return None
+        if result.lucky_result is not None:  # it stands only if its reruns lead too
+            leader = ledger.ranking().leader()
+            return result if leader and leader.id == result.trial else None
         if result.pairs > 1:
             return result
     return None

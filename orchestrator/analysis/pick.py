@@ -30,6 +30,11 @@ def model_pick(ledger: Ledger) -> Pick | None:
     """None without noise. The model is slow to load, so a run leaves its last pick in the study."""
     if (ledger.goal.several and not ledger.goal.limits) or not is_noisy(ledger):
         return None
+    return pick_if_noisy(ledger)
+
+
+def pick_if_noisy(ledger: Ledger) -> Pick:
+    """What the model would pick, whether or not the results are known to be noisy."""
     moment, stored = ledger.moment(), ledger.store.metadata.pick
     if stored and stored["moment"] == moment:
         return Pick(**stored)

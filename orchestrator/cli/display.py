@@ -25,6 +25,7 @@ from orchestrator.analysis.wording import (
     tally,
 )
 from orchestrator.errors import printable
+from orchestrator.execution.fingerprint import edited_files
 from orchestrator.integrations.mlflow.follower import without_password
 from orchestrator.integrations.mlflow.settings import destination
 from orchestrator.optimizers.checks import Confirmation, Simplification
@@ -143,6 +144,20 @@ def _structure(ledger: Ledger) -> None:
         )
 
 
+def unmeasured_edit(ledger: Ledger) -> str | None:
+    """Says so if a file of the objective was edited after the last run."""
+    metadata, parts = ledger.store.metadata, ledger.store.versions().current.parts
+    root = (metadata.config or {}).get("task", {}).get("root")
+    if not (root and parts):
+        return None
+    edited = [name for name in edited_files(parts, Path(root)) if name not in metadata.generated]
+    if not edited:
+        return None
+    return (
+        f"{_abridged(edited, ', ')} changed after these results. Run the study again to retest them"
+    )
+
+
 def summary(ledger: Ledger, *, changes: bool = False) -> None:
     _line("Study", str(ledger.store.folder))
     state, ended = state_of(ledger), ledger.store.metadata.ended
@@ -163,6 +178,8 @@ def summary(ledger: Ledger, *, changes: bool = False) -> None:
     if saved := savings(ledger):
         _line("Steps", saved)
     _result(ledger, progress := Progress(ledger).update())
+    if edit := unmeasured_edit(ledger):
+        _line("Edited", edit)
     if outlook := more_trials(progress):
         _line("Outlook", ": ".join(outlook).replace("More", "more", 1))
     _structure(ledger)

@@ -86,6 +86,7 @@ def best(
             raise UserError("with several objectives no one trial is best. Choose with --trial ID")
         trials, as_record = answer.trials, answer_record(ledger, answer)
         remarks = [f"why: {answer.reason}", *answer.notes]
+        remarks += filter(None, [display.unmeasured_edit(ledger)])
 
     call = shipping.stored_call(ledger, trials[0], files) if command or files else None
     if call and files:

@@ -1,32 +1,26 @@
 """Digests of what defines an objective, by which an edit to it is noticed."""
 
-import dis
 import hashlib
-import inspect
 import json
 import math
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from orchestrator.execution import sources
+from orchestrator.execution.callables import Definition
 from orchestrator.execution.command import Command
 from orchestrator.execution.function import Function
 from orchestrator.storage.versioning import OPTIONAL, Fingerprint
 
-_CONSTANTS = int, float, complex, str, bytes, type(None), Path
-_MOST_FUNCTIONS = 1_000  # that an objective calls
-
 
 def digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[
-        :16
-    ]
+    text = json.dumps(content, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 @lru_cache(1_000)
@@ -84,70 +78,17 @@ def _of_named_function(target: str, root: Path) -> Fingerprint:
     return of_files(ours, root, {"task.function": target})
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
-
-
-def _plain(value: Any) -> Any:
-    """A constant as JSON. What can change, such as a list of calls so far, says nothing."""
-    if isinstance(value, tuple):
-        return list(map(_plain, value))
-    if isinstance(value, frozenset):
-        return sorted(map(repr, value))
-    return repr(value) if isinstance(value, _CONSTANTS) else None
-
-
-def _surroundings(function: FunctionType) -> list[Any]:
-    """What it reads from around it and never assigns, and its arguments' defaults."""
-    steps = [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
-    assigned = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
-    read = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
-    named = {name: function.__globals__.get(name) for name in read}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # the cell is empty
-            named[name] = cell.cell_contents
-    values = [value for name, value in named.items() if name not in assigned]
-    return [*values, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-
-
-def _is_users(function: FunctionType) -> bool:
-    file = Path(function.__code__.co_filename)
-    is_library = "site-packages" in file.parts or file.is_relative_to(Path(os.__file__).parent)
-    return not is_library and not str(function.__module__).startswith("orchestrator.")
-
-
 def _of_callable(objective: Any) -> Fingerprint:
-    """Its code and its constants, with those of the user's functions that it calls.
+    definition = Definition(objective)
+    parts = {OPTIONAL + name: digest(value) for name, value in definition.variables.items()}
+    parts["the function"] = digest(definition.code)
+    return Fingerprint(parts, {"the function": math.inf}, is_vague=True)
 
-    Its file would not do: a script also holds the budget, and a notebook has no file.
-    """
-    waiting, content = [objective], []
-    seen: list[FunctionType] = []
-    for value in waiting:
-        if isinstance(value, partial):
-            waiting += [value.func, *value.args, *value.keywords.values()]
-        elif isinstance(value, MethodType):
-            waiting.append(value.__func__)
-        elif not isinstance(value, FunctionType):
-            content.append(_plain(value))
-            if value is objective:
-                waiting += [
-                    inspect.getattr_static(value, "__call__"),
-                    getattr(value, "__wrapped__", None),
-                ]
-        elif value not in seen and len(seen) < _MOST_FUNCTIONS:
-            seen.append(value)
-            if _is_users(value):
-                codes = _codes(value.__code__)
-                content += [(c.co_code.hex(), _plain(c.co_consts), c.co_names) for c in codes]
-                waiting += _surroundings(value)
-            else:
-                content.append(value.__qualname__)
-                waiting.append(getattr(value, "__wrapped__", None))
-    return Fingerprint({"the function": digest(content)}, {"the function": math.inf}, is_vague=True)
+
+def edited_files(parts: Mapping[str, str], root: Path) -> list[str]:
+    """The files among a stored version's parts that are different now."""
+    now = of_files((root / name for name in parts if sources.is_file(root / name)), root, {}).parts
+    return [name for name in now if parts.get(name, now[name]) != now[name]]
 
 
 def fingerprint(objective: Function | Command, root: Path) -> Fingerprint:

@@ -45,21 +45,28 @@ class Outages:
         self._in_a_row = len(self.store.doubted())
         self._due_at = _FIRST_RUN
         self._recovered = 0.0  # when the last outage ended
+        self._survivor: int | None = None  # the trial whose probe then worked
+        self._retried: set[int] = set()  # the trials that have had a second chance since
+        self._before_any_success: list[Trial] = []  # the failures that no probe could judge
 
     def note(self, trial: Trial) -> None:
         """Of one that has ended."""
         self._in_a_row = self._in_a_row + 1 if trial.status == "failed" else 0
 
     def _witnesses(self) -> list[Trial]:
-        """The quickest first."""
+        """The quickest first, unless another has proved more dependable."""
         trials = (t for t in reversed(self.ledger.trials()) if t.owner == "runner")
         worked = (t for t in trials if t.status == "done" and not t.outdated)
         latest = islice((t for t in worked if not self.ledger.problem.outside(t)), _WITNESSES)
-        return sorted(latest, key=lambda trial: (trial.finished or 0) - (trial.started or 0))
+        return sorted(
+            latest, key=lambda t: (t.id != self._survivor, (t.finished or 0) - (t.started or 0))
+        )
 
     def settle(self, *, ending: bool = False) -> list[Trial]:
         """Probes and waits if that is due. Returns the trials that must be run again."""
-        if not self.store.doubted():
+        self._review_the_start()
+        doubted = self.store.doubted()
+        if not doubted:
             return []
         if late := self.store.doubted(started_before=self._recovered):
             return self._reopen(late)
@@ -73,7 +80,28 @@ class Outages:
             self.store.blame(before=None if ending else began)
         elif ending or not witnesses:
             self.store.blame()
+            if not witnesses:
+                self._before_any_success += [self.ledger.trials()[row] for row in doubted]
         return []
+
+    def _review_the_start(self) -> None:
+        """A system may be down from the start. Once it works, one of those failures runs again."""
+        early = self._before_any_success
+        if len(early) < _FIRST_RUN or not self._witnesses():
+            return
+        self._before_any_success = []
+        if not probed(self.ledger, self.probe, early[0]).error:
+            log.warning(
+                "the first %d trials met an outage, so their settings stay open", len(early)
+            )
+            self.store.update(forgiven=max(trial.id for trial in early) + 1)
+
+    def _blame_any_culprit(self) -> None:
+        """A setting that is the first to fail in a second outage has itself caused both."""
+        first = self.store.doubted()[0]
+        if first in self._retried:
+            log.warning("trial %d seems to bring the system down, so its failure stands", first)
+            self.store.blame(before=self.ledger.trials()[first].finished)
 
     def _reopen(self, trial_ids: list[int]) -> list[Trial]:
         for trial_id in trial_ids:
@@ -82,6 +110,7 @@ class Outages:
         return [self.ledger.trials()[trial_id] for trial_id in trial_ids]
 
     def _sit_out(self, witnesses: list[Trial]) -> list[Trial]:
+        self._blame_any_culprit()
         reopened = self._reopen(self.store.doubted())
         share = _WAIT_SHARE * self.store.metadata.elapsed
         patience = min(max(share, _LEAST_WAIT), _LONGEST_WAIT)
@@ -97,6 +126,7 @@ class Outages:
                 self._recovered = time.time()
                 error = probed(self.ledger, self.probe, witness).error
                 if not error:
+                    self._survivor = witness.id
                     break
                 if time.monotonic() >= began + patience:
                     self._reopen(self.store.doubted())
@@ -108,4 +138,5 @@ class Outages:
         finally:
             self.waited += time.monotonic() - began
         log.warning("the system is back")
+        self._retried.update(trial.id for trial in reopened)
         return reopened

@@ -64,7 +64,7 @@ def _has_shebang(file: Path) -> bool:
         return stream.read(2) == b"#!"
 
 
-def _is_file(path: Path) -> bool:
+def is_file(path: Path) -> bool:
     try:
         return path.is_file()
     except OSError:  # a word may be too long for a name, or name what may not be seen
@@ -72,7 +72,7 @@ def _is_file(path: Path) -> bool:
 
 
 def _is_source(path: Path, root: Path) -> bool:
-    if not _is_file(path):
+    if not is_file(path):
         return False
     if path.suffix.lower() in _SUFFIXES or path.name in _MAKEFILES:
         return True
@@ -88,7 +88,7 @@ def _module_files(module: str, folders: Iterable[Path]) -> Iterator[Path]:
     for folder in folders:
         for count in range(1, len(parts) + 1):
             stem = folder.joinpath(*parts[:count])
-            yield from filter(_is_file, [stem / "__init__.py", Path(f"{stem}.py")])
+            yield from filter(is_file, [stem / "__init__.py", Path(f"{stem}.py")])
 
 
 def named_in(words: Iterable[str], root: Path) -> Iterator[Path]:
@@ -96,7 +96,7 @@ def named_in(words: Iterable[str], root: Path) -> Iterator[Path]:
     for text in words:
         for word in dict.fromkeys([text, *_WORD.findall(text)]):
             if word == "make":
-                yield from filter(_is_file, (root / name for name in _MAKEFILES))
+                yield from filter(is_file, (root / name for name in _MAKEFILES))
             elif _is_source(root / word, root):
                 yield root / word
     for module in re.findall(r"(?:^|\s)-m\s+([\w.]+)", " ".join(words)):
@@ -104,14 +104,27 @@ def named_in(words: Iterable[str], root: Path) -> Iterator[Path]:
 
 
 @lru_cache(_MOST_FILES)
-def _imports(code: bytes) -> list[tuple[int, str]]:
-    """Each one's number of leading dots, and what may be a module's name."""
+def _nodes(code: bytes) -> list[ast.AST]:
+    """Its imports and its constants."""
     try:
-        nodes = list(ast.walk(ast.parse(code)))
+        tree = ast.parse(code)
     except (SyntaxError, ValueError):
         return []
+    return [n for n in ast.walk(tree) if isinstance(n, ast.Import | ast.ImportFrom | ast.Constant)]
+
+
+def _quoted_files(code: bytes, folders: list[Path]) -> Iterator[Path]:
+    """The sources that it names in a string, as in `open("config.json")`."""
+    for node in _nodes(code):
+        name = node.value if isinstance(node, ast.Constant) else None
+        if isinstance(name, str) and Path(name).suffix.lower() in _SUFFIXES:
+            yield from filter(is_file, (folder / name for folder in folders))
+
+
+def _imports(code: bytes) -> list[tuple[int, str]]:
+    """Each one's number of leading dots, and what may be a module's name."""
     found = []
-    for node in nodes:
+    for node in _nodes(code):
         if isinstance(node, ast.Import):
             found += [(0, alias.name) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
@@ -128,6 +141,7 @@ def _used_by(file: Path, root: Path) -> Iterator[Path]:
         for dots, module in _imports(content):
             folders = file.parents[dots - 1 : dots] if dots else [file.parent, root]
             yield from _module_files(module, folders)
+        yield from _quoted_files(content, [root, file.parent])
     elif file.suffix in _SCRIPTS or file.name in _MAKEFILES or first_line.startswith(b"#!"):
         yield from named_in([content.decode(errors="replace").replace("\0", " ")], root)
 

@@ -1,11 +1,15 @@
 """Tries out an objective that may or may not be the one that a study has measured so far."""
 
+from itertools import islice
+
 import numpy as np
 
 from orchestrator.execution.outages import Probe, probed
 from orchestrator.optimizers.checks.recheck import Anchor, Recheck
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.versioning import settle_suspicion
+
+_FAILURES = 2  # of the latest, which are tried again
 
 
 def _gives_the_same(ledger: Ledger, probe: Probe, anchor: Anchor) -> bool:
@@ -15,8 +19,14 @@ def _gives_the_same(ledger: Ledger, probe: Probe, anchor: Anchor) -> bool:
     return bool(np.allclose(ledger.goal.losses(again), anchor.losses, rtol=1e-9, atol=0))
 
 
+def _mends_a_failure(ledger: Ledger, probe: Probe) -> bool:
+    failed = (t for t in reversed(ledger.trials()) if t.status == "failed" and not t.outdated)
+    latest = islice((trial for trial in failed if not ledger.problem.outside(trial)), _FAILURES)
+    return any(not probed(ledger, probe, trial).error for trial in latest)
+
+
 def try_out(ledger: Ledger, probe: Probe) -> None:
-    """If the defaults and the leaders give just what they gave, nothing has changed.
+    """If the defaults, the leaders and some failures do as they did, nothing has changed.
 
     Those reruns would only repeat stored results, so the study goes on as if undisturbed.
     """
@@ -26,4 +36,4 @@ def try_out(ledger: Ledger, probe: Probe) -> None:
     results = [trial for trial in counted if trial.status == "done"]
     anchors = Recheck(ledger.problem, results).anchors if results else []
     is_same = bool(anchors) and all(_gives_the_same(ledger, probe, anchor) for anchor in anchors)
-    settle_suspicion(ledger, has_changed=not is_same)
+    settle_suspicion(ledger, has_changed=not is_same or _mends_a_failure(ledger, probe))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from orchestrator.analysis.answer import Answer
-from orchestrator.analysis.checked import checked, is_current
+from orchestrator.analysis.checked import checked, is_current, standing
 from orchestrator.errors import UserError, whole
 from orchestrator.execution.settings import Budget
 from orchestrator.launch.run import Run, execute
@@ -64,6 +64,7 @@ def _begin(ledger: Ledger, kind: str, size: int) -> Check:
     if kind == "confirm":
         check["pairs"] = whole("repeats", size, 2, MOST_TRIALS // 2)
         check["default_before"] = _result_of_defaults(ledger)
+        check["winner_before"] = ledger.ranking().setting(trial_id).value
     else:
         check["trials"] = whole("trials", size, LEAST_TRIALS, MOST_TRIALS)
         check["order"] = _order_of_changes(ledger, winner)
@@ -97,6 +98,11 @@ def _run_what_is_due(ledger: Ledger, run: Run) -> None:
         ledger.store.update(elapsed=elapsed, **({"ended": ended} if ended else {}))
 
 
+def _has_lost(ledger: Ledger, result: Confirmation) -> bool:
+    """Whether the reruns have cost the trial its place as the answer."""
+    return bool(result.refuted or (result.lucky_result is not None and not standing(ledger)))
+
+
 def _has_next_candidate(ledger: Ledger) -> bool:
     """The defaults need no comparison with themselves."""
     return bool(Answer.of(ledger).trial) and _candidate(ledger, "")[1] != ledger.problem.baseline
@@ -118,7 +124,7 @@ def check(ledger: Ledger, run: Run, kind: str, size: int) -> Any:
         result = ledger.replay(begun)
         if isinstance(result, list):
             return None
-        if not (isinstance(result, Confirmation) and result.refuted):
+        if not (isinstance(result, Confirmation) and _has_lost(ledger, result)):
             break
         if candidates == _MOST_CANDIDATES or not _has_next_candidate(ledger):
             return result

@@ -102,8 +102,10 @@ def _run_trials(ledger: Ledger, run: Run, stack: ExitStack) -> str | None:
         stack.enter_context(salvaging(ledger, evaluator))
         evaluate, fan_out = _workers(ledger, run, evaluator, stack)
         watch = None
-        if isinstance(evaluator.objective, Command):  # whose scripts are read anew by each trial
-            watch = EditWatch(partial(fingerprint, evaluator.objective, evaluator.root))
+        if run.users and had_work:
+            look = partial(fingerprint, evaluator.objective, evaluator.root)
+            watch = EditWatch(look, is_reread=isinstance(evaluator.objective, Command))
+            stack.callback(watch.finish, ledger)
         scheduler = Scheduler(
             ledger,
             run.budget,

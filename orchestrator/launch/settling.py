@@ -2,8 +2,8 @@
 
 import logging
 
-from orchestrator.analysis.answer import Answer, Basis
-from orchestrator.analysis.noise import reruns_differ
+from orchestrator.analysis.noise import has_enough_results, reruns_differ
+from orchestrator.analysis.pick import model_pick, pick_if_noisy
 from orchestrator.execution.outages import Probe, probed
 from orchestrator.storage.ledger import Ledger
 
@@ -14,10 +14,13 @@ def settle_noise(ledger: Ledger, probe: Probe) -> None:
     """Where a mere suspicion of noise passes over the best result, that setting runs once more."""
     if reruns_differ(ledger) is not None:
         return
-    answer = Answer.of(ledger)
-    chosen = {trial.id for trial in answer.trials}
-    passed_over = [trial for trial in ledger.ranking().front() if trial.id not in chosen]
-    if answer.basis is not Basis.MODEL or not passed_over:
+    is_at_risk = bool(ledger.goal.limits) and has_enough_results(ledger)
+    pick = pick_if_noisy(ledger) if is_at_risk else model_pick(ledger)
+    if pick is None:
+        return
+    front = ledger.ranking().front()
+    passed_over = [t for t in front if t.id in pick.doubtful or pick.trial not in (None, t.id)]
+    if not passed_over:
         return
     leader = passed_over[0]
     log.info("running trial %d once more, to see whether its result was luck", leader.id)

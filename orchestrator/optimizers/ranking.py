@@ -1,7 +1,7 @@
 """Puts a study's settings in order, by their results alone. It needs no model."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,8 +16,17 @@ from orchestrator.trial import Outcome, Trial
 class Ranking:
     """Of one moment. A setting stands at its first trial, with the mean of its results."""
 
-    def __init__(self, history: History, refuted: Collection[str] = ()) -> None:
-        """`refuted` has the settings that `confirm` has ruled out, as their `params_json`."""
+    def __init__(
+        self,
+        history: History,
+        refuted: Collection[str] = (),
+        flukes: Mapping[int, float] | None = None,
+    ) -> None:
+        """`refuted` has the settings that `confirm` has ruled out, as their `params_json`.
+
+        `flukes` has the trials whose results it could not repeat, with the means of their reruns.
+        """
+        self.flukes = flukes or {}
         self._history, self.problem = history, history.problem
         self._trials, self._unpooled = list(history.trials), history.scores()
         self._is_judged = bool(history.baseline) or not self.problem.goal.relative
@@ -61,6 +70,8 @@ class Ranking:
         for first, *later in self._pools.values():
             losses[first] = losses[[first, *later]].mean(0)
             losses[later] = np.nan
+        for row, value in self.flukes.items():
+            losses[row, 0] = self.problem.goal.objectives[0].loss(value)
         losses[self._barred] = np.nan
         return replace(self._unpooled, losses=losses)
 

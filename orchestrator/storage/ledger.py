@@ -137,7 +137,8 @@ class Ledger:
             for found in self.refutations():
                 winner = trials[found.trial]
                 refuted |= {winner.params_json, self.problem.filled(winner).params_json}
-            return Ranking(self._history, refuted)
+            flukes = {c.trial: c.value for c in self._confirmations() if c.lucky_result is not None}
+            return Ranking(self._history, refuted, flukes)
 
     def reruns_differ(self) -> bool | None:
         with self._mutex:
@@ -186,12 +187,27 @@ class Ledger:
         same_space = check["version"] == len(self.problem.earlier)
         return same_space and self.versions.agrees(check["objective_version"])
 
-    def refutations(self) -> list[checks.Confirmation]:
+    def _confirmations(self) -> list[checks.Confirmation]:
         """Of today's objective. They outlast a change of the space."""
         self.trials()
-        confirms = (check for check in self.store.metadata.checks if check["kind"] == "confirm")
-        results = [self.replay(c) for c in confirms if self.versions.agrees(c["objective_version"])]
-        return [found for found in results if not isinstance(found, list) and found.refuted]
+        found = []
+        for check in self.store.metadata.checks:
+            if check["kind"] == "confirm" and self.versions.agrees(check["objective_version"]):
+                result = self.replay(check)
+                if not isinstance(result, list) and not self._is_mended(check, result):
+                    found.append(result)
+        return found
+
+    def _is_mended(self, check: checks.Check, result: checks.Confirmation) -> bool:
+        """Whether a winner that always failed has only worked since an edit."""
+        today = self.versions.current.number
+        if not result.always_failed or check["objective_version"] == today:
+            return False
+        trials = self._history.at(json.dumps(check["winner"]))
+        return {trial.status for trial in trials if trial.objective_version == today} == {"done"}
+
+    def refutations(self) -> list[checks.Confirmation]:
+        return [found for found in self._confirmations() if found.refuted]
 
     def open_check(self) -> checks.Check | None:
         """The latest `confirm` or `simplify`, unless it has ended."""

@@ -52,6 +52,22 @@ def _changed_parts(ledger: Ledger, current: Version, fingerprint: Fingerprint) -
     return [name for name, moment in fingerprint.modified.items() if moment > began]
 
 
+def _refreshed(ledger: Ledger, current: Version, fingerprint: Fingerprint) -> Version:
+    """With the parts that came or went. A seeming output keeps its digest, in case it is none."""
+    before, generated = current.parts or {}, ledger.store.metadata.generated
+    kept = {name: before[name] for name in generated if name in before}
+    return replace(current, parts={**fingerprint.parts, **kept})
+
+
+def forget_parts(ledger: Ledger, names: Sequence[str]) -> None:
+    """Takes optional parts out of today's version."""
+    current = ledger.store.versions().current
+    gone = {name for name in names if name.startswith(OPTIONAL)}
+    if current.parts and gone & current.parts.keys():
+        parts = {name: part for name, part in current.parts.items() if name not in gone}
+        ledger.store.save_version(replace(current, parts=parts))
+
+
 def declare(
     ledger: Ledger,
     fingerprint: Fingerprint | None = None,
@@ -79,8 +95,8 @@ def declare(
         suspicion = {"parts": wanted.parts, "changed": changed}
     elif changed or known:
         _change(ledger, wanted, known + changed)
-    elif wanted != current:
-        store.save_version(wanted)
+    elif fingerprint and (refreshed := _refreshed(ledger, current, fingerprint)) != current:
+        store.save_version(refreshed)
     if fingerprint and suspicion != store.metadata.suspicion:
         store.update(suspicion=suspicion)
 

@@ -161,3 +161,39 @@ def test_files_that_addbo_did_not_write_are_never_replaced():
     Path("s/report.html").write_text("<title>mine</title>")
     assert "did not write" in addbo("report", "s", ok=False).stderr
     assert Path("s/report.html").read_text() == "<title>mine</title>"
+
+
+def test_a_fluke_counts_with_its_reruns():
+    study = Study(DIAL)
+    for n, value in ((5, 5), (4, -9), (1, 1)):
+        study.add({"n": n}, value)
+    assert study.confirm(lambda params: params["n"], repeats=3).params == {"n": 1}
+    study.add({"n": 7}, 7)
+    assert study.best.params == {"n": 1} and "reruns gave 4" in study.answer.notes[0]
+
+
+def test_a_refutation_for_crashes_lapses_once_an_edit_has_mended_them():
+    code = "import os\ndef loss(p): return p['n'] + 0 / (p['n'] or not os.path.exists('x'))\n"
+    write_study(code, space={"n": {"int": [0, 3], "default": 3}}, optimizer="random")
+    addbo("run", "study.yaml", *ALONE, "out=s")
+    Path("x").touch()
+    addbo("confirm", "s", "--repeats", 2)
+    assert Study.open("s").best.value == 1
+    Path("model.py").write_text("def loss(p): return p['n']\n")
+    addbo("resume", "s")
+    assert Study.open("s").best.value == 0
+
+
+def test_a_run_finds_out_that_its_limit_is_noisy(seed):
+    rng, excesses = np.random.default_rng(seed), []
+    for _ in range(5):
+        study = Study(
+            {"x": Float(0, 1)},
+            metric="loss",
+            outcome_constraints=["p99 <= 0.6"],
+            optimizer="random",
+            seed=int(rng.integers(1e6)),
+        )
+        study.optimize(lambda p: {"loss": -p["x"], "p99": p["x"] + rng.normal(0, 0.15)}, 40)
+        excesses.append(study.best.params["x"] - 0.6)
+    assert np.median(excesses) < -0.05

@@ -76,3 +76,25 @@ def test_a_config_sits_out_an_outage():
     write_study(code, space={"n": {"int": [0, 19]}})
     said = addbo("run", "study.yaml", *ALONE, "optimizer=random", "out=s").stderr
     assert "the system is back" in said and len(trials_in("s", "done")) == 20
+
+
+def test_a_setting_that_brings_the_system_down_is_blamed():
+    calls_until_up = [0]
+
+    def objective(params):
+        if params["n"] == 7:
+            calls_until_up[0] = 6
+        calls_until_up[0] -= 1
+        return None if calls_until_up[0] >= 0 else params["n"]
+
+    study = Study(SPACE, optimizer="random")
+    for n in (1, 7):
+        study.enqueue({"n": n})
+    study.optimize(objective, 20)
+    assert [trial.params for trial in study.trials if trial.status != "done"] == [{"n": 7}]
+
+
+def test_an_outage_from_the_start_closes_no_setting():
+    study = Study(SPACE, optimizer="random")
+    study.optimize(down_for(range(1, 9)), 100)
+    assert {trial.value for trial in study.trials} == {None, *range(20)}

@@ -184,3 +184,38 @@ def test_python_continues_the_study_of_a_config():
     addbo("run", "study.yaml", *ALONE, "out=old", "budget.trials=0", "optimizer.group_size=5")
     addbo("run", "study.yaml", *ALONE, "out=old", "budget.trials=0")
     assert [Study(SPACE, path=folder).ask().id for folder in ("new", "old")] == [0, 0]
+
+
+class Bowl:
+    def __init__(self):
+        self.shape, self.calls = {"floor": 0}, []
+
+    def height(self, x):
+        return self.shape["floor"] + x
+
+    def __call__(self, params):
+        self.calls.append(params["x"])
+        return self.height(params["x"])
+
+
+def test_in_python_a_changed_value_is_noticed_but_not_a_log_of_calls():
+    study, bowl = Study(SPACE, optimizer="random"), Bowl()
+    study.optimize(bowl, 8)
+    study.optimize(bowl, 10)
+    assert len(bowl.calls) == 10
+    bowl.shape["floor"] = 10
+    study.optimize(bowl, 10)
+    assert study.best.value >= 10
+
+
+def test_a_config_file_that_a_function_opens_defines_it():
+    code = "import json\ndef loss(p):\n    json.dump(p, open('last.json', 'w'))\n"
+    write_study(code + "    return p['x'] + json.load(open('floor.json'))\n", space=X)
+    Path("floor.json").write_text("0")
+    addbo(*RUN, "budget.trials=5")
+    addbo(*RUN, "budget.trials=6")
+    assert not reruns(trials_in("s"))  # last.json is its output
+    Path("floor.json").write_text("10")
+    assert "floor.json changed after" in addbo("best", "s").stdout
+    addbo(*RUN, "budget.trials=6")
+    assert best_of("s")["value"] >= 10

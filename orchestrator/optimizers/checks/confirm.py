@@ -32,6 +32,8 @@ class Confirmation:
     feasible: int  # of the winner's trials in those pairs
     refuted: str | None = None  # why the trial must not be shipped, if it must not
     drifted_from: float | None = None  # the defaults' old result, if they no longer give it
+    lucky_result: float | None = None  # the winner's result in the search, if it was a fluke
+    always_failed: bool = False  # whether the winner did, in its reruns
 
     @property
     def confirmed(self) -> bool:
@@ -48,6 +50,8 @@ class Confirmation:
             sentences += self._gain()
         if self.failed and not self.refuted:
             sentences.append(f"{self.failed} reruns failed")
+        if self.lucky_result is not None and not self.refuted:
+            sentences.append(f"Its {self.lucky_result:.6g} in the search was a fluke")
         if self.drifted_from is not None:
             sentences.append(
                 f"The defaults gave {self.drifted_from:.6g} before, so the objective seems to have "
@@ -96,9 +100,9 @@ def _refutation(
     return None
 
 
-def _drifted_from(before: float | None, defaults: Sequence[Trial]) -> float | None:
+def _if_unlike(before: float | None, reruns: Sequence[Trial]) -> float | None:
     """The old result, if it lies outside the reruns' 99.8% interval of prediction."""
-    values = np.array([trial.value for trial in _done(defaults)])
+    values = np.array([trial.value for trial in _done(reruns)])
     if before is None or len(values) < 2:
         return None
     error = values.std(ddof=1) * math.sqrt(1 + 1 / len(values))
@@ -129,6 +133,12 @@ def confirm(bench: Bench, check: dict[str, Any]) -> Confirmation:
     margin = float(stdtrit(len(gains) - 1, 0.975) * gains.std(ddof=1) / len(gains) ** 0.5)
     value, default = bench.problem.goal.objectives[0].value(losses.mean(0)).tolist()
     is_worse = gain + margin < 0 and check["winner"] != check["defaults"]
+    drifted_from = _if_unlike(check.get("default_before"), defaults)
+    lucky_result = _if_unlike(check.get("winner_before"), winner)
+    loss = bench.problem.goal.objectives[0].loss
+    is_fluke = (
+        drifted_from is None and lucky_result is not None and loss(lucky_result) < loss(value)
+    )
     return Confirmation(
         gain=gain,
         low=gain - margin,
@@ -141,5 +151,7 @@ def confirm(bench: Bench, check: dict[str, Any]) -> Confirmation:
         failed=2 * check["pairs"] - len(_done([*winner, *defaults])),
         feasible=_within_limits([trial for trial, _ in pairs]),
         refuted=_refutation(winner, defaults, is_worse=is_worse),
-        drifted_from=_drifted_from(check.get("default_before"), defaults),
+        always_failed=not _done(winner),
+        drifted_from=drifted_from,
+        lucky_result=lucky_result if is_fluke else None,
     )
