@@ -53,9 +53,11 @@ class AddboSweeper(Sweeper):
         return bool(self.loader.get_group_options(key.lstrip("+").partition("@")[0]))
 
     def save_config(self) -> None:
-        """As Hydra's own sweeper does. Interpolations stay as they are, so no secret is written."""
+        """As Hydra's own sweeper does."""
+        from orchestrator.integrations.hydra.app_secrets import save_concealed
+
         self.folder.mkdir(parents=True, exist_ok=True)
-        OmegaConf.save(self.config, self.folder / "multirun.yaml")
+        save_concealed(self.config, self.folder / "multirun.yaml")
 
     def launch(self, overrides: list[list[str]], first: int, around: Callable[..., Any]) -> Any:
         self.around[:] = [around]
@@ -65,6 +67,7 @@ class AddboSweeper(Sweeper):
         from orchestrator.errors import UserError, one_of
         from orchestrator.integrations.hydra.studies import is_addbo_run
         from orchestrator.integrations.hydra.sweeper import tune
+        from orchestrator.secrecy.variables import censored
 
         configure_log(self.config.hydra.hydra_logging, self.config.hydra.verbose)
         settings: Any = OmegaConf.to_container(self.config.hydra.sweeper, resolve=True)
@@ -75,7 +78,7 @@ class AddboSweeper(Sweeper):
                 raise UserError("hydra/sweeper=addbo tunes other apps. Leave it out of `addbo run`")
             tune(settings, arguments, self)
         except UserError as error:
-            raise SystemExit(f"error: {error}") from None
+            raise SystemExit(censored(f"error: {error}")) from None
 
 
 class KeepTarget(Callback):

@@ -13,6 +13,7 @@ from typing import Any
 
 from orchestrator.cli import by_hand, inspect, jobs, mlflow, running, shipping
 from orchestrator.errors import SpaceExhausted, UserError, one_of, printable
+from orchestrator.secrecy.variables import censored
 
 _RUN_HELP = """\
 examples:
@@ -148,5 +149,5 @@ def guarded_main(program: Callable[[list[str]], int], arguments: list[str]) -> i
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (UserError, SpaceExhausted, OSError) as error:
-        print(printable(f"error: {error}"), file=sys.stderr)
+        print(printable(censored(f"error: {error}")), file=sys.stderr)
         return 1

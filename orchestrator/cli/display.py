@@ -26,7 +26,6 @@ from orchestrator.analysis.wording import (
 )
 from orchestrator.errors import printable
 from orchestrator.execution.fingerprint import edited_files
-from orchestrator.integrations.mlflow.follower import without_password
 from orchestrator.integrations.mlflow.settings import destination
 from orchestrator.optimizers.checks import Confirmation, Simplification
 from orchestrator.space.parameters import as_text
@@ -186,7 +185,7 @@ def summary(ledger: Ledger, *, changes: bool = False) -> None:
     for moment, key, old, new in ledger.store.changes() if changes else ():
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
         what = json.loads(new) if key == EDIT else f"{key}: {old} -> {new}"
-        _line("Changed", without_password(f"{when}  {what}"))
+        _line("Changed", f"{when}  {what}")
 
 
 def sweep_summary(folder: Path) -> None:
@@ -204,6 +203,6 @@ def where_in_mlflow(folder: Path, study: Path, link: str | None) -> None:
     if link is None:
         _line("MLflow", f"not up to date: run `addbo sync {quoted}`")
     elif uri.startswith("http"):
-        _line("MLflow", without_password(uri).rstrip("/") + link)
+        _line("MLflow", uri.rstrip("/") + link)
     else:
         _line("MLflow", f"run `addbo ui {quoted}`, then open http://127.0.0.1:5000{link}")

@@ -15,6 +15,7 @@ from typing import Any
 from orchestrator.cli import inspect, mlflow
 from orchestrator.errors import UserError
 from orchestrator.launch.plan import Plan
+from orchestrator.secrecy import variables
 from orchestrator.storage import archive
 from orchestrator.storage.copies import copy_studies
 from orchestrator.storage.database import FILE_NAME
@@ -42,6 +43,8 @@ def _client(folder: Path) -> Any:
 
     if (job := _last_job(folder)) is None:
         raise UserError(f"{folder} was never submitted with ray=job")
+    for study in study_folders(folder)[:1]:
+        variables.recall(Store(study).metadata.config)
     return Jobs(job)
 
 

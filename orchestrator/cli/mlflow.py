@@ -7,6 +7,8 @@ from pathlib import Path
 from orchestrator.cli import display
 from orchestrator.errors import UserError, one_of
 from orchestrator.integrations.mlflow import follower, settings
+from orchestrator.secrecy.urls import hidden, revealed
+from orchestrator.secrecy.variables import resolved
 from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import is_sweep, study_folders
 
@@ -16,16 +18,22 @@ def sync(folder: Path, overrides: list[str]) -> int:
     changes = {}
     for key, _, value in (override.partition("=") for override in overrides):
         key = one_of("key", key, ["mlflow.uri", "mlflow.experiment"]).removeprefix("mlflow.")
-        changes[key] = settings.resolve_uri(value) if key == "uri" else value
+        changes[key] = settings.resolve_uri(resolved(value)) if key == "uri" else value
     folders = study_folders(folder.absolute())
     before = {store: store.metadata for store in map(Store, folders)}
     for store in before:
         settings.redirect(store, changes)
-    with follower.follow(folders) as logged:
-        pass
+    logged: dict[str, str] = {}
+    try:
+        for store in before:
+            settings.full_uri(store)
+        with follower.follow(folders) as logged:
+            pass
+    finally:
+        if not logged:
+            for store, old in before.items():
+                settings.restore(store, old)
     if not logged:
-        for store, old in before.items():
-            settings.restore(store, old)
         raise UserError(f"could not log {folder} to MLflow")
     display.where_in_mlflow(folder, folders[-1], logged["runs" if is_sweep(folder) else "run"])
     if follower.INCOMPLETE in logged:
@@ -35,11 +43,13 @@ def sync(folder: Path, overrides: list[str]) -> int:
 
 def ui(folder: Path | None, port: int) -> int:
     """Serve the MLflow UI on this machine."""
-    stored = [Store(study).metadata.mlflow for study in study_folders(folder)[:1]] if folder else []
-    uri = stored[0].uri if stored and stored[0] else settings.resolve_uri(None)
+    store = Store(study_folders(folder)[0]) if folder and study_folders(folder) else None
+    stored = store.metadata.mlflow if store else None
+    uri = stored.uri if stored else hidden(settings.resolve_uri(None))
     if uri.startswith("http"):
-        print(f"The runs are on a server with its own UI: {follower.without_password(uri)}")
+        print(f"The runs are on a server with its own UI: {uri}")
         return 0
+    uri = settings.full_uri(store) if store and stored else revealed(uri)
     file = settings.sqlite_file(uri)
     if file and not file.exists():
         raise UserError(f"there is no MLflow database at {uri}. Name a study: addbo ui DIR")

@@ -1,6 +1,7 @@
 """`python -m orchestrator.cli.on_head VERSION run|pack FOLDER`: what a submitted job does."""
 
 import base64
+import os
 import shutil
 import sys
 from importlib import import_module
@@ -13,12 +14,14 @@ from orchestrator.cli.jobs import PACKED, PAYLOAD
 from orchestrator.errors import UserError
 from orchestrator.integrations.hydra.plans import make_plan
 from orchestrator.integrations.hydra.sweeps import stored_configs
+from orchestrator.secrecy import variables
 from orchestrator.storage import archive
 from orchestrator.storage.copies import copy_studies
 from orchestrator.storage.sweep import LIST_NAME, is_sweep
 
 
 def _run(folder: Path) -> None:
+    variables.adopt(os.environ[variables.PARCEL])
     sent = Path(import_module(PAYLOAD).__path__[0], "studies")
     copy_studies(sent, folder)
     if is_sweep(sent):
@@ -29,7 +32,7 @@ def _run(folder: Path) -> None:
             config["task"]["root"] = "."  # Ray has put the user's files here
         config["out"] = str(folder / Path(config["out"]).relative_to(sent))
         config["ray"] = {"mode": "cluster", "pack": config["ray"]["pack"], "upload": False}
-        config["mlflow"]["enabled"] = False  # the submitter syncs it, on `fetch`
+        config["mlflow"] |= {"enabled": False, "uri": None}  # the submitter syncs it, on `fetch`
         plans.append(make_plan(config | {"warm_start": None}))
     running.carry_out(folder, plans, sweep=is_sweep(folder))
 

@@ -11,6 +11,7 @@ from typing import Any
 from orchestrator.execution.process import JOURNAL, Journal, TrialFailure, supervise
 from orchestrator.execution.reports import Reports, served, through
 from orchestrator.execution.view import View
+from orchestrator.secrecy.mask import Mask
 from orchestrator.trial import Outcome, Report
 
 
@@ -22,6 +23,7 @@ def call(
     timeout: float,
     stop: threading.Event,
     held: Sequence[int],
+    mask: Mask,
 ) -> Outcome:
     """The function is given a way to `report`. Its answer stands even if its exit then hangs."""
     import cloudpickle
@@ -39,7 +41,7 @@ def call(
             return stop.is_set()
 
         try:
-            supervise(child, folder, timeout, should_stop, **options)
+            supervise(child, folder, timeout, should_stop, mask=mask, **options)
         except TrialFailure:
             if not answered or Journal.of(folder).problem:
                 raise

@@ -4,18 +4,20 @@ import json
 import logging
 import os
 import re
-import shlex
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError
+from orchestrator.execution.formats.expansions import TOKEN, as_word
 from orchestrator.execution.patterns import last_reading
 from orchestrator.execution.process import STDERR, STDOUT, TrialFailure, last_lines
 from orchestrator.execution.template import Templates
+from orchestrator.secrecy import variables
+from orchestrator.secrecy.mask import NO_MASK, Mask
 from orchestrator.space.parameters import as_text
 from orchestrator.trial import Trial
 
@@ -37,12 +39,12 @@ class Call:
 
     def __str__(self) -> str:
         """As a shell would take it."""
-        exports = [
-            f"export {name}={shlex.quote(value)}" for name, value in self.environment.items()
-        ]
-        return "\n".join(
-            [*exports, *map(shlex.join, [*self.setup, self.arguments, *self.teardown])]
-        )
+        exports = [f"{name}={as_word(value)}" for name, value in self.environment.items()]
+        if any(map(TOKEN.search, self.environment.values())):  # none may see another's new value
+            exports = [" ".join(exports)]
+        stages = [*self.setup, self.arguments, *self.teardown]
+        commands = [" ".join(map(as_word, words)) for words in stages]
+        return "\n".join([*(f"export {text}" for text in exports), *commands])
 
     def write_files(self, folder: Path) -> None:
         for name, text in self.files.items():
@@ -73,6 +75,19 @@ class Command:
             _check_program(f"task.{key}", first[0], root)
         self._try_options()
         self._warn_of_idle(texts)
+
+    def settings(self) -> list[Any]:
+        """All that may hold references to variables."""
+        flags = [list(by_value.values()) for by_value in self.flags.values()]
+        return [self.arguments, self.setup, self.teardown, self.environment, flags]
+
+    def resolved(self) -> "Command":
+        """With the values that its variables have now."""
+        values = variables.values_in(self.settings())
+        return replace(self, templates=replace(self.templates, variables=values))
+
+    def shown(self) -> "Command":
+        return replace(self, templates=replace(self.templates, variables=None))
 
     def _try_options(self) -> None:
         """Refuses now an option that cannot be written where its placeholder stands."""
@@ -142,15 +157,23 @@ class Command:
                 words += by_value.get(as_text(values[name]), by_value.get(None, ()))
         return self.templates.arguments(words, values)
 
-    def result(self, folder: Path, needed: Sequence[str] = ()) -> Any:
+    def result(self, folder: Path, needed: Sequence[str] = (), mask: Mask = NO_MASK) -> Any:
         """What the patterns find last in the output or, without any, the last line."""
+        try:
+            return self._result(folder, needed, mask)
+        except TrialFailure:
+            if mask:  # a message may cut a line short, and with it a secret
+                self._result(folder, needed, NO_MASK)
+            raise
+
+    def _result(self, folder: Path, needed: Sequence[str], mask: Mask) -> Any:
         if not self.read:
             plain = (_COLOUR.sub("", line) for line in last_lines(folder / STDOUT, 2**20))
             if not (lines := list(filter(str.strip, plain))):
                 raise TrialFailure("it printed nothing: its last line must be a number or JSON")
-            return read_result(lines[-1])
+            return read_result(mask.lifted(lines[-1]))
         outputs = [(folder / name).read_text(errors="replace") for name in (STDOUT, STDERR)]
-        outputs = [_COLOUR.sub("", text) for text in outputs]
+        outputs = [mask.lifted(_COLOUR.sub("", text)) for text in outputs]
         found = {}
         for name, pattern in self.read.items():
             reading = last_reading(pattern, outputs)

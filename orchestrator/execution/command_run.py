@@ -13,6 +13,7 @@ from orchestrator.execution.process import STDOUT, TrialFailure, supervise
 from orchestrator.execution.reports import PrintedSteps, Reports
 from orchestrator.execution.view import View
 from orchestrator.problem.goal import Goal
+from orchestrator.secrecy.mask import Mask
 from orchestrator.space.options import strict_json
 from orchestrator.trial import Trial
 
@@ -25,13 +26,14 @@ class CommandRun:
     goal: Goal
     max_step: float | None  # None if its steps are not followed
     reports: Reports
+    mask: Mask
 
     @cached_property
     def _steps(self) -> PrintedSteps | None:
         if not self.max_step:
             return None
         report = partial(self.reports, self.trial.id)
-        return PrintedSteps(self.folder / STDOUT, report, self.max_step, self.goal)
+        return PrintedSteps(self.folder / STDOUT, report, self.max_step, self.goal, self.mask)
 
     def execute(
         self,
@@ -44,9 +46,10 @@ class CommandRun:
     ) -> Any:
         """Returns its result."""
         call, steps = self.command.call(self.trial, self.folder), self._steps
+        shown = self.command.shown().call(self.trial, self.folder)
         records = {
             "params.json": strict_json(self.trial.plain),
-            "command.sh": f"cd {shlex.quote(str(root))}\n{call}\n",
+            "command.sh": f"cd {shlex.quote(str(root))}\n{shown}\n",
         }
         replace(call, files=records | call.files).write_files(self.folder)
         plan = {"setup": call.setup, "teardown": call.teardown, "log": f"{self.folder}/setup.txt"}
@@ -59,6 +62,7 @@ class CommandRun:
                 lambda: stop.is_set() or bool(steps and steps.should_stop()),
                 plan=plan | (view.plan if view else {}),
                 pass_fds=held,
+                mask=self.mask,
                 cwd=root,
                 env=environment | call.environment | unbuffered,
             )
@@ -72,7 +76,7 @@ class CommandRun:
         self._report_last_steps()
         steps = self._steps
         try:
-            result = self.command.result(self.folder, list(self.goal.outcomes))
+            result = self.command.result(self.folder, list(self.goal.outcomes), self.mask)
         except TrialFailure:
             if not steps or steps.last is None:
                 raise

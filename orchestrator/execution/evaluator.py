@@ -32,6 +32,8 @@ from orchestrator.execution.will import Will
 from orchestrator.problem.conventions import has_failed, possible_values
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import averaged, judge
+from orchestrator.secrecy import variables
+from orchestrator.secrecy.mask import NO_MASK, Mask
 from orchestrator.stopping.ending import gave_up
 from orchestrator.trial import Outcome, Trial, running
 
@@ -76,12 +78,20 @@ class Evaluator:
     repeats: int = 1
     side_by_side: bool = False  # whether other trials may be running from the same `root`
     held: tuple[int, ...] = ()  # descriptors that a trial's processes keep open
+    mask: Mask = NO_MASK
 
     @property
     def stays_in_process(self) -> bool:
         return (
             isinstance(self.objective, Function) and not self.isolate and self.timeout == math.inf
         )
+
+    def resolved(self) -> "Evaluator":
+        """With the values that this process has for the command's variables, wherever it runs."""
+        objective = self.objective
+        if isinstance(objective, Command):
+            objective = objective.resolved()
+        return replace(self, objective=objective, mask=variables.mask())
 
     def folder(self, trial: Trial) -> Path | None:
         return self.study and self.study / "trials" / str(trial.id)
@@ -133,6 +143,8 @@ class Evaluator:
 
     def _averaged(self, outcomes: list[Outcome]) -> Outcome:
         outcome = averaged(self.goal, outcomes)
+        error, attributes = self.mask.tree([outcome.error, outcome.attributes])
+        outcome = replace(outcome, error=error, attributes=attributes)
         for repeat in outcomes:
             if TEARDOWN in repeat.attributes:
                 trouble = {TEARDOWN: repeat.attributes[TEARDOWN]}
@@ -187,7 +199,8 @@ class Evaluator:
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             where = [f"  at {f.filename}:{f.lineno}, in {f.name}" for f in frames[3:][-5:]]
-            return Outcome(error="\n".join([f"{type(error).__name__}: {error}"[:2000], *where]))
+            message = self.mask.text(f"{type(error).__name__}: {error}")
+            return Outcome(error="\n".join([message[:2000], *where]))
         if not self.max_step or recorded.stopped:
             return outcome
         for value in possible_values(outcome):
@@ -210,7 +223,7 @@ class Evaluator:
     ) -> Any:
         with (
             view.entered(may_mount=False) if view else nullcontext(),
-            captured(folder) if self.capture else nullcontext(),
+            captured(folder, self.mask) if self.capture else nullcontext(),
             as_running(trial, reports, self.tracker) as reporting,
         ):
             return function.call(reporting, view.folder if view else self.root)
@@ -225,11 +238,12 @@ class Evaluator:
         reports: Reports,
     ) -> Any:
         environment = self.tracker.environment(trial) if self.tracker else dict(os.environ)
-        run = CommandRun(command, trial, folder, self.goal, self.max_step, reports)
+        run = CommandRun(command, trial, folder, self.goal, self.max_step, reports, self.mask)
         return run.execute(self.root, view, environment, self.timeout, stop, self.held)
 
     def _printed(self, command: Command, trial: Trial, folder: Path, reports: Reports) -> Any:
-        return CommandRun(command, trial, folder, self.goal, self.max_step, reports).result()
+        run = CommandRun(command, trial, folder, self.goal, self.max_step, reports, self.mask)
+        return run.result()
 
     def _in_child(
         self, trial: Trial, folder: Path, stop: threading.Event, view: View | None
@@ -238,7 +252,7 @@ class Evaluator:
         inner = replace(inner, side_by_side=False, root=view.folder if view else self.root)
         attempt = partial(_attempt_here, inner, trial, folder)
         report = partial(self.reports, trial.id)
-        return child.call(attempt, report, folder, view, self.timeout, stop, self.held)
+        return child.call(attempt, report, folder, view, self.timeout, stop, self.held, self.mask)
 
 
 def _attempt_here(evaluator: Evaluator, trial: Trial, folder: Path, reports: Reports) -> Outcome:

@@ -15,6 +15,7 @@ from orchestrator.execution import sources
 from orchestrator.execution.callables import Definition
 from orchestrator.execution.command import Command
 from orchestrator.execution.function import Function
+from orchestrator.secrecy import variables
 from orchestrator.storage.versioning import OPTIONAL, Fingerprint
 
 
@@ -44,12 +45,13 @@ def of_files(files: Iterable[Path], root: Path, others: Mapping[str, Any]) -> Fi
 
 
 def _of_command(command: Command, root: Path) -> Fingerprint:
-    others: dict[str, Any] = {
+    settings = {
         "task.command": command.arguments,
         "task.setup": command.setup,
         "task.teardown": command.teardown,
         "task.env": command.environment,
     }
+    others: dict[str, Any] = variables.neutral(settings)
     for name, text in command.files.items():
         others[f"the template of {name}"] = text, command.sources.get(name)
     others |= {
@@ -58,12 +60,16 @@ def _of_command(command: Command, root: Path) -> Fingerprint:
     others |= {f"{OPTIONAL}task.read.{name}": read.pattern for name, read in command.read.items()}
     others["task.read"] = next(iter(command.read)) if len(command.read) == 1 else bool(command.read)
     for name, forms in command.flags.items():
-        others |= {f"{OPTIONAL}the arg of {name} ({value})": forms[value] for value in forms}
+        others |= {
+            f"{OPTIONAL}the arg of {name} ({value})": variables.neutral(forms[value])
+            for value in forms
+        }
 
-    stages = [*command.setup, command.arguments, *command.teardown]
+    stages = variables.resolved([*command.setup, command.arguments, *command.teardown])
+    first = stages[len(command.setup)][0]
     named = [file for words in stages for file in sources.named_in(words, root)]
-    program = root / command.arguments[0]
-    if "/" in command.arguments[0] and not command.setup and program.is_relative_to(root):
+    program = root / first
+    if "/" in first and not command.setup and program.is_relative_to(root):
         named += [program] if program.is_file() else []  # a set-up might build it
     files = sources.with_what_they_use(named, root)
     return of_files(files, root, others)
@@ -80,8 +86,9 @@ def _of_named_function(target: str, root: Path) -> Fingerprint:
 
 def _of_callable(objective: Any) -> Fingerprint:
     definition = Definition(objective)
-    parts = {OPTIONAL + name: digest(value) for name, value in definition.variables.items()}
-    parts["the function"] = digest(definition.code)
+    code, values = variables.censored([definition.code, definition.variables])
+    parts = {OPTIONAL + name: digest(value) for name, value in values.items()}
+    parts["the function"] = digest(code)
     return Fingerprint(parts, {"the function": math.inf}, is_vague=True)
 
 

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import IO
 
 from orchestrator.execution.process import STDERR, STDOUT
+from orchestrator.secrecy.mask import Mask
 
 _PATIENCE = 130  # seconds: a little more than a tear-down gets
 
@@ -72,7 +73,7 @@ def tidy(folder: Path) -> None:
 
 
 @contextmanager
-def captured(folder: Path) -> Iterator[None]:
+def captured(folder: Path, mask: Mask) -> Iterator[None]:
     """Redirects the descriptors too, for the sake of C libraries and child processes."""
     with (folder / STDOUT).open("w") as out, (folder / STDERR).open("w") as err:
         saved = {1: os.dup(1), 2: os.dup(2)}
@@ -89,3 +90,6 @@ def captured(folder: Path) -> Iterator[None]:
             for descriptor, original in saved.items():
                 os.dup2(original, descriptor)
                 os.close(original)
+            # Not on the way: a library that prints while it holds the GIL would block a pipe.
+            mask.file(folder / STDOUT)
+            mask.file(folder / STDERR)

@@ -10,6 +10,8 @@ PLAN is JSON, and each of its keys is optional:
     log              the file for their output
     view, without    the fields of a `View` to work in
     journal          a descriptor, which gets fields of `process.Journal` as they become known
+
+The variable ADDBO_MASK, which the program does not get, has the `Mask` for all that it prints.
 """
 
 import contextlib
@@ -28,7 +30,18 @@ import psutil
 _PR_SET_CHILD_SUBREAPER = 36
 _GRACE = 3  # seconds between SIGTERM and SIGKILL, for a script to clean up
 _TEARDOWN = 120  # seconds for each of those commands
+_SECRETS = json.loads(os.environ.pop("ADDBO_MASK", "{}"))
 Plan = dict[str, Any]
+
+
+def _mask() -> Any:
+    from orchestrator.secrecy.mask import Mask
+
+    return Mask(_SECRETS)
+
+
+def _name(words: list[str]) -> str:
+    return _mask().text(words[0]) if _SECRETS else words[0]
 
 
 def _note(plan: Plan, **fields: Any) -> None:
@@ -42,18 +55,24 @@ def _signal(group: int, number: int) -> None:
         os.killpg(group, number)
 
 
-def _run(arguments: list[str], abort: threading.Event, **output: Any) -> tuple[int, int | None]:
-    """Its exit status, and its process group."""
+def _run(arguments: list[str], abort: threading.Event, **output: int) -> tuple[int, int | None]:
+    """Its exit status, and its process group. `output` has the descriptors for it."""
+    if not _SECRETS:
+        return _await(arguments, abort, **output)
+    from orchestrator.execution.masking import masked
+
+    with contextlib.ExitStack() as stack:
+        pipes = {to: stack.enter_context(masked(to, _mask())) for to in set(output.values())}
+        return _await(arguments, abort, **{name: pipes[to] for name, to in output.items()})
+
+
+def _await(arguments: list[str], abort: threading.Event, **output: Any) -> tuple[int, int | None]:
     try:
         child = subprocess.Popen(
             arguments, stdin=subprocess.DEVNULL, process_group=0, close_fds=False, **output
         )
     except OSError as error:
-        print(
-            f"cannot run {arguments[0]}: {error.strerror}",
-            file=output.get("stderr", sys.stderr),
-            flush=True,
-        )
+        os.write(output["stderr"], os.fsencode(f"cannot run {arguments[0]}: {error.strerror}\n"))
         return 127, None
     ended = threading.Event()
 
@@ -76,7 +95,7 @@ def _stage(arguments: list[str], abort: threading.Event, log: str) -> tuple[int,
     Path(log).parent.mkdir(parents=True, exist_ok=True)  # the program may have removed it
     with Path(log).open("a+", errors="replace") as output:
         start = output.tell()
-        code, _ = _run(arguments, abort, stdout=output, stderr=output)
+        code, _ = _run(arguments, abort, stdout=output.fileno(), stderr=output.fileno())
         output.seek(max(start, output.seek(0, os.SEEK_END) - 1000))
         lines = list(filter(str.strip, output.read().splitlines()))
     return code, lines[-1] if lines else ""
@@ -86,10 +105,10 @@ def _set_up_and_run(plan: Plan, arguments: list[str], abort: threading.Event) ->
     for words in plan.get("setup", ()):
         code, said = _stage(words, abort, plan["log"])
         if code:
-            print(f"the set-up {words[0]} failed (see setup.txt): {said}", file=sys.stderr)
+            print(f"the set-up {_name(words)} failed (see setup.txt): {said}", file=sys.stderr)
         if code or abort.is_set():
             return code or 1
-    code, group = _run(arguments, abort)
+    code, group = _run(arguments, abort, stdout=1, stderr=2)
     if group:
         _signal(group, signal.SIGKILL)
     return code
@@ -108,7 +127,7 @@ def _tear_down(plan: Plan) -> None:
         timer.cancel()
         if code or late.is_set():
             how = f"was ended after {_TEARDOWN} seconds" if late.is_set() else "failed"
-            _note(plan, trouble=f"the tear-down {words[0]} {how} (see setup.txt): {said}")
+            _note(plan, trouble=f"the tear-down {_name(words)} {how} (see setup.txt): {said}")
     _note(plan, torn_down=True)
 
 
@@ -143,7 +162,6 @@ def _guard(plan: Plan, arguments: list[str], abort: threading.Event, view: Any) 
 def _view(plan: Plan) -> Any:
     if "view" not in plan:
         return None
-    sys.path.append(str(Path(__file__).parents[2]))  # the trial may have its own PYTHONPATH
     from orchestrator.execution.view import View
 
     root, scratch, kept = map(Path, plan["view"])
@@ -157,6 +175,7 @@ def main(plan: Plan, arguments: list[str]) -> int:
         os.set_inheritable(plan["journal"], False)
     abort = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: abort.set())
+    sys.path.append(str(Path(__file__).parents[2]))  # the trial may have its own PYTHONPATH
     view = _view(plan)
     try:
         with view.entered(may_mount=True) if view else contextlib.nullcontext():

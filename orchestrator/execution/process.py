@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from orchestrator.execution.will import unmarked
+from orchestrator.secrecy.mask import NO_MASK, Mask
 
 MAX_OUTPUT = 100 * 2**20  # bytes, on each of the two streams
 STDOUT, STDERR = "stdout.txt", "stderr.txt"
@@ -55,6 +56,7 @@ def guarded(
     arguments: Sequence[str],
     plan: Mapping[str, Any] | None = None,
     env: Mapping[str, str] = os.environ,
+    mask: Mask = NO_MASK,
     **options: Any,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """The program and all that it starts end with this block, or with this process."""
@@ -65,7 +67,7 @@ def guarded(
         [*guard, json.dumps(plan or {}), *arguments],
         stdin=subprocess.PIPE,
         start_new_session=True,
-        env=unmarked(env),
+        env=unmarked(env) | ({"ADDBO_MASK": json.dumps(mask.names)} if mask else {}),
         **options,
     ) as process:
         try:

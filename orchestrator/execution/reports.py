@@ -13,6 +13,7 @@ from typing import Any, Protocol
 from orchestrator.errors import UserError, is_finite
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import reported, scalar
+from orchestrator.secrecy.mask import Mask
 from orchestrator.stopping.curve import Curve
 from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Report
@@ -121,9 +122,10 @@ class PrintedSteps:
     """Follows the file that a command prints to, and reports each step in it."""
 
     def __init__(
-        self, file: Path, report: Callable[..., bool], max_step: float, goal: Goal
+        self, file: Path, report: Callable[..., bool], max_step: float, goal: Goal, mask: Mask
     ) -> None:
         self.file, self.report, self.max_step, self.goal = file, report, max_step, goal
+        self.mask = mask
         self._read = 0  # bytes
         self.last: dict[str, Any] | None = None  # the results of the latest step
 
@@ -138,7 +140,8 @@ class PrintedSteps:
             new = stream.read()
             new = new[: new.rfind(b"\n") + 1] if running else new
             self._read += len(new)
-            steps = list(filter(None, map(json_step, new.decode(errors="replace").splitlines())))
+            lines = self.mask.lifted(new.decode(errors="replace")).splitlines()
+            steps = list(filter(None, map(json_step, lines)))
             steps = [step for step in steps if self._has_objective(step[1])]
             self.last = steps[-1][1] if steps else self.last
             decide = running and bool(steps) and steps[-1][0] < self.max_step

@@ -1,5 +1,6 @@
 """Text in which `{name}` stands for a parameter, and `{{name}}` for that text itself."""
 
+import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -9,11 +10,12 @@ from functools import cached_property
 from typing import Any
 
 from orchestrator.errors import UserError, unknown
-from orchestrator.execution.formats import json_toml, marks, shell
+from orchestrator.execution.formats import expansions, json_toml, marks, shell
 from orchestrator.execution.formats.absent import is_option_before, without_words
 from orchestrator.execution.formats.files import format_of
 from orchestrator.execution.formats.marks import MARK, Slot, Slots, is_void, pasted
 from orchestrator.execution.formats.runners import SHELL, scripts_among
+from orchestrator.secrecy.references import Reference, substituted
 from orchestrator.space import units
 from orchestrator.space.options import unboxed
 from orchestrator.space.parameters import Parameter, is_special, plain, with_unit
@@ -21,6 +23,7 @@ from orchestrator.space.parameters import Parameter, is_special, plain, with_uni
 OWN_FIELDS = "trial_id", "trial_dir", "params_file", "flags"
 RAW = "raw"  # the format of a value that is to be written without any quoting
 MAX_PLACEHOLDERS = 20_000  # in one text, since each needs a mark
+_JSON_SCALAR = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d+)?|true|false")
 
 Values = Mapping[str, Any]
 
@@ -29,6 +32,7 @@ Values = Mapping[str, Any]
 class Templates:
     parameters: Mapping[str, Parameter]  # by name, and by the names of vectors' entries
     written: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # options, as typed
+    variables: Mapping[Reference, str] | None = None  # without their values, they are only shown
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -61,7 +65,7 @@ class Templates:
     def arguments(self, words: Sequence[str], values: Values) -> list[str]:
         """A command's. One that names only absent parameters is left out, unless it is a script."""
         slots: Slots = {}
-        marked = [self._marked(word, values, slots) for word in words]
+        marked = [self._marked(self._referred(word, slots), values, slots) for word in words]
         scripts = scripts_among([_as_program(word, slots) for word in marked])
         filled: list[str] = []
         for place, word in enumerate(marked):
@@ -78,7 +82,7 @@ class Templates:
 
     def variable(self, text: str, values: Values) -> str:
         slots: Slots = {}
-        return _as_text(self._marked(text, values, slots), slots)
+        return _as_text(self._marked(self._referred(text, slots), values, slots), slots)
 
     def lines(self, text: str, values: Values, names: Sequence[str] = ()) -> str:
         """A file's, in the format that its names or its beginning show."""
@@ -86,6 +90,19 @@ class Templates:
         marked = self._marked(text.removeprefix("\ufeff"), values, slots)
         filled = format_of(names, marked)(marked, slots) if slots else marked
         return "\ufeff" + filled if text.startswith("\ufeff") else filled
+
+    def _referred(self, text: str, slots: Slots) -> str:
+        """With a mark for each reference to a variable, whose value it adds to `slots`."""
+
+        def mark_of(reference: Reference, _before: str) -> str:
+            given = self.variables
+            text = expansions.token_for(reference) if given is None else given[reference]
+            value = json.loads(text) if _JSON_SCALAR.fullmatch(text) else text
+            mark = chr(marks.FIRST_PRESENT + len(slots))
+            slots[mark] = Slot(f"${reference.name}", text, value, is_setting=False)
+            return mark
+
+        return substituted(text, mark_of)
 
     def _marked(self, text: str, values: Values, slots: Slots) -> str:
         """With a mark for each placeholder, whose value it adds to `slots`."""
@@ -152,8 +169,11 @@ def _is_placeholder(word: str, known: Sequence[str]) -> bool:
 
 
 def _as_program(word: str, slots: Slots) -> str:
-    """A shell may itself be chosen by a parameter."""
-    return slots[word].text if word in slots and SHELL.fullmatch(slots[word].text) else word
+    """A shell may itself be chosen by a parameter, or by a variable."""
+    slot = slots.get(word)
+    if slot and (slot.name == "$SHELL" or SHELL.fullmatch(slot.text.rpartition("/")[2])):
+        return "sh"
+    return word
 
 
 def _is_object(marked: str) -> bool:
@@ -163,5 +183,7 @@ def _is_object(marked: str) -> bool:
 def _as_text(marked: str, slots: Slots) -> str:
     """An argument or a variable. No shell reads it, but it may be a JSON object."""
     if _is_object(marked):
-        return json_toml.fill_json(marked, slots)
+        shown = {mark for mark, slot in slots.items() if expansions.TOKEN.fullmatch(slot.text)}
+        raw = {mark: replace(slots[mark], is_raw=True) for mark in shown}
+        return json_toml.fill_json(marked, slots | raw)
     return pasted(without_words(marked, slots), slots)

@@ -14,6 +14,7 @@ from orchestrator.integrations.mlflow.settings import MlflowSettings
 from orchestrator.launch.run import Run
 from orchestrator.launch.warm_start import warm_start
 from orchestrator.optimizers.protocol import Optimizer
+from orchestrator.secrecy import variables
 from orchestrator.stopping.rule import EarlyStopping
 from orchestrator.storage.continuing import begin
 from orchestrator.storage.ledger import Ledger
@@ -29,7 +30,7 @@ log = logging.getLogger("addbo")
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    config: dict[str, Any]  # resolved; the study keeps it for `resume`
+    config: dict[str, Any]  # the study keeps it for `resume`; see `secrecy` for its references
     identity: Identity
     optimizer: Optimizer
     out: Path
@@ -49,6 +50,7 @@ class Plan:
         """The study, claimed, with any changed settings recorded in it."""
         if is_sweep(self.out):
             raise UserError(f"{self.out} holds a sweep. Add -m, or use another folder")
+        self.run.check_variables()
         with claim(self.out):
             ledger = begin(self.identity, self.optimizer, self.out, self.config)
             declare(ledger, self.run.fingerprint(), self.version, self._edited_keys(ledger))
@@ -65,7 +67,8 @@ class Plan:
     def _edited_keys(self, ledger: Ledger) -> list[str]:
         """Those that define the objective, and differ from the stored config's."""
         before, now = (ledger.store.metadata.config or self.config)["task"], self.config["task"]
-        return [f"task.{key}" for key in _DEFINING if before.get(key) != now.get(key)]
+        pairs = {key: variables.neutral([before.get(key), now.get(key)]) for key in _DEFINING}
+        return [f"task.{key}" for key, (old, new) in pairs.items() if old != new]
 
     def _record(self, ledger: Ledger) -> None:
         store = ledger.store

@@ -22,10 +22,11 @@ from orchestrator.execution.scheduler import Callback, Scheduler
 from orchestrator.execution.settings import Budget, Needs, RaySettings
 from orchestrator.gp.runtime import left_alone
 from orchestrator.integrations.mlflow.follower import follow
-from orchestrator.integrations.mlflow.settings import destination
+from orchestrator.integrations.mlflow.settings import full_uri
 from orchestrator.integrations.mlflow.tracker import TrialTracker
 from orchestrator.launch.settling import settle_noise
 from orchestrator.optimizers.protocol import FanOut, in_process
+from orchestrator.secrecy import variables
 from orchestrator.stopping.rule import EarlyStopping
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.versioning import Fingerprint
@@ -48,6 +49,13 @@ class Run:
     def check(self, stopping: EarlyStopping | None) -> None:
         if stopping and isinstance(self.evaluator, Evaluator) and self.evaluator.repeats > 1:
             raise UserError("early_stopping cannot take repeats: a trial has one curve")
+
+    def check_variables(self) -> None:
+        """Refuses a run that lacks one, and has the secrets among them masked from now on."""
+        if isinstance(self.evaluator, Evaluator):
+            self.evaluator.resolved()
+        if self.ray.mode in ("cluster", "job"):
+            variables.resolved([self.ray.address, self.ray.runtime_env])
 
     def fingerprint(self) -> Fingerprint | None:
         """Of the user's objective, as it is now."""
@@ -82,9 +90,10 @@ def execute(
 ) -> Result:
     """Runs a study whose folder the caller has claimed. `display` is entered around the trials."""
     run.check(ledger.stopping)
+    run.check_variables()
     tracked = [ledger.store.on_disk()] if run.mlflow and not run.followed else []
     if tracked:
-        destination(ledger.store)
+        full_uri(ledger.store)
     with follow(tracked) as links, display or nullcontext(), ExitStack() as stack:
         failure = _run_trials(ledger, run, stack) if run.evaluator else None
     return Result(failure, links)
@@ -126,7 +135,7 @@ def _for_study(ledger: Ledger, run: Run) -> Evaluator:
     assert isinstance(run.evaluator, Evaluator)
     counted = math.inf if run.budget.steps < math.inf else None
     return replace(
-        run.evaluator,
+        run.evaluator.resolved(),
         goal=ledger.goal,
         study=ledger.store.folder,
         reports=ledger.report,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from orchestrator.analysis.progress import fix_sweep_references
@@ -10,14 +11,17 @@ from orchestrator.errors import UserError
 from orchestrator.integrations.mlflow.follower import follow
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run, execute
+from orchestrator.secrecy import variables
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Ending
 
 
-def _member(study: tuple[Path, Run], sharers: int = 1) -> str | None:
+def _member(study: tuple[Path, Run], sharers: int = 1, parcel: str = "") -> str | None:
     """Runs one study, and returns what went wrong instead of raising it."""
     folder, run = study
+    if parcel:  # a Ray worker has another environment
+        variables.adopt(parcel)
     try:
         with claim(folder):
             ledger = Ledger.open(folder)
@@ -64,6 +68,7 @@ def _members(plans: Sequence[Plan]) -> Iterator[tuple[Path, str | None]]:
         from orchestrator.execution.ray.session import connected
 
         _, first = busy[0]
+        member = partial(_member, parcel=variables.parcel())
         with connected(first.ray, first.upload):
-            for (folder, _), error in side_by_side(_member, busy, first.needs, first.parallel):
+            for (folder, _), error in side_by_side(member, busy, first.needs, first.parallel):
                 yield folder, error

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError, require_extra
-from orchestrator.integrations.mlflow.follower import without_password
-from orchestrator.integrations.mlflow.settings import SQLITE, resolve_uri
+from orchestrator.integrations.mlflow.settings import SQLITE, full_uri, resolve_uri
+from orchestrator.secrecy import variables
+from orchestrator.secrecy.urls import hidden, starred
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.exchange.columns import is_known, known_names
 from orchestrator.storage.exchange.sheet import read_sheet
@@ -60,10 +61,8 @@ def _from_mlflow(uri: str, name: str, ledger: Ledger) -> Found:
 
 def _read(source: str, ledger: Ledger) -> Found:
     if source.startswith(_MLFLOW):
-        own = ledger.store.metadata.mlflow
-        return _from_mlflow(
-            resolve_uri(own.uri if own else None), source.removeprefix(_MLFLOW), ledger
-        )
+        uri = full_uri(ledger.store) if ledger.store.metadata.mlflow else resolve_uri(None)
+        return _from_mlflow(uri, source.removeprefix(_MLFLOW), ledger)
     place, name = _parts(source)
     if place.startswith(("http://", "https://")) or place == "databricks":
         return _from_mlflow(place, name, ledger)
@@ -88,10 +87,17 @@ def warm_start(ledger: Ledger, source: Any, *, once: bool = True) -> int:
     read, version = ledger.store.metadata.warm_starts, None
     if not isinstance(source, str | os.PathLike | Ledger) and not hasattr(source, "directions"):
         raise UserError(f"warm_start must be a path, an address or a study, not {source!r:.100}")
+    if isinstance(source, str):
+        if once and starred(source) in read and "://" in source:  # so no password is needed
+            return 0
+        source = variables.resolved(source)
+        if not source:
+            return 0
     name = absolute(source) if isinstance(source, str | os.PathLike) else "from a study"
     if Path(name).is_file() and not _tables(Path(name)):
         version = Path(name).stat().st_mtime_ns
-    if once and (key := without_password(name)) in read and version in (None, read[key]):
+    key = hidden(name)
+    if once and key in read and version in (None, read[key]):
         return 0
     try:
         if isinstance(source, str | os.PathLike):
@@ -100,15 +106,13 @@ def warm_start(ledger: Ledger, source: Any, *, once: bool = True) -> int:
             found = from_study(source, ledger)
         else:
             found = _from_optuna(source, "", ledger)
-        new = add_new(
-            ledger, found, without_password(name), again=version is not None and name in read
-        )
+        new = add_new(ledger, found, key, again=version is not None and key in read)
     except UserError as error:
-        raise UserError(without_password(f"warm_start {name}: {error}")) from None
+        raise UserError(variables.censored(f"warm_start {key}: {error}")) from None
     log.warning(
         "warm_start: %s%s",
         found.account,
         f"\n  {len(found.results) - new} were here already" * (new < len(found.results)),
     )
-    ledger.store.update(warm_starts=read | {without_password(name): version})
+    ledger.store.update(warm_starts=read | {key: version})
     return new

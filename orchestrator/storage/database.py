@@ -14,6 +14,7 @@ from orchestrator.errors import UserError
 from orchestrator.storage import connections
 from orchestrator.storage.locks import is_running_elsewhere, turn_to_write
 from orchestrator.storage.migrations import APPLICATION, FORMAT, format_of, migrate
+from orchestrator.storage.scrubbing import scrub_files
 
 FILE_NAME = "study.db"
 
@@ -100,6 +101,8 @@ class Database:
                     "older addbo. Close that first"
                 ) from None
             raise
+        if format_of(writer) < FORMAT:
+            scrub_files(writer, self._file.parent)
         migrate(writer)
         return writer
 

@@ -62,7 +62,7 @@ class Ending(NamedTuple):
 
 
 class Tracking(NamedTuple):
-    uri: str
+    uri: str  # with *** for any password
     experiment: str
 
 
@@ -72,7 +72,7 @@ class Metadata:
 
     id: str  # random; MLflow finds the study's run by it
     name: str | None = None  # of that run; None is the folder's
-    config: dict[str, Any] | None = None  # resolved, for `resume`; None if made in another way
+    config: dict[str, Any] | None = None  # for `resume`; None if made in another way
     optimizer_folder: str | None = None  # where a user's own optimiser was imported from
     optimum: float | None = None
     mlflow: Tracking | None = None

@@ -1,7 +1,8 @@
 """The formats of a study's file. A new file passes through every step, as an old one does.
 
 To add a format, append a step, and add a study of it to tests/studies. A released step never
-changes, and uses nothing from the rest of the package, which does.
+changes, and uses nothing from the rest of the package, which does. The removal of secrets is the
+exception: it must recognise those that today's configs do.
 """
 
 import json
@@ -9,6 +10,8 @@ import re
 import sqlite3
 from collections import Counter
 from typing import Any
+
+from orchestrator.storage.scrubbing import scrub_database
 
 APPLICATION = int.from_bytes(b"adbo")
 
@@ -100,6 +103,7 @@ def _to_2(db: sqlite3.Connection) -> None:
 
 def _to_3(db: sqlite3.Connection) -> None:
     """Versions of the objective, and the engine's state apart from the optimiser's notes."""
+    scrub_database(db)
     _run(
         db,
         """

@@ -11,6 +11,7 @@ from typing import Any
 from orchestrator.errors import UserError, printable
 from orchestrator.optimizers.suggest import State
 from orchestrator.problem.versions import Version, Versions
+from orchestrator.secrecy import variables
 from orchestrator.storage.database import Database
 from orchestrator.storage.metadata import Ending, Identity, Metadata, Tracking
 from orchestrator.trial import Outcome, Trial
@@ -137,6 +138,8 @@ class Store(Database):
         replace(Metadata(id=""), **changes)  # which refuses an unknown one
         with self.transaction():
             for key, value in changes.items():
+                if key == "ended" and value:
+                    value = value._replace(reason=variables.censored(value.reason))
                 text = json.dumps(value._asdict() if key in _RECORDS and value else value)
                 self.query("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, text)
 
@@ -244,12 +247,15 @@ class Store(Database):
         finished, status = outcome.finished or time.time(), outcome.status
         if self.query("SELECT 1 FROM trials WHERE id = ? AND stopped_at NOT NULL", trial_id):
             outcome, status = replace(outcome, value=None, error=None), "stopped"
+        error, attributes = outcome.error, outcome.attributes
+        if error or attributes:
+            error, attributes = variables.censored([error, attributes])
         self.query(
             f"UPDATE trials SET revision = {_next('revision')}, "
             "status = ?, value = ?, error = ?, attributes = ?, worker = ?, "
             "started = coalesce(?, started), finished = ? WHERE id = ?",
-            *(status, outcome.value, outcome.error and _storable(printable(outcome.error))),
-            *(json.dumps(outcome.attributes), outcome.worker, outcome.started, finished, trial_id),
+            *(status, outcome.value, error and _storable(printable(error))),
+            *(json.dumps(attributes), outcome.worker, outcome.started, finished, trial_id),
         )
         for repeat, results in [*enumerate(outcome.repeats, 1), (0, outcome.metrics)]:
             for name, value in results.items():

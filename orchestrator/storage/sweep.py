@@ -11,8 +11,9 @@ from orchestrator.errors import UserError
 from orchestrator.space.parameters import as_text
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.metadata import differences, with_former_default
+from orchestrator.storage.scrubbing import SWEEP_FILE, SWEEP_FORMAT, scrubbed_sweep
 
-LIST_NAME = "addbo-sweep.json"
+LIST_NAME = SWEEP_FILE
 MAX_STUDIES = 1_000
 
 
@@ -44,10 +45,11 @@ class Sweep:
         stored: Any = {"id": uuid.uuid4().hex, "keys": [], "studies": {}}
         try:
             stored = json.loads((folder / LIST_NAME).read_text()) if is_sweep(folder) else stored
+            stored = scrubbed_sweep(stored)
             self.id: str = stored["id"]
             self.keys: list[str] = stored["keys"]
             self.studies: dict[str, dict[str, Any]] = stored["studies"]
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise UserError(f"{folder / LIST_NAME} is damaged. Its studies still open") from None
 
     def place(self, identity: Any, config: dict[str, Any], values: dict[str, str]) -> Path:
@@ -104,7 +106,8 @@ class Sweep:
 
     def save(self) -> None:
         draft = self.folder / f".{LIST_NAME}.new"
-        draft.write_text(json.dumps({"id": self.id, "keys": self.keys, "studies": self.studies}))
+        content = {"id": self.id, "keys": self.keys, "studies": self.studies}
+        draft.write_text(json.dumps(content | {"format": SWEEP_FORMAT}))
         draft.replace(self.folder / LIST_NAME)
 
 

@@ -156,14 +156,17 @@ def test_each_way_of_failing_to_join_says_what_to_do():
 
 
 @pytest.mark.timeout(500)
-def test_a_job_can_be_left_followed_fetched_and_continued(mlflow_db):
-    file = write_project(budget={"trials": 5})
+def test_a_job_can_be_left_followed_fetched_and_continued(mlflow_db, monkeypatch):
+    telling = WAITS.replace("    while os", "    print(os.environ.get('LOGIN'))\n    while os")
+    file = write_project(telling, budget={"trials": 5})
     addbo("run", file, *ALONE, "budget.trials=7", "out=steady")
     Path("gate2").touch()
     with cluster(head_cpus=1, dashboard=True) as nodes:
         job = "ray=job", f"ray.address={nodes.url}", f"ray.python={sys.executable}"
         stranger = os.environ | {"RAY_AUTH_TOKEN": "0" * 32}
         assert "refused the token" in addbo("run", file, *job, ok=False, env=stranger).stderr
+        monkeypatch.setenv("PW", "hunter2")
+        job += ("+ray.runtime_env.env_vars.LOGIN=${oc.env:PW}",)
         addbo("run", file, *job, *joining(nodes)[-2:], "ray.detach=true", "out=s")
         until(Path("gatereached").exists)
         addbo("fetch", "s")
@@ -173,6 +176,8 @@ def test_a_job_can_be_left_followed_fetched_and_continued(mlflow_db):
         addbo("resume", "s", "budget.trials=7", "ray.detach=false", "mlflow.enabled=true")
         assert list(Path(nodes.folder).glob("addbo-studies/*/study.db"))
     assert trials_in("s") == trials_in("steady")
+    assert "${oc.env:PW}" in Path("s/trials/6/stdout.txt").read_text()
+    assert not any(b"hunter2" in f.read_bytes() for f in Path("s").rglob("*") if f.is_file())
     assert Path("s/trials/6/made.txt").read_text() == "shipped"
     (run,) = (run for run in runs_in(mlflow_db) if "trial" not in run.data.tags)
     assert len(mlflow_db.get_metric_history(run.info.run_id, "value")) == 7

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from orchestrator.execution.formats import expansions
 from orchestrator.execution.formats.marks import MARK, Slot, Slots
 from orchestrator.execution.formats.runners import reads_input, scripts_among
 
@@ -18,7 +19,22 @@ _ARITHMETIC = re.compile(r"\(\((?:[^()]|\([^()]*\))*\)\)")
 def fill(script: str, slots: Slots) -> str:
     script, slots = _with_free_delimiters(script, slots), dict(slots)
     _Parser(script, slots).commands()
-    return MARK.sub(lambda mark: slots[mark[0]].text, script)
+    return MARK.sub(lambda mark: _expanded(slots[mark[0]]), script)
+
+
+def _expanded(slot: Slot) -> str:
+    """A variable that is only shown is left to the script's own shell, which runs no value."""
+    if slot.quotes == '"':
+        return expansions.in_double_quotes(slot.text)
+    return expansions.in_single_quotes(slot.text, slot.quotes) if slot.quotes else slot.text
+
+
+def _quotes_of(quote: Quote) -> str:
+    """Those between which it puts a text."""
+    sample = quote(Slot("", "$'"))
+    if "\\$" in sample:
+        return '"'
+    return "$'" if sample == "$\\'" else "'"
 
 
 def _with_free_delimiters(script: str, slots: Slots) -> str:
@@ -155,7 +171,10 @@ class _Parser:
 
     def _flush(self) -> None:
         while self.waiting:
-            self._quote(*self.waiting.pop(0))
+            text, quote = self.waiting.pop(0)
+            self._quote(text, quote)
+            for mark in MARK.findall(text):
+                self.slots[mark] = replace(self.slots[mark], quotes=_quotes_of(quote))
 
     def _quote(self, text: str, quote: Quote) -> None:
         for mark in MARK.findall(text):

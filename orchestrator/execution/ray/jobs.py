@@ -5,6 +5,7 @@ import shlex
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -13,6 +14,7 @@ from ray.job_submission import JobStatus, JobSubmissionClient
 
 from orchestrator.errors import UserError
 from orchestrator.execution.ray.join import check_reachable, explained
+from orchestrator.secrecy import variables
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,12 @@ class Job:
 
 class Jobs:
     def __init__(self, job: Job) -> None:
-        self.job = job
-        if not job.address.startswith(("http://", "https://")):
+        self.job, address = job, variables.resolved(job.address)
+        if not address.startswith(("http://", "https://")):
             raise UserError(f"ray=job needs an address like http://head:8265, not {job.address}")
-        check_reachable(job.address, "http://head:8265")
+        check_reachable(address, "http://head:8265")
         with explained(job.address):
-            self.client = JobSubmissionClient(job.address)
+            self.client = JobSubmissionClient(address)
 
     def _submit(self, name: str, action: str, runtime_env: dict[str, Any]) -> None:
         words = [self.job.python, "-Pum", "orchestrator.cli.on_head"]
@@ -42,7 +44,10 @@ class Jobs:
             self.client.submit_job(entrypoint=command, submission_id=name, runtime_env=runtime_env)
 
     def start(self, runtime_env: dict[str, Any]) -> None:
-        self._submit(self.job.id, "run", runtime_env)
+        """The job also gets the values of all the variables that this process has resolved."""
+        runtime_env = variables.resolved(runtime_env)
+        given = runtime_env.get("env_vars", {}) | {variables.PARCEL: variables.parcel()}
+        self._submit(self.job.id, "run", runtime_env | {"env_vars": given})
 
     def status(self) -> JobStatus | None:
         """None if the cluster does not know the job, as after its head has restarted."""
@@ -80,9 +85,13 @@ class Jobs:
 
     def ask_head(self, action: str) -> str:
         """The output of a short job."""
-        self._submit(
-            name := f"addbo-{action}-{uuid.uuid4().hex[:12]}", action, self.job.runtime_env
-        )
+        name, runtime_env = f"addbo-{action}-{uuid.uuid4().hex[:12]}", dict(self.job.runtime_env)
+        given = runtime_env.pop("env_vars", {})
+        runtime_env = variables.resolved(runtime_env) | {"env_vars": {}}
+        for key, text in given.items():
+            with suppress(UserError):  # it runs no trial, and can do without their secrets
+                runtime_env["env_vars"] |= variables.resolved({key: text})
+        self._submit(name, action, runtime_env)
         if problem := self._problem(name):
             raise UserError(problem)
         with explained(self.job.address):

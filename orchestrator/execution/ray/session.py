@@ -17,6 +17,7 @@ from orchestrator.execution.ray import internals
 from orchestrator.execution.ray.join import join
 from orchestrator.execution.settings import RaySettings
 from orchestrator.execution.will import Will
+from orchestrator.secrecy import variables
 
 _LOCAL_CONFIG = {
     "worker_niceness": 0,  # at Ray's 15, a busy machine starves the study
@@ -67,7 +68,7 @@ def connected(settings: RaySettings, root: Path | None = None) -> Iterator[None]
         stack.callback(ray.shutdown)
         stack.enter_context(internals.keeping_our_signals())
         if settings.mode == "cluster":
-            join(settings.address, settings.environment(root))
+            join(*variables.resolved([settings.address, settings.environment(root)]))
         else:
             _keep_token_somewhere_writable()
             stack.enter_context(internals.on_loopback())

@@ -11,6 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 from orchestrator.execution import sources
 from orchestrator.execution.fingerprint import of_files
 from orchestrator.integrations.hydra.search import Search
+from orchestrator.secrecy import variables
 from orchestrator.storage.versioning import ANYTHING, OPTIONAL, Fingerprint
 
 
@@ -23,9 +24,9 @@ def _leaves(node: Any, key: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _settings(config: DictConfig) -> dict[str, Any]:
-    """By dotted key, and unresolved, so that a time or a secret in one changes nothing."""
+    """By dotted key, and unresolved, so that a time changes nothing. Nor does a secret."""
     tree = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    return dict(_leaves(OmegaConf.to_container(tree)))
+    return dict(_leaves(variables.concealed_settings(OmegaConf.to_container(tree))))
 
 
 def app_fingerprint(main: Callable[..., Any], search: Search) -> Fingerprint:

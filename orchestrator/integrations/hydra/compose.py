@@ -4,7 +4,6 @@ import math
 import os
 import re
 import sys
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
@@ -19,15 +18,18 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from orchestrator.errors import UserError, one_of, unknown
 from orchestrator.integrations.hydra import studies
+from orchestrator.integrations.hydra.app_secrets import conceal_saved
 from orchestrator.integrations.hydra.reading import read_yaml
-from orchestrator.integrations.mlflow.settings import resolve_uri
+from orchestrator.integrations.hydra.resolving import resolved
+from orchestrator.integrations.mlflow.settings import SQLITE, resolve_uri
 from orchestrator.launch.warm_start import absolute
 from orchestrator.optimizers import registry
+from orchestrator.secrecy import variables
 from orchestrator.storage.sweep import MAX_STUDIES
 
 Config = dict[str, Any]
@@ -43,11 +45,6 @@ def options(group: str) -> list[str]:
 
 def packaged(name: str) -> Config:
     return yaml.safe_load(files(_PACKAGE).joinpath(f"{name}.yaml").read_text())
-
-
-def resolved(config: DictConfig) -> Config:
-    tree: Any = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    return OmegaConf.to_container(tree, resolve=True, throw_on_missing=True)  # type: ignore[return-value]
 
 
 def study_config(config: DictConfig, settings: DictConfig) -> Config:
@@ -153,6 +150,7 @@ def _read_file(file: Path) -> tuple[Config, Config | None]:
     if isinstance(content.get("mlflow"), bool | str):
         content["mlflow"] = {"enabled": content["mlflow"]}
     _check_shapes(content, file)
+    content = variables.concealed(content, is_composed=False)
     root, chosen = file.absolute().parent, {}
     for group in _GROUPS:
         if isinstance(content.get(group), str):
@@ -171,11 +169,12 @@ def _read_file(file: Path) -> tuple[Config, Config | None]:
     for key in ("out", "warm_start"):
         if isinstance(content.get(key), str) and not content[key].startswith("${"):
             content[key] = absolute(content[key], root)
-    if isinstance(content.get("mlflow"), dict) and content["mlflow"].get("uri"):
-        content["mlflow"]["uri"] = resolve_uri(str(content["mlflow"]["uri"]), root)
+    uri = content["mlflow"].get("uri") if isinstance(content.get("mlflow"), dict) else None
+    if uri and not str(uri).startswith(("${", SQLITE + "${")):
+        content["mlflow"]["uri"] = resolve_uri(str(uri), root)
     overrides = [{f"override {group}": option} for group, option in chosen.items()]
     given = {key: value for key, value in content.items() if value is not None}
-    given["source"] = {"file": str(file.absolute()), "crc32": zlib.crc32(file.read_bytes())}
+    given["source"] = {"file": str(file.absolute()), "crc32": variables.checksum(file)}
     known = {"optimizer": own} if chosen.get("optimizer") == _FILES_OWN else None
     return given | {"defaults": ["config", "_self_", *overrides]}, known
 
@@ -247,6 +246,7 @@ def with_hydra(
     def addbo(config: DictConfig) -> Any:
         settings: Any = HydraConfig.get()
         studies.check_settings(settings)
+        conceal_saved(settings)
         study = study_config(config, settings)
         if run and settings.callbacks:
             return studies.result_in(run(study))

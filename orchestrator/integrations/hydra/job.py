@@ -17,8 +17,10 @@ from hydra.core.hydra_config import HydraConfig
 from orchestrator.analysis.wording import results
 from orchestrator.execution.evaluator import Tracker, as_running
 from orchestrator.execution.reports import Address, unheard
+from orchestrator.integrations.hydra.app_secrets import conceal_saved
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import judge
+from orchestrator.secrecy import variables
 from orchestrator.trial import Outcome, Trial
 
 relay: ContextVar[Callable[..., Any] | None] = ContextVar("relay", default=None)  # our launcher's
@@ -26,7 +28,7 @@ log = logging.getLogger("addbo")
 
 
 def failure(error: BaseException) -> Outcome:
-    return Outcome(error=f"{type(error).__name__}: {error}"[:2000])
+    return Outcome(error=variables.censored(f"{type(error).__name__}: {error}")[:2000])
 
 
 def describe(goal: Goal, trial: Trial) -> str:
@@ -59,6 +61,7 @@ class Batch:
 
     def run(self, main: Callable[[], Any]) -> Any:
         job, started = HydraConfig.get(), time.time()
+        conceal_saved(job)
         trial = replace(self.trials[job.job.num], dir=Path(job.runtime.output_dir))
         if trial.is_probe:  # the study's files, reports and result belong to the first run
             with as_running(trial, unheard, None), _failures_passed_on(trial):

@@ -32,6 +32,7 @@ from orchestrator.optimizers import registry
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
+from orchestrator.secrecy import variables
 from orchestrator.space.space import Space
 from orchestrator.stopping.rule import stopping_for
 from orchestrator.storage.metadata import Identity
@@ -113,7 +114,8 @@ def _absolute(config: Config) -> Config:
     """A copy whose paths mean the same from any folder, so that it can be stored."""
     config = copy.deepcopy(config)
     for section, key in ((config, "out"), (config, "warm_start"), (config["task"], "root")):
-        if section.get(key) is not None:
+        is_deferred = key == "warm_start" and str(section.get(key)).startswith("${")
+        if section.get(key) is not None and not is_deferred:
             section[key] = absolute(section[key])
     config["mlflow"] = vars(MlflowSettings.of(config["mlflow"]))
     return config
@@ -123,7 +125,7 @@ def make_plan(config: Config) -> Plan:
     for key in config:
         one_of("key", key, [*packaged("config"), "task", "optimizer", "ray", "source"])
     built_in = "_target_" in _section(config, "task")
-    config = _absolute(config)
+    config = _absolute(variables.concealed(config))
     if built_in:
         task = _built_in_task(config["task"])
     else:

@@ -13,6 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.wording import answer_record
 from orchestrator.errors import UserError
+from orchestrator.integrations.hydra.app_secrets import save_concealed
 from orchestrator.integrations.hydra.overlap import refuse_overlaps
 from orchestrator.storage.ledger import Ledger
 
@@ -107,6 +108,6 @@ class StudyJob:
 
     def _save_configs(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        OmegaConf.save(self.returned.cfg, folder / "config.yaml")
-        OmegaConf.save(self.returned.hydra_cfg, folder / "hydra.yaml")
-        OmegaConf.save(self.config.hydra.overrides.task, folder / "overrides.yaml")
+        save_concealed(self.returned.cfg, folder / "config.yaml")
+        save_concealed(self.returned.hydra_cfg, folder / "hydra.yaml")
+        save_concealed(self.config.hydra.overrides.task, folder / "overrides.yaml")

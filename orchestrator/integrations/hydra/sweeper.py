@@ -14,6 +14,7 @@ from orchestrator.execution.evaluator import Tracker
 from orchestrator.execution.loop import Batches
 from orchestrator.execution.reports import Address
 from orchestrator.execution.settings import MAX_PARALLEL, Budget
+from orchestrator.integrations.hydra.app_secrets import masked_logs
 from orchestrator.integrations.hydra.app_version import app_fingerprint
 from orchestrator.integrations.hydra.batches import launch_batch
 from orchestrator.integrations.hydra.grammar import listed_in
@@ -26,6 +27,7 @@ from orchestrator.launch.warm_start import warm_start
 from orchestrator.optimizers import registry
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
+from orchestrator.secrecy import variables
 from orchestrator.space.space import Space
 from orchestrator.stopping.rule import stopping_for
 from orchestrator.storage.continuing import begin
@@ -116,19 +118,20 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
         parallel=whole("n_jobs", settings["n_jobs"], 1, MAX_PARALLEL),
         mlflow=tracking.enabled,
     )
+    fixed = variables.concealed_settings(search.fixed)
     with claim(out):
         ledger = begin(identity, optimizer, out)
         before = ledger.store.metadata
-        has_new_overrides = before.fixed not in (None, search.fixed)
+        has_new_overrides = before.fixed not in (None, fixed)
         edited = ["the fixed overrides"] if has_new_overrides else []
         declare(ledger, app_fingerprint(app.main, search), label, edited)
         if has_new_overrides:
-            ledger.store.record_change("overrides", before.fixed, search.fixed)
+            ledger.store.record_change("overrides", before.fixed, fixed)
             ended = [t.id for t in ledger.trials() if t.status != "pending"]
             period = [max(ended, default=-1), before.fixed]
             ledger.store.update(earlier_fixed=[*before.earlier_fixed, period])
         written = {key: before.written.get(key, {}) | own for key, own in search.written.items()}
-        ledger.store.update(fixed=search.fixed, written=written, name=settings["study_name"])
+        ledger.store.update(fixed=fixed, written=written, name=settings["study_name"])
         ledger.set_stopping(stopping)
         tracking.apply(ledger.store)
         if settings["warm_start"]:
@@ -136,7 +139,9 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
         ledger.enqueue(settings["enqueue"] or [], once=True)
         run.warn_if_spent(ledger)
         app.save_config()
-        if reason := execute(ledger, run).failure:
+        with masked_logs():
+            reason = execute(ledger, run).failure
+        if reason:
             raise UserError(f"{reason}\nFix the cause, then repeat this, with a larger n_trials")
     _conclude(ledger, app.folder)
 

@@ -12,6 +12,7 @@ from orchestrator.integrations.hydra.compose import Config, overridden
 from orchestrator.integrations.hydra.plans import make_plan, new_folder
 from orchestrator.launch.plan import Plan
 from orchestrator.optimizers import registry
+from orchestrator.secrecy import variables
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
@@ -40,9 +41,8 @@ def plan_sweep(jobs: Sequence[tuple[Sequence[str], Config]]) -> tuple[Path, list
         before = set(sweep.studies)
         sweep.keys = list(dict.fromkeys(sweep.keys + swept))
         for plan, values in zip(plans, given, strict=True):
-            out = sweep.place(
-                plan.identity.spec(), plan.config, {key: values[key] for key in swept}
-            )
+            named = {key: variables.censored(values[key]) for key in swept}
+            out = sweep.place(plan.identity.spec(), plan.config, named)
             placed.append(replace(plan, out=out, config=plan.config | {"out": str(out)}))
         sweep.save()
     if before:
@@ -73,6 +73,11 @@ def stored_configs(folder: Path) -> list[Config]:
     return configs
 
 
+def _checksums(file: Path) -> list[int]:
+    """Before format 3, that of the whole file was stored."""
+    return [variables.checksum(file), zlib.crc32(file.read_bytes())]
+
+
 def plan_resume(folder: Path, overrides: Sequence[str]) -> list[Plan]:
     if any(word.startswith("out=") for word in overrides):
         raise UserError("`resume` cannot change `out`. To move a study, move its folder")
@@ -80,7 +85,8 @@ def plan_resume(folder: Path, overrides: Sequence[str]) -> list[Plan]:
         raise UserError(f"to add studies to a sweep, use: addbo run -m ... out={folder}")
     configs = stored_configs(folder)
     if source := configs[-1].get("source"):
+        variables.recall(configs[-1])
         file = Path(source["file"])
-        if file.exists() and zlib.crc32(file.read_bytes()) != source["crc32"]:
+        if file.exists() and source["crc32"] not in _checksums(file):
             log.warning("%s has changed. To use it, `addbo run` it with out=%s", file, folder)
     return [make_plan(overridden(config, overrides)) for config in configs]

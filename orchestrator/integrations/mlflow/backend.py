@@ -14,6 +14,7 @@ from orchestrator.errors import UserError
 from orchestrator.integrations.mlflow.database import check_schema, is_database
 from orchestrator.integrations.mlflow.settings import OF_PARENT, SQLITE, destination, sqlite_file
 from orchestrator.integrations.mlflow.tracker import KEY
+from orchestrator.secrecy.urls import revealed
 from orchestrator.storage.metadata import Tracking
 from orchestrator.storage.store import Store
 
@@ -26,6 +27,7 @@ def client_of(uri: str) -> MlflowClient:
     file = sqlite_file(uri)
     if file and not file.exists():
         _create(file)
+    uri = revealed(uri)
     if is_database(uri):
         check_schema(uri)
     return MlflowClient(uri)

@@ -9,6 +9,8 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from orchestrator.errors import UserError
 from orchestrator.integrations.mlflow.settings import sqlite_file
+from orchestrator.secrecy.urls import starred
+from orchestrator.secrecy.variables import censored
 
 _DIALECTS = "sqlite", "postgresql", "mysql", "mssql"
 
@@ -31,8 +33,8 @@ def reading(uri: str) -> Iterator[sqlalchemy.Connection]:
         with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
             yield connection
     except (SQLAlchemyError, ImportError) as error:  # the latter if the driver is missing
-        reason = str(error).partition("\n")[0]
-        raise UserError(f"cannot read {uri}: {reason:.300}") from None
+        reason = censored(str(error)).partition("\n")[0]
+        raise UserError(f"cannot read {starred(uri)}: {reason:.300}") from None
 
 
 def check_schema(uri: str) -> None:
@@ -49,11 +51,12 @@ def check_schema(uri: str) -> None:
         return
     if "experiments" not in tables:
         raise UserError(
-            f"{uri} is not an MLflow database, so it was left as it is. "
+            f"{starred(uri)} is not an MLflow database, so it was left as it is. "
             "Name another with mlflow.uri=sqlite:///addbo.db"
         )
     raise UserError(
-        f"{uri} belongs to another version of MLflow than {__version__}, so it was left as it is. "
+        f"{starred(uri)} belongs to another version of MLflow than {__version__}, so it was left "
+        "as it is. "
         "Name another database with mlflow.uri=sqlite:///addbo.db, or the address of a server "
         "that runs that version. If nothing older needs it, `mlflow db upgrade` converts an old one"
     )

@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import re
 import sqlite3
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from orchestrator.execution.process import guarded
 from orchestrator.integrations.mlflow.environment import variables
 from orchestrator.integrations.mlflow.settings import sqlite_file
 from orchestrator.integrations.mlflow.tracker import CARD
+from orchestrator.secrecy.variables import mask
 
 ML_VIEW = "?workflowType=machine_learning"  # without it the UI opens its GenAI view, with no runs
 INCOMPLETE = "incomplete"
@@ -37,10 +37,6 @@ DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "OPENBLAS_NUM_THREADS": "1",
 }
-
-
-def without_password(text: str) -> str:
-    return re.sub(r"(://[^/:@\s]*):[^/@\s]*@", r"\1:***@", text)
 
 
 @contextmanager
@@ -96,7 +92,10 @@ def check_database(uri: str) -> None:
 
 def serve(uri: str, port: int) -> int:
     """Runs the MLflow UI on loopback until it is interrupted."""
-    server = [sys.executable, "-Pm", "mlflow", "server", "--backend-store-uri", uri]
+    server = [sys.executable, "-Pm", "mlflow", "server"]
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    with guarded(server + options, env=DEFAULTS | os.environ, stdout=sys.stderr) as process:
+    environment = (
+        DEFAULTS | os.environ | {"MLFLOW_BACKEND_STORE_URI": uri}
+    )  # `ps` shows no password
+    with guarded(server + options, env=environment, mask=mask(), stdout=sys.stderr) as process:
         return process.wait()

@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from orchestrator.integrations.mlflow.follower import without_password
+from orchestrator.secrecy.urls import without_password
 
 
 def safe_key(name: str) -> str:

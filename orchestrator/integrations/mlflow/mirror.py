@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError
-from orchestrator.integrations.mlflow.follower import INCOMPLETE, without_password
+from orchestrator.integrations.mlflow.follower import INCOMPLETE
 from orchestrator.integrations.mlflow.tracker import announce
+from orchestrator.secrecy.variables import censored
 
 _REPORTS = 10  # in a larger sweep only the parent run gets one, for each takes seconds
 _NOT_LOGGED = (
@@ -33,7 +34,7 @@ _warned: set[str] = set()
 def _warn_once(message: str, error: Exception) -> None:
     if message not in _warned:
         _warned.add(message)
-        reason = without_password(str(error)).strip().partition("\n")[0][:600]
+        reason = censored(str(error)).strip().partition("\n")[0][:600]
         print(f"warning: {message.format(reason)}", file=sys.stderr)
 
 

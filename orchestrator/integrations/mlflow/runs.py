@@ -27,11 +27,13 @@ from orchestrator.integrations.mlflow.backend import (
 )
 from orchestrator.integrations.mlflow.children import TrialRuns
 from orchestrator.integrations.mlflow.descriptions import NOTE, of_study
-from orchestrator.integrations.mlflow.follower import ML_VIEW, without_password
+from orchestrator.integrations.mlflow.follower import ML_VIEW
 from orchestrator.integrations.mlflow.keys import leaves, partition_tag, safe_key
 from orchestrator.integrations.mlflow.parent import SweepRun
 from orchestrator.integrations.mlflow.tracker import PARENT, Place, announce
 from orchestrator.integrations.mlflow.uploads import Uploads
+from orchestrator.secrecy.references import each_text
+from orchestrator.secrecy.urls import without_password
 from orchestrator.space.options import strict_json
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.ledger import Ledger
@@ -96,7 +98,7 @@ class StudyRun:
         """A param cannot change, so a setting that has changed becomes a tag."""
         identity = self.ledger.identity.spec()
         config = self.ledger.store.metadata.config
-        config = json.loads(without_password(json.dumps(config or identity)))
+        config = each_text(config or identity, lambda text, _: without_password(text))
         settings = leaves(config | {"optimizer": identity["optimizer"]})
         params = [Param(key, value) for key, value in settings.items() if key not in logged]
         tags = {f"now.{k}": b for k, a, b in differences(logged, settings) if a and b}

@@ -3,12 +3,15 @@
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError, one_of, switch
 from orchestrator.integrations.mlflow import probe
+from orchestrator.secrecy import urls, variables
+from orchestrator.secrecy.references import REFERENCE
 from orchestrator.storage.metadata import Metadata, Tracking
 from orchestrator.storage.store import Store
 
@@ -43,15 +46,48 @@ def look_up(uri: str, kind: probe.Kind, key: str) -> probe.Finding:
 
 
 def destination(store: Store) -> Tracking:
-    """A study with none gets the defaults for good."""
-    if not (found := store.metadata.mlflow):
-        store.update(mlflow=(found := Tracking(resolve_uri(None), DEFAULT_EXPERIMENT)))
+    """As it is stored, without a password. A study with none gets the defaults for good."""
+    found = store.metadata.mlflow
+    if not found:
+        found = Tracking(urls.hidden(resolve_uri(_configured_uri(store))), DEFAULT_EXPERIMENT)
+        store.update(mlflow=found)
     return found
+
+
+def _configured_uri(store: Store) -> str | None:
+    config = store.metadata.config or {}
+    variables.recall(config)
+    return variables.resolved(config.get("mlflow", {}).get("uri"))
+
+
+def full_uri(store: Store) -> str:
+    """With its password, which this process and its children can then have `revealed`."""
+    uri = destination(store).uri
+    if not urls.lacking(uri):
+        return urls.revealed(uri)
+    candidates = [os.environ.get("MLFLOW_TRACKING_URI")]
+    with suppress(UserError):
+        candidates.insert(0, _configured_uri(store))
+    for candidate in candidates:
+        if candidate and urls.starred(candidate) == uri and urls.lacking(uri):
+            urls.hidden(candidate)
+    if name := urls.lacking(uri):
+        configured = (store.metadata.config or {}).get("mlflow", {}).get("uri") or ""
+        named = [match[1] for match in REFERENCE.finditer(configured)]
+        raise UserError(
+            f"the password of {uri} is not stored. Set {' and '.join(named) or name}, or set "
+            "MLFLOW_TRACKING_URI to the whole address"
+        )
+    return urls.revealed(uri)
 
 
 def redirect(store: Store, changes: Mapping[str, str]) -> None:
     """Sends the study to another `uri` or `experiment` from now on, resumes included."""
-    old = store.metadata.mlflow or Tracking(resolve_uri(changes.get("uri")), DEFAULT_EXPERIMENT)
+    changes = {key: urls.hidden(text) if key == "uri" else text for key, text in changes.items()}
+    old = store.metadata.mlflow
+    if not old:
+        uri = resolve_uri(changes.get("uri") or _configured_uri(store))
+        old = Tracking(urls.hidden(uri), DEFAULT_EXPERIMENT)
     target = old._replace(**changes)
     if target == store.metadata.mlflow:
         return
@@ -60,7 +96,7 @@ def redirect(store: Store, changes: Mapping[str, str]) -> None:
             store.record_change("mlflow", old._asdict(), target._asdict())
         config = store.metadata.config
         if config:
-            config["mlflow"] |= target._asdict()
+            config["mlflow"] |= changes
         store.update(mlflow=target, config=config, mlflow_parent=None, mlflow_experiment_id=None)
 
 
@@ -108,7 +144,7 @@ def _usual_uri() -> str | None:
 @dataclass(frozen=True, kw_only=True)
 class MlflowSettings:
     enabled: bool = True
-    uri: str | None = None
+    uri: str | None = None  # it may hold references to variables
     experiment: str | None = None
     trials: str = "auto"
     files: list[str] = field(default_factory=list)
@@ -126,10 +162,12 @@ class MlflowSettings:
         for pattern in files if isinstance(files, list | tuple) else [files]:
             if not isinstance(pattern, str) or {"", ".."} & set(pattern.split("/")):
                 raise UserError(f"mlflow.files takes patterns like '*.png', not {pattern!r}")
-        name = given.get("experiment")
+        name, uri = given.get("experiment"), str(given.get("uri") or "")
+        if uri and not uri.startswith(("${", SQLITE + "${")):
+            uri = resolve_uri(uri)
         return cls(
             enabled=switch("mlflow.enabled", given.get("enabled", True)),
-            uri=resolve_uri(str(given["uri"])) if given.get("uri") else None,
+            uri=uri or None,
             experiment=None if name in (None, "") else str(name),
             trials=one_of("mlflow.trials", given.get("trials") or "auto", ["auto", "all"]),
             files=list(files),
@@ -137,23 +175,37 @@ class MlflowSettings:
 
     def apply(self, store: Store) -> None:
         """What is not set stays as the study has it or, for a new study, as the user's MLflow."""
-        before = store.metadata.mlflow
+        before, uri = store.metadata.mlflow, self._uri_for(store)
         if before:
-            target = Tracking(self.uri or before.uri, self.experiment or before.experiment)
+            target = Tracking(urls.hidden(uri or before.uri), self.experiment or before.experiment)
             if target != before:
                 store.update(mlflow=target, mlflow_parent=None, mlflow_experiment_id=None)
-        elif self.enabled or self.uri or _usual_uri():
-            self._begin(store)
+        elif self.enabled or uri or (_usual_uri() and not self.uri):
+            self._begin(store, resolve_uri(uri))
         store.update(mlflow_trials=self.trials, mlflow_files=self.files)
+        if self.enabled:
+            full_uri(store)
 
-    def _begin(self, store: Store) -> None:
+    def _uri_for(self, store: Store) -> str | None:
+        """None if there is none or, for a run that can do without it, if a variable is missing."""
+        before = store.metadata.mlflow
+        try:
+            uri = variables.resolved(self.uri)
+        except UserError:
+            if not self.enabled or (before and urls.starred(self.uri or "") == before.uri):
+                return None
+            raise
+        return resolve_uri(uri) if uri else None
+
+    def _begin(self, store: Store, uri: str) -> None:
         """The mirror looks up the user's experiment, since their server may be down just now."""
-        uri = resolve_uri(self.uri)
         users = _users_place(uri) if self.enabled else _UsersPlace()
         name = self.experiment or users.name or DEFAULT_EXPERIMENT
         number = None
         if not self.experiment:
             number = OF_PARENT if users.run else users.experiment_id
         store.update(
-            mlflow=Tracking(uri, name), mlflow_parent=users.run, mlflow_experiment_id=number
+            mlflow=Tracking(urls.hidden(uri), name),
+            mlflow_parent=users.run,
+            mlflow_experiment_id=number,
         )

@@ -13,12 +13,13 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.integrations.mlflow import environment
 from orchestrator.integrations.mlflow.probe import Finding
-from orchestrator.integrations.mlflow.settings import destination, look_up
+from orchestrator.integrations.mlflow.settings import full_uri, look_up
+from orchestrator.secrecy.urls import starred
 from orchestrator.storage.store import Store
 from orchestrator.trial import Trial
 
@@ -95,7 +96,7 @@ def _variables(target: Place | str, trial: Trial | None) -> dict[str, str | None
 @dataclass(frozen=True)
 class TrialTracker:
     folder: Path  # the study's
-    uri: str
+    uri: str  # with any password, which the card lacks
     first: Place | None  # the card at the start, for a node that cannot read it
     threads: bool = False  # the trials share this process, and so its environment
 
@@ -109,7 +110,7 @@ class TrialTracker:
                 first = _announced(folder)
                 break
             time.sleep(0.05)
-        return cls(folder, destination(Store(folder)).uri, first)
+        return cls(folder, full_uri(Store(folder)), first)
 
     def place(self) -> Place | None:
         """The study's run, if a trial can log under it now."""
@@ -117,6 +118,8 @@ class TrialTracker:
             place = _announced(self.folder)
         except OSError:
             place = self.first
+        if place and place.uri == starred(self.uri):
+            place = replace(place, uri=self.uri)
         return place if place and place.is_usable() else None
 
     def _target(self, trial: Trial) -> Place | str:

@@ -1,0 +1,54 @@
+"""Keeps the secrets in a tuned app's config out of what Hydra writes and logs in a sweep."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from orchestrator.secrecy import variables
+
+_SAVED = "config.yaml", "hydra.yaml", "overrides.yaml"  # by Hydra, for each job
+
+
+def save_concealed(config: Any, file: Path) -> None:
+    """Interpolations stay as they are, and each secret that is spelled out becomes one."""
+    tree = variables.concealed_settings(OmegaConf.to_container(config))
+    OmegaConf.save(OmegaConf.create(variables.mask().tree(tree)), file)
+
+
+def conceal_saved(hydra: Any) -> None:
+    """The configs that Hydra has just saved for a job."""
+    if not hydra.output_subdir:
+        return
+    for name in _SAVED:
+        file = Path(hydra.runtime.output_dir, hydra.output_subdir, name)
+        with suppress(OSError):
+            saved = OmegaConf.load(file)
+            tree = OmegaConf.to_container(saved)
+            if variables.mask().tree(variables.concealed_settings(tree)) != tree:
+                save_concealed(saved, file)
+
+
+@contextmanager
+def masked_logs() -> Iterator[None]:
+    """A launcher logs each job's overrides."""
+    make_record, mask = logging.getLogRecordFactory(), variables.mask()
+
+    def make_masked(*arguments: Any, **options: Any) -> logging.LogRecord:
+        record = make_record(*arguments, **options)
+        with suppress(Exception):  # a handler reports a message that cannot be formatted
+            message = record.getMessage()
+            if mask.text(message) != message:
+                record.msg, record.args = mask.text(message), ()
+            if record.exc_info:
+                record.exc_text = mask.text(logging.Formatter().formatException(record.exc_info))
+        return record
+
+    logging.setLogRecordFactory(make_masked if mask else make_record)
+    try:
+        yield
+    finally:
+        logging.setLogRecordFactory(make_record)
