@@ -14,7 +14,7 @@ from orchestrator.execution.formats import expansions, json_toml, marks, shell
 from orchestrator.execution.formats.absent import is_option_before, without_words
 from orchestrator.execution.formats.files import format_of
 from orchestrator.execution.formats.marks import MARK, Slot, Slots, is_void, pasted
-from orchestrator.execution.formats.runners import SHELL, scripts_among
+from orchestrator.execution.formats.runners import SHELL, is_shell, scripts_among
 from orchestrator.secrecy.references import Reference, substituted
 from orchestrator.space import units
 from orchestrator.space.options import unboxed
@@ -66,11 +66,13 @@ class Templates:
         """A command's. One that names only absent parameters is left out, unless it is a script."""
         slots: Slots = {}
         marked = [self._marked(self._referred(word, slots), values, slots) for word in words]
-        scripts = scripts_among([_as_program(word, slots) for word in marked])
+        programs = [_as_program(word, slots) for word in marked]
+        scripts = scripts_among(programs)
         filled: list[str] = []
         for place, word in enumerate(marked):
             if place in scripts:
-                filled.append(shell.fill(without_words(word, slots, is_script=True), slots))
+                script = without_words(word, slots, is_script=True)
+                filled.append(shell.fill(script, slots, is_local=is_shell(programs)))
             elif word in slots and slots[word].is_flags:
                 filled += [flag.text for flag in slots[word].value]
             elif is_void(word, slots) and not _is_object(word):

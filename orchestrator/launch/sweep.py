@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from orchestrator.analysis.progress import fix_sweep_references
@@ -17,11 +16,9 @@ from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Ending
 
 
-def _member(study: tuple[Path, Run], sharers: int = 1, parcel: str = "") -> str | None:
+def _member(study: tuple[Path, Run], sharers: int = 1) -> str | None:
     """Runs one study, and returns what went wrong instead of raising it."""
     folder, run = study
-    if parcel:  # a Ray worker has another environment
-        variables.adopt(parcel)
     try:
         with claim(folder):
             ledger = Ledger.open(folder)
@@ -32,6 +29,13 @@ def _member(study: tuple[Path, Run], sharers: int = 1, parcel: str = "") -> str 
                 raise
     except Exception as error:
         return str(error) if isinstance(error, UserError) else repr(error)
+
+
+def _member_on_ray(study: tuple[Path, Run, str], sharers: int) -> str | None:
+    """A worker has another environment, so the variables come along."""
+    folder, run, parcel = study
+    variables.adopt(parcel)
+    return _member((folder, run), sharers)
 
 
 def execute_sweep(
@@ -68,7 +72,8 @@ def _members(plans: Sequence[Plan]) -> Iterator[tuple[Path, str | None]]:
         from orchestrator.execution.ray.session import connected
 
         _, first = busy[0]
-        member = partial(_member, parcel=variables.parcel())
+        sent = [(*study, variables.parcel()) for study in busy]
         with connected(first.ray, first.upload):
-            for (folder, _), error in side_by_side(member, busy, first.needs, first.parallel):
+            ended = side_by_side(_member_on_ray, sent, first.needs, first.parallel)
+            for (folder, _, _), error in ended:
                 yield folder, error

@@ -13,7 +13,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 from orchestrator.secrecy.references import Reference, each_text
 
-_UNMISTAKABLE = 8  # characters, from which on a secret is masked even inside a longer word
+_UNMISTAKABLE = 6  # characters, from which on a secret is masked even inside a longer word
 
 
 def _spellings(value: str) -> Iterator[str]:

@@ -94,6 +94,22 @@ def test_a_reference_is_stored_and_its_value_is_not(monkeypatch, mlflow_db):
     assert_nowhere(["hunter2", NEW], places, dry, first, second, *read)
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "cat <<EOF\n${oc.env:PW}\nEOF",
+        "sh -c 'printf \"%s\\n\" ${oc.env:PW}'",
+        'echo "`printf %s ${oc.env:UNSET,${oc.env:PW}}`"',
+        "echo $'${oc.env:PW}'",
+    ],
+)
+def test_the_command_that_is_shown_passes_the_value_on(script):
+    write({"command": ["bash", "-c", script + "\n# {x}"]})
+    shown = addbo("run", "study.yaml", "--dry-run").stdout
+    given = os.environ | {"PW": OLD}
+    assert subprocess.check_output(["sh", "-c", shown], env=given, text=True) == OLD + "\n"
+
+
 def test_a_setting_is_part_of_the_objective_and_a_secret_spoils_no_result(monkeypatch):
     script = "echo ${oc.env:DATA} ${oc.env:THREADS}; echo loss ${oc.env:PW} 0.1234"
     write({"command": ["sh", "-c", script + " {x}"], "read": {"a": r"loss (\d+)"}})

@@ -23,7 +23,6 @@ class Slot:
     is_setting: bool = True  # a parameter or `{flags}`, and not `{trial_dir}` or the like
     is_raw: bool = False  # to be written as it is, wherever it stands
     is_quoted: bool = False  # whether `text` has been through a shell's quoting
-    quotes: str = ""  # that open around it in the outermost script
 
     @property
     def is_flags(self) -> bool:

@@ -21,6 +21,11 @@ def scripts_among(words: Sequence[str]) -> list[int]:
     return sorted(places)
 
 
+def is_shell(words: Sequence[str]) -> bool:
+    """Whether the command starts one directly, and so with the same variables."""
+    return bool(words and SHELL.fullmatch(words[0].rpartition("/")[2]))
+
+
 def reads_input(words: Sequence[str]) -> bool:
     """Whether the command runs its standard input as a script."""
     for place, word in enumerate(words):

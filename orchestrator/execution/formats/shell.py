@@ -8,7 +8,7 @@ from functools import partial
 
 from orchestrator.execution.formats import expansions
 from orchestrator.execution.formats.marks import MARK, Slot, Slots
-from orchestrator.execution.formats.runners import reads_input, scripts_among
+from orchestrator.execution.formats.runners import is_shell, reads_input, scripts_among
 
 Quote = Callable[[Slot], str]
 _ENDS_WORD = " \t\n;&|()<>"
@@ -16,25 +16,19 @@ _HERE_DOCUMENT = re.compile(r"""<<(?!<)(-?)[ \t]*((?:[^\s;&|()<>'"]|'[^']*'|"[^"
 _ARITHMETIC = re.compile(r"\(\((?:[^()]|\([^()]*\))*\)\)")
 
 
-def fill(script: str, slots: Slots) -> str:
+def fill(script: str, slots: Slots, *, is_local: bool = True) -> str:
+    """`is_local` says whether the shell that reads it has our variables."""
     script, slots = _with_free_delimiters(script, slots), dict(slots)
-    _Parser(script, slots).commands()
-    return MARK.sub(lambda mark: _expanded(slots[mark[0]]), script)
+    _Parser(script, slots, is_local).commands()
+    return MARK.sub(lambda mark: slots[mark[0]].text, script)
 
 
-def _expanded(slot: Slot) -> str:
-    """A variable that is only shown is left to the script's own shell, which runs no value."""
-    if slot.quotes == '"':
-        return expansions.in_double_quotes(slot.text)
-    return expansions.in_single_quotes(slot.text, slot.quotes) if slot.quotes else slot.text
-
-
-def _quotes_of(quote: Quote) -> str:
-    """Those between which it puts a text."""
+def _expanded(text: str, quote: Quote) -> str:
+    """With the shell's own references in place of any tokens, in text that was quoted so."""
     sample = quote(Slot("", "$'"))
     if "\\$" in sample:
-        return '"'
-    return "$'" if sample == "$\\'" else "'"
+        return expansions.in_double_quotes(text)
+    return expansions.in_single_quotes(text, "$'" if sample == "$\\'" else "'")
 
 
 def _with_free_delimiters(script: str, slots: Slots) -> str:
@@ -113,7 +107,8 @@ class _Parser:
     shell first, so a command's quoting waits until its last word has been read.
     """
 
-    def __init__(self, text: str, slots: Slots) -> None:
+    def __init__(self, text: str, slots: Slots, is_local: bool) -> None:
+        self.is_local = is_local
         self.text, self.slots, self.place = text, slots, 0
         self.waiting: list[tuple[str, Quote]] = []
 
@@ -166,15 +161,16 @@ class _Parser:
 
     def _end_command(self, words: list[str]) -> None:
         for index in scripts_among(words):
-            _Parser(words[index], self.slots).commands()
+            _Parser(words[index], self.slots, self.is_local and is_shell(words)).commands()
         self._flush()
 
     def _flush(self) -> None:
         while self.waiting:
             text, quote = self.waiting.pop(0)
             self._quote(text, quote)
-            for mark in MARK.findall(text):
-                self.slots[mark] = replace(self.slots[mark], quotes=_quotes_of(quote))
+            for mark in MARK.findall(text) if self.is_local else ():
+                slot = self.slots[mark]
+                self.slots[mark] = replace(slot, text=_expanded(slot.text, quote))
 
     def _quote(self, text: str, quote: Quote) -> None:
         for mark in MARK.findall(text):
@@ -237,7 +233,7 @@ class _Parser:
         elif backticks := self._take(r"(?s)`((?:\\.|[^`\\])*)`?"):
             special = '\\$`"' if is_in_string else "\\$`"
             script = re.sub(rf"\\([{re.escape(special)}])", r"\1", backticks[1])
-            _Parser(script, self.slots).commands()
+            _Parser(script, self.slots, self.is_local).commands()
             self._quote(script, partial(_backslashed, special))
         elif self._take(r"\$\{"):
             self._default(is_quoted)
@@ -274,11 +270,11 @@ class _Parser:
         tabs = r"\t*" if opening[1] else ""
         found = self._take(rf"(?ms)(.*?)(^{tabs}{re.escape(_delimiter(opening))}$|\Z)")
         assert found
-        body = _Parser(found[1], self.slots)
+        body = _Parser(found[1], self.slots, self.is_local)
         is_literal = opening[2] != _delimiter(opening)
         given = body.text if is_literal else body._expanded("", _in_here_document)
         if reads_input(document.command):
-            _Parser(given, self.slots).commands()
+            _Parser(given, self.slots, self.is_local and is_shell(document.command)).commands()
         body._flush()
         if tabs:
             self._quote(body.text, _without_tabs)
