@@ -12,7 +12,7 @@ import numpy as np
 
 from orchestrator.acquisition.functions import log_improvement
 from orchestrator.acquisition.terms import Pairs
-from orchestrator.gp.posterior import Posterior
+from orchestrator.models.smooth.posterior import Posterior
 
 _BOTTOM = -1e3  # stands in for −∞, where the improvement is 0
 

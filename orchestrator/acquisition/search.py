@@ -9,8 +9,8 @@ from scipy.optimize import fmin_l_bfgs_b, minimize
 
 from orchestrator.acquisition.moves import neighbours
 from orchestrator.acquisition.terms import Term
-from orchestrator.gp.covariance import Sums
-from orchestrator.gp.fitting import Layout
+from orchestrator.models.smooth.covariance import Sums
+from orchestrator.models.smooth.fitting import Layout
 from orchestrator.space.domain import Domain
 from orchestrator.space.feasible import project
 

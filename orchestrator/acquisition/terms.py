@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr
 
 from orchestrator.acquisition.functions import log_improvement
-from orchestrator.gp.posterior import Posterior
+from orchestrator.models.smooth.posterior import Posterior
 
 Pairs = Sequence[tuple[Any, Any]]  # for each model: a mean and σ, or the derivatives by those
 

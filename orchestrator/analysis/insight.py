@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
 from orchestrator.acquisition.terms import Chance
-from orchestrator.gp import sensitivity
-from orchestrator.gp.runtime import one_thread
+from orchestrator.models import sensitivity
+from orchestrator.models.runtime import one_thread
 from orchestrator.optimizers.auto.optimizer import Auto
 from orchestrator.optimizers.auto.surrogate import Surrogate
 from orchestrator.optimizers.protocol import Request

@@ -20,11 +20,11 @@ from orchestrator.execution.reports import Address
 from orchestrator.execution.salvage import salvaging
 from orchestrator.execution.scheduler import Callback, Scheduler
 from orchestrator.execution.settings import Budget, Needs, RaySettings
-from orchestrator.gp.runtime import left_alone
 from orchestrator.integrations.mlflow.follower import follow
 from orchestrator.integrations.mlflow.settings import full_uri
 from orchestrator.integrations.mlflow.tracker import TrialTracker
 from orchestrator.launch.settling import settle_noise
+from orchestrator.models.runtime import left_alone
 from orchestrator.optimizers.protocol import FanOut, in_process
 from orchestrator.secrecy import variables
 from orchestrator.stopping.rule import EarlyStopping

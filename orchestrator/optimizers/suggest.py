@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.errors import SpaceExhausted, UserError, is_finite
-from orchestrator.gp.runtime import one_thread
+from orchestrator.models.runtime import one_thread
 from orchestrator.optimizers.groups import by_axes
 from orchestrator.optimizers.history import History
 from orchestrator.optimizers.protocol import (

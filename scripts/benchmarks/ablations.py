@@ -44,7 +44,7 @@ def dropped(problem: str, seed: int) -> list[str]:
 
 @contextmanager
 def without(names: list[str]) -> Iterator[None]:
-    from orchestrator.gp import fitting
+    from orchestrator.models.smooth import fitting
 
     arrays = np.array([*fitting._CENTRES, fitting._LEAST, fitting._MOST])
     pinned = {"_CENTRES": list(arrays[:2]), "_LEAST": arrays[2], "_MOST": arrays[3]}

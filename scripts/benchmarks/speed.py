@@ -104,7 +104,8 @@ def trials() -> Figures:
 def direct() -> Figures:
     from scipy.optimize import direct as scipys
 
-    from orchestrator.gp import additive, kernels, linalg
+    from orchestrator.models import linalg
+    from orchestrator.models.paper import additive, kernels
     from orchestrator.optimizers.paper.add_gp_ucb import _Search, maximise_group
 
     points = np.random.default_rng(0).random((200, 24))

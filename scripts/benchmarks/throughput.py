@@ -129,8 +129,8 @@ def fan_out() -> Figures:
     from orchestrator.execution.ray.fan_out import RayFanOut
     from orchestrator.execution.ray.session import connected
     from orchestrator.execution.settings import RaySettings
-    from orchestrator.gp.additive import Sample, score_partition
-    from orchestrator.gp.kernels import Kernel
+    from orchestrator.models.paper.additive import Sample, score_partition
+    from orchestrator.models.paper.kernels import Kernel
 
     points, clock, heavy = np.random.default_rng(0).random((500, 40)), time.perf_counter, []
     sample = Sample(points, np.sin(6 * points).sum(1) / 4, Kernel(), 5)

@@ -4,7 +4,7 @@ import pytest
 from benchmarks import ablations, problems, settings
 from helpers import addbo, cube, sphere
 from orchestrator import Auto, Choice, Float, Int, Study
-from orchestrator.gp.fitting import Hyper
+from orchestrator.models.smooth.fitting import Hyper
 from orchestrator.optimizers.auto import surrogate
 from orchestrator.optimizers.auto.memory import Memory
 from orchestrator.space.space import Space
@@ -102,7 +102,7 @@ def test_a_failed_fit_is_logged_and_the_study_goes_on(monkeypatch, caplog):
     study = Study(cube(3))
     study.optimize(sphere, trials=12)
     with monkeypatch.context() as patch:
-        patch.setattr("orchestrator.gp.fitting.JITTER", -1)
+        patch.setattr("orchestrator.models.smooth.fitting.JITTER", -1)
         study.optimize(sphere, trials=13)
     assert "the model failed" in caplog.text and "fallback" in study.trials[12].notes
     study.optimize(sphere, trials=15)

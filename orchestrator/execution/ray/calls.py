@@ -15,7 +15,7 @@ from orchestrator.execution import offspring
 from orchestrator.execution.process import TrialFailure
 from orchestrator.execution.ray.capacity import Wait
 from orchestrator.execution.settings import Needs
-from orchestrator.gp.runtime import as_in_environment
+from orchestrator.models.runtime import as_in_environment
 
 _ATTEMPTS = 5  # more lost nodes than this suggest that the trial takes them down
 _CUT_OFF = "the cluster lost touch with the study's node. Running trials are kept: resume the study"

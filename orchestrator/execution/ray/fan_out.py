@@ -20,7 +20,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from orchestrator.execution.ray.capacity import await_cpus, room
 from orchestrator.execution.ray.internals import can_grow
 from orchestrator.execution.settings import Needs
-from orchestrator.gp.runtime import one_thread
+from orchestrator.models.runtime import one_thread
 
 
 @cache

@@ -7,7 +7,7 @@ import numpy as np
 from orchestrator.acquisition.hypervolume import HypervolumeImprovement
 from orchestrator.acquisition.search import total
 from orchestrator.acquisition.terms import Chance, Improvement, Term
-from orchestrator.gp.posterior import Posterior, condition
+from orchestrator.models.smooth.posterior import Posterior, condition
 from orchestrator.optimizers.auto.surrogate import Surrogate
 from orchestrator.optimizers.protocol import Request
 from orchestrator.problem.scores import unbeaten

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.gp.fitting import Hyper
+from orchestrator.models.smooth.fitting import Hyper
 from orchestrator.optimizers.groups import by_axes
 from orchestrator.optimizers.protocol import Partition, Request
 from orchestrator.space.space import Space

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orchestrator.gp import sensitivity
-from orchestrator.gp.decomposition import Screen, screen_pairs
-from orchestrator.gp.fitting import Attempt, Data, Hyper, score_partition
-from orchestrator.gp.posterior import condition
+from orchestrator.models import sensitivity
+from orchestrator.models.smooth.decomposition import Screen, screen_pairs
+from orchestrator.models.smooth.fitting import Attempt, Data, Hyper, score_partition
+from orchestrator.models.smooth.posterior import condition
 from orchestrator.optimizers.auto.surrogate import LONG_FIT, Surrogate
 from orchestrator.optimizers.groups import canonical
 from orchestrator.optimizers.protocol import Partition

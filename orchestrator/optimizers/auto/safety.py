@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from orchestrator.acquisition.terms import Chance
-from orchestrator.gp.fitting import Data
-from orchestrator.gp.posterior import condition
+from orchestrator.models.smooth.fitting import Data
+from orchestrator.models.smooth.posterior import condition
 from orchestrator.optimizers.auto.surrogate import Surrogate, subset
 from orchestrator.space.domain import Domain
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from orchestrator.acquisition import search
 from orchestrator.acquisition.moves import group_moves
-from orchestrator.gp import sensitivity
-from orchestrator.gp.posterior import Posterior
+from orchestrator.models import sensitivity
+from orchestrator.models.smooth.posterior import Posterior
 from orchestrator.optimizers.auto.aim import Aim, log_uniform
 from orchestrator.optimizers.auto.memory import dump
 from orchestrator.optimizers.auto.revision import ENOUGH_FOR_PAIRS, Grouping, merged, revise

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from orchestrator.gp.fitting import Attempt, Data, Hyper, Layout, score_partition
-from orchestrator.gp.posterior import Posterior, condition
-from orchestrator.gp.warp import relative_gaps
+from orchestrator.models.smooth.fitting import Attempt, Data, Hyper, Layout, score_partition
+from orchestrator.models.smooth.posterior import Posterior, condition
+from orchestrator.models.smooth.warp import relative_gaps
 from orchestrator.optimizers.auto import memory
 from orchestrator.optimizers.protocol import Partition, Request
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from orchestrator.acquisition import direct, functions
 from orchestrator.errors import UserError, number, one_of, whole
-from orchestrator.gp import additive
-from orchestrator.gp.additive import AdditiveGP, Sample, Scales, score_partition
-from orchestrator.gp.kernels import Kernel
-from orchestrator.gp.linalg import standardise
+from orchestrator.models.linalg import standardise
+from orchestrator.models.paper import additive
+from orchestrator.models.paper.additive import AdditiveGP, Sample, Scales, score_partition
+from orchestrator.models.paper.kernels import Kernel
 from orchestrator.optimizers.groups import GroupNames, canonical, given_groups
 from orchestrator.optimizers.protocol import Partition, Request, Suggestion
 from orchestrator.optimizers.random import random_point

@@ -9,10 +9,10 @@ from sklearn.gaussian_process.kernels import Matern, RationalQuadratic
 from orchestrator.acquisition.hypervolume import HypervolumeImprovement
 from orchestrator.acquisition.search import Acquisition, total
 from orchestrator.acquisition.terms import Chance, Improvement
-from orchestrator.gp.covariance import Covariance
-from orchestrator.gp.fitting import Data, Hyper, Layout, log_posterior
-from orchestrator.gp.posterior import condition
-from orchestrator.gp.warp import relative_gaps, warp
+from orchestrator.models.smooth.covariance import Covariance
+from orchestrator.models.smooth.fitting import Data, Hyper, Layout, log_posterior
+from orchestrator.models.smooth.posterior import condition
+from orchestrator.models.smooth.warp import relative_gaps, warp
 
 GROUPS = [[0, 3], [1], [2, 4, 5]]
 LAYOUT = Layout.of(GROUPS, np.arange(6))

@@ -13,10 +13,10 @@ import numpy as np
 from numba import float64, int64
 from scipy.linalg import blas
 
-from orchestrator.gp.compiling import compiled
-from orchestrator.gp.covariance import Covariance
-from orchestrator.gp.fitting import Data, Hyper, Layout
-from orchestrator.gp.linalg import factorise
+from orchestrator.models.compiling import compiled
+from orchestrator.models.linalg import factorise
+from orchestrator.models.smooth.covariance import Covariance
+from orchestrator.models.smooth.fitting import Data, Hyper, Layout
 
 _MOST_COLUMNS = 100  # the most important ones; the cost grows with their square
 _ROUNDS, _SWEEPS, _DAMPING = 60, 10, 0.5

@@ -13,9 +13,9 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import fmin_l_bfgs_b
 
-from orchestrator.gp.covariance import Covariance, Scales
-from orchestrator.gp.linalg import factorise
-from orchestrator.gp.warp import warp
+from orchestrator.models.linalg import factorise
+from orchestrator.models.smooth.covariance import Covariance, Scales
+from orchestrator.models.smooth.warp import warp
 
 # Normal priors: dense centre, sparse centre, spread, least and greatest. All logs but the power.
 _GLOBAL = {

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas
 
-from orchestrator.gp.covariance import Covariance, Sums
-from orchestrator.gp.fitting import JITTER, Hyper, Layout
-from orchestrator.gp.linalg import Factor, factorise
+from orchestrator.models.linalg import Factor, factorise
+from orchestrator.models.smooth.covariance import Covariance, Sums
+from orchestrator.models.smooth.fitting import JITTER, Hyper, Layout
 
 
 @dataclass(frozen=True)

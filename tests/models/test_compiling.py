@@ -7,7 +7,7 @@ import pytest
 
 MODULE = """
 from numba import float64
-from orchestrator.gp.compiling import compiled
+from orchestrator.models.compiling import compiled
 
 @compiled((float64,))
 def twice(x):

@@ -9,9 +9,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, Matern
 
 from orchestrator.acquisition import functions as acquisition
-from orchestrator.gp.additive import Sample, Scales, condition, evidence, score_partition
-from orchestrator.gp.kernels import Kernel
-from orchestrator.gp.linalg import standardise
+from orchestrator.models.linalg import standardise
+from orchestrator.models.paper.additive import Sample, Scales, condition, evidence, score_partition
+from orchestrator.models.paper.kernels import Kernel
 
 SMOOTHNESS = [0.3, 0.5, 1.0, 1.5, 1.7, 2.5, 3.2, 7.0, math.inf]
 GROUPS = [[0, 3], [1], [2, 4, 5]]

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numba import boolean, float64, int64, njit, types
 
-from orchestrator.gp.compiling import compiled
+from orchestrator.models.compiling import compiled
 
 # Read-only types also accept writable arrays, so Ray's views need no second compilation.
 _ROW, _MATRIX = (types.Array(float64, ndim, "C", readonly=True) for ndim in (1, 2))

@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from helpers import cube, sphere
 from orchestrator import Study
-from orchestrator.gp.runtime import one_thread
+from orchestrator.models.runtime import one_thread
 
 BLAS = ThreadpoolController().select(user_api="blas")
 
@@ -60,7 +60,7 @@ def test_studies_on_two_threads_leave_no_limit_behind(three_threads):
 
 PAGE_FAULTS = """
 import resource, numpy as np
-from orchestrator.gp.runtime import one_thread
+from orchestrator.models.runtime import one_thread
 
 def faults():
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.gp import loops
+from orchestrator.models.smooth import loops
 
 
 class Scales(NamedTuple):

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist, pdist, squareform
 
-from orchestrator.gp.kernels import Kernel
-from orchestrator.gp.linalg import Factor, factorise
+from orchestrator.models.linalg import Factor, factorise
+from orchestrator.models.paper.kernels import Kernel
 
 Groups = Sequence[Sequence[int]]
 

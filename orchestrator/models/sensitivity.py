@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from orchestrator.gp.posterior import Posterior
+from orchestrator.models.smooth.posterior import Posterior
 from orchestrator.space.domain import Domain
 
 _WIDTH = 0.5  # of the box, as a share of each range; discrete parameters take all their values

@@ -1,0 +1,1 @@
+"""The Gaussian process that `auto` uses. Importing its modules loads Numba."""
