@@ -20,12 +20,19 @@ class SpaceExhausted(Exception):
     """Every point of a finite space has been tried."""
 
 
+def nearest_name(name: object, known: Iterable[str]) -> str | None:
+    """The known name that was probably meant, if any is close."""
+    names = {option.casefold(): option for option in known}
+    matches = get_close_matches(str(name).casefold(), names, n=1, cutoff=0.5)
+    return names[matches[0]] if matches else None
+
+
 def unknown(what: str, name: object, known: Iterable[str]) -> UserError:
     """The error for a mistyped name, with the nearest right one."""
     names = {option.casefold(): option for option in known}
-    nearest = get_close_matches(str(name).casefold(), names, n=1, cutoff=0.5)
-    if nearest:
-        return UserError(f"unknown {what} {name!r}. Did you mean {names[nearest[0]]!r}?")
+    nearest = nearest_name(name, names.values())
+    if nearest is not None:
+        return UserError(f"unknown {what} {name!r}. Did you mean {nearest!r}?")
     listed = ", ".join(list(names.values())[:12]) + (", ..." if len(names) > 12 else "")
     return UserError(f"unknown {what} {name!r}. Known: {listed or 'none'}")
 

@@ -9,6 +9,7 @@ import numpy as np
 from orchestrator.errors import UserError
 from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import count, same
+from orchestrator.space.searchable import check_searchable
 from orchestrator.space.space import Params, Space
 from orchestrator.trial import Trial
 
@@ -24,7 +25,7 @@ class Problem:
     earlier: tuple[Space, ...] = ()  # the space's past versions, by number
 
     def check(self) -> None:
-        self.space.check_feasible()
+        check_searchable(self.space)
         low, high = self.goal.bounds(None)
         for name in np.array(list(self.goal.outcomes))[low > high]:
             raise UserError(f"no value of {name} meets all its outcome constraints")

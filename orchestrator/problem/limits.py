@@ -72,7 +72,7 @@ def _read(text: str) -> list[Limit]:
 def _linear(side: str) -> tuple[float, float] | None:
     """Its factor on `default`, and its constant."""
     with suppress(ValueError):
-        (rule,) = constraints.parse([f"{side} <= 0"], {"default": ["default"]})
-        if set(rule.coefficients) <= {"default"}:
-            return rule.coefficients.get("default", 0.0), 0.0 - rule.bound
+        (rule,) = constraints.parse([f"{side} <= 0"], constraints.Names({"default": ["default"]}))
+        if not rule.has_products:
+            return rule.coefficients.get(("default",), 0.0), 0.0 - rule.bound
     return None

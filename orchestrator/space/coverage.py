@@ -10,19 +10,21 @@ from orchestrator.space.space import Params, Space
 
 
 def fewest_points(space: Space) -> float:
-    """A quick lower bound on its size, from the axes that no condition or constraint touches."""
+    """A quick lower bound on the space's size, from the axes that are free of any rule."""
     constrained = {axis for rule in space.rules for axis in rule.axes}
-    counts = [
-        count(parameter)
-        for axis, parameter in space.axes.items()
-        if not parameter.when and axis not in constrained
-    ]
-    return math.inf if None in counts else math.prod(filter(None, counts))
+    points = 1
+    for axis, parameter in space.axes.items():
+        if parameter.when or axis in constrained:
+            continue
+        levels = count(parameter)
+        if levels is None:
+            return math.inf
+        points *= levels
+    return points
 
 
 def is_covered(space: Space, tried: Sequence[Params]) -> bool:
-    """Whether those valid values by axis include every point that could be suggested."""
+    """Whether `tried`, which has valid values by axis, includes all that could be suggested."""
     seen = {point.tobytes() for point in space.encode_flat(tried)}
-    centre = np.full(space.domain.dim, 0.5)
-    points = space.points_near(centre, np.random.default_rng(0))
-    return all(space.encode(params).tobytes() in seen for params in points)
+    every_setting = space.points_near(space.centre, np.random.default_rng(0))
+    return all(space.encode(params).tobytes() in seen for params in every_setting)

@@ -1,4 +1,4 @@
-"""Says how one version of a space differs from another."""
+"""Says in words how one version of a space differs from another."""
 
 from collections.abc import Iterator
 
@@ -12,48 +12,64 @@ from orchestrator.space.parameters import (
     with_unit,
 )
 from orchestrator.space.space import Space
-from orchestrator.space.spec import to_spec
+from orchestrator.space.spec import kind_of, to_spec
 
 
-def _values(parameter: Parameter) -> str:
-    if isinstance(parameter, Choice):
-        return f"{{{as_text(parameter.options)}}}"
-    return "[{}, {}]".format(
-        *(with_unit(parameter, e).removesuffix(".0") for e in (parameter.low, parameter.high))
-    )
+def edits(old: Space, new: Space) -> Iterator[str]:
+    """One phrase for each edit, such as `widened x from [0, 1] to [0, 2]`."""
+    for name, parameter in new.parameters.items():
+        if name in old.parameters:
+            yield from _changes(name, old.parameters[name], parameter)
+        else:
+            yield _addition(name, parameter)
+    for name in old.parameters:
+        if name not in new.parameters:
+            yield f"removed {name}"
+    for text in new.constraints:
+        if text not in old.constraints:
+            yield f"added the constraint {text!r}"
+    for text in old.constraints:
+        if text not in new.constraints:
+            yield f"removed the constraint {text!r}"
+
+
+def _addition(name: str, parameter: Parameter) -> str:
+    if parameter.default is NO_DEFAULT:
+        return f"added {name}, with no default, so earlier trials count as at its middle"
+    return f"added {name}, which earlier trials had at {as_text(parameter.default)}"
 
 
 def _changes(name: str, old: Parameter, new: Parameter) -> Iterator[str]:
-    before, after = to_spec(old), to_spec(new)
-    (kind, ends), (new_kind, new_ends) = next(iter(before.items())), next(iter(after.items()))
+    """Values are compared by their `repr`, under which 1, 1.0 and True differ."""
     if count(new) == 1 and count(old) != 1:
         yield f"fixed {name} at {as_text(level(new, 0))}"
         return
-    if kind != new_kind or repr(ends) != repr(new_ends):
-        verb = "changed"
-        if not (isinstance(old, Choice) or isinstance(new, Choice)):
-            grew, shrank = (
-                new.low < old.low or new.high > old.high,
-                new.low > old.low or new.high < old.high,
-            )
-            verb = verb if grew == shrank else "widened" if grew else "narrowed"
-        kinds = (f"{kind} ", f"{new_kind} ") if kind != new_kind else ("", "")
-        yield f"{verb} {name} from {kinds[0]}{_values(old)} to {kinds[1]}{_values(new)}"
-    for key in (key for key in before | after if key not in (kind, new_kind)):
+    before, after = to_spec(old), to_spec(new)
+    old_kind, new_kind = kind_of(old), kind_of(new)
+    old_values, new_values = before.pop(old_kind), after.pop(new_kind)
+    verb = _verb(old, new)
+    if old_kind != new_kind:
+        yield f"{verb} {name} from {old_kind} {_values(old)} to {new_kind} {_values(new)}"
+    elif repr(old_values) != repr(new_values):
+        yield f"{verb} {name} from {_values(old)} to {_values(new)}"
+    for key in before | after:
         if repr(before.get(key)) != repr(after.get(key)):
             yield f"changed `{key}` of {name} from {before.get(key)!r} to {after.get(key)!r}"
 
 
-def edits(old: Space, new: Space) -> Iterator[str]:
-    for name, parameter in new.parameters.items():
-        if name in old.parameters:
-            yield from _changes(name, old.parameters[name], parameter)
-        elif parameter.default is NO_DEFAULT:
-            yield f"added {name}, with no default, so earlier trials count as at its middle"
-        else:
-            yield f"added {name}, which earlier trials had at {as_text(parameter.default)}"
-    yield from (f"removed {name}" for name in old.parameters if name not in new.parameters)
-    yield from (f"added the constraint {c!r}" for c in new.constraints if c not in old.constraints)
-    yield from (
-        f"removed the constraint {c!r}" for c in old.constraints if c not in new.constraints
-    )
+def _verb(old: Parameter, new: Parameter) -> str:
+    if isinstance(old, Choice) or isinstance(new, Choice):
+        return "changed"
+    grew = new.low < old.low or new.high > old.high
+    shrank = new.low > old.low or new.high < old.high
+    if grew == shrank:
+        return "changed"
+    return "widened" if grew else "narrowed"
+
+
+def _values(parameter: Parameter) -> str:
+    if isinstance(parameter, Choice):
+        return "{" + as_text(parameter.options) + "}"
+    low = with_unit(parameter, parameter.low).removesuffix(".0")
+    high = with_unit(parameter, parameter.high).removesuffix(".0")
+    return f"[{low}, {high}]"

@@ -1,8 +1,9 @@
-"""Finding points that satisfy a domain's constraints and have not been tried."""
+"""Moves a point of the cube to a nearby one that satisfies the domain's constraints.
 
-from collections.abc import Iterator
+Linear constraints are met by a mixed-integer program, and products by a random search.
+"""
+
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -10,157 +11,142 @@ from scipy.optimize import LinearConstraint, milp
 
 from orchestrator.space.domain import Domain
 
-_DRAWS = 500  # from which a point that meets the products is sought
-_WALKS = 50  # over a space with a continuum, where one walk's random values may all be infeasible
-
-
-def tighten(domain: Domain) -> Domain:
-    """Shrinks each column to what the constraints leave of it, so that the cube wastes less."""
-    low, high = domain.low.copy(), domain.high.copy()
-    for column in np.tile(np.flatnonzero(domain.A.any(0) & ~domain.one_hot), 3):
-        least, most = _room(domain, low, high, column)
-        if least <= most:
-            low[column], high[column] = least, most
-    return replace(domain, low=low, high=high)
-
-
-def _room(domain: Domain, low: np.ndarray, high: np.ndarray, column: int) -> tuple[float, float]:
-    """The least and greatest value of one column, if the others may be anywhere in the box."""
-    rows = domain.A[:, column] != 0
-    others, own = domain.A[rows], domain.A[rows, column]
-    others[:, column] = 0
-    ends = np.stack([others * low, others * high])
-    below = (domain.lower[rows] - ends.max(0).sum(1)) / own
-    above = (domain.upper[rows] - ends.min(0).sum(1)) / own
-    least = np.where(own > 0, below, above).max(initial=low[column])
-    most = np.where(own > 0, above, below).min(initial=high[column])
-    if step := domain.step[column]:
-        least = low[column] + step * np.ceil((least - low[column]) / step - 1e-9)
-        most = low[column] + step * np.floor((most - low[column]) / step + 1e-9)
-    return float(least), float(most)
+_DRAWS = 500  # among which a point that meets the products is sought
+_REPAIRED = 20  # of those are moved onto the linear constraints, if none is feasible
+_NEAREST = 8  # feasible draws, towards which the search walks from its start
+_STRIDES = 64  # of each such walk
+_MARGINS = 1e-5, 1e-9, 0.0  # the program first aims a little inside, to stay clear of rounding
+_TINY = 1e-300
 
 
 def project(domain: Domain, z: np.ndarray) -> np.ndarray | None:
     """A feasible point near z, or None if none is found."""
     if not domain.polynomials:
         return _project_linear(domain, z)
-    linear, rng = replace(domain, polynomials=()), np.random.default_rng(0)
-    if (start := _project_linear(linear, z)) is None or domain.feasible(start[None])[0]:
+    linear = replace(domain, polynomials=())
+    start = _project_linear(linear, z)
+    if start is None or domain.feasible(start[None])[0]:
         return start
-    used = np.zeros(domain.dim, dtype=bool)
-    for factor in (f for rule in domain.polynomials for _, own in rule.terms for f in own):
-        used[factor.columns] = True
-    moved = used & (rng.random((_DRAWS, domain.dim)) < rng.random((_DRAWS, 1)) + 0.1)
-    draws = np.where(moved, rng.beta(0.3, 0.3, moved.shape), start)  # mostly near the bounds
-    draws[:2, used] = [[0], [1]]
+
+    draws = _draws_around(domain, start)
     if not domain.feasible(draws).any():
-        draws = np.array(
-            [start if (p := _project_linear(linear, own)) is None else p for own in draws[:20]]
-        )
-    for _ in range(2):  # the nearest feasible draws, and then the nearest point on the way to one
-        draws = draws[domain.feasible(draws)]
-        nearest = draws[np.argsort(np.square(draws - start).sum(1))[:8]]
-        draws = (start + np.linspace(0, 1, 65)[1:, None, None] * (nearest - start)).reshape(
-            -1, domain.dim
-        )
+        repaired = [_project_linear(linear, draw) for draw in draws[:_REPAIRED]]
+        draws = np.array([start if point is None else point for point in repaired])
+
+    targets = _nearest_feasible(domain, draws, start)
+    shares = np.linspace(0, 1, _STRIDES + 1)[1:, None, None]
+    on_the_way = (start + shares * (targets - start)).reshape(-1, domain.dim)
+    nearest = _nearest_feasible(domain, on_the_way, start)
     return nearest[0] if len(nearest) else None
 
 
+def _draws_around(domain: Domain, start: np.ndarray) -> np.ndarray:
+    """(draws, D): the start, with some of the columns that occur in products drawn anew."""
+    rng = np.random.default_rng(0)
+    used = np.zeros(domain.dim, dtype=bool)
+    for polynomial in domain.polynomials:
+        for factor in polynomial.factors:
+            used[factor.columns] = True
+    lots = rng.random((_DRAWS, domain.dim))
+    share_moved = rng.random((_DRAWS, 1)) + 0.1
+    near_the_bounds = rng.beta(0.3, 0.3, lots.shape)
+    draws = np.where(used & (lots < share_moved), near_the_bounds, start)
+    draws[0, used] = 0
+    draws[1, used] = 1
+    return draws
+
+
+def _nearest_feasible(domain: Domain, points: np.ndarray, start: np.ndarray) -> np.ndarray:
+    feasible = points[domain.feasible(points)]
+    distances = np.square(feasible - start).sum(1)
+    return feasible[np.argsort(distances)[:_NEAREST]]
+
+
 def _project_linear(domain: Domain, z: np.ndarray) -> np.ndarray | None:
-    """A mixed-integer program minimises the moves, each measured in the cube: their sum plus their
-    largest. It first aims a little inside the constraints, to stay clear of rounding.
-    """
     if domain.feasible(z[None])[0]:
         return z
-    used = np.count_nonzero(domain.A, 0) > 0
+    used = np.count_nonzero(domain.A, axis=0) > 0
     for block in domain.blocks:
         used[block] = used[block].any()
     V = domain.values(z[None])
-    low, grid, k = domain.low[used], domain.step[used] > 0, int(used.sum())
-    width = domain.high[used] - low
-    unit = np.where(grid, domain.step[used], np.where(width > 0, width, 1))  # v = low + unit · u
-    start = (V[0, used] - low) / unit
-    cost = np.clip(unit / np.maximum(domain.stretch(z)[used], 1e-300), 1e-9, 1e3)
-    A = domain.A[:, used] * unit
-    norm = np.abs(A).max(1, initial=1e-300)
-    A, offset = A / norm[:, None], domain.A[:, used] @ low
-    with np.errstate(over="ignore"):
-        lower, upper = (domain.lower - offset) / norm, (domain.upper - offset) / norm
-    soft = A[:, ~grid].any(1) & (domain.lower < domain.upper)
-    sums = [np.isin(np.flatnonzero(used), np.r_[b]) for b in domain.blocks if used[b.start]]
-    weigh, eye = sparse.diags_array(cost), sparse.eye_array(k)
-    matrix = sparse.block_array(  # the variables are u, each column's move, and the largest move
-        [
-            [sparse.coo_array(np.vstack([A, *sums])), None, None],
-            [weigh, -eye, None],
-            [-weigh, -eye, None],
-            [None, eye, sparse.coo_array(-np.ones((k, 1)))],
-        ]
-    )
-    ones, free = np.ones(len(sums)), np.full(3 * k, -np.inf)
-    for margin in (1e-5, 1e-9, 0.0):
-        tops = np.r_[upper - margin * soft, ones, cost * start, -cost * start, np.zeros(k)]
-        found = milp(
-            np.r_[np.zeros(k), np.ones(k), k],
-            constraints=LinearConstraint(matrix, np.r_[lower, ones, free], tops),
-            integrality=np.r_[grid, np.zeros(k + 1)],
-            bounds=(0, np.r_[width / unit + 1e-9 * grid, np.full(k + 1, np.inf)]),
-            options={"mip_rel_gap": 0.3, "node_limit": 10_000},
-        )
-        if found.x is not None:
-            V[0, used] = low + unit * np.where(grid, np.rint(found.x[:k]), found.x[:k])
-            moved = np.where(used, domain.points(V.clip(domain.low, domain.high))[0], z)
-            if domain.feasible(moved[None])[0]:
-                return moved
+    program = _Program(domain, z, used)
+    for margin in _MARGINS:
+        solution = program.solve(margin)
+        if solution is None:
+            continue
+        V[0, used] = solution
+        point = domain.points(V.clip(domain.low, domain.high))[0]
+        moved = np.where(used, point, z)
+        if domain.feasible(moved[None])[0]:
+            return moved
     return None
 
 
-def candidates(domain: Domain, z: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Feasible points: the nearest to z, some ever further from it, and at last all the others."""
-    for radius in (0.0, *np.geomspace(0.02, 2.0, 24)):
-        moved = rng.random(domain.dim) < max(radius, 2 / domain.dim)
-        near = (z + radius * moved * rng.normal(size=domain.dim)).clip(0, 1)
-        if (point := project(domain, near)) is not None:
-            yield point
-    has_continuum = ((domain.step == 0) & (domain.low < domain.high)).any()
-    for _ in range(_WALKS if has_continuum else 1):
-        yield from _every_point(domain, rng)
+class _Program:
+    """Minimises the moves of the k used columns from z: their sum, plus k times the largest.
 
-
-def _every_point(domain: Domain, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Walks the axes depth first, never into values that the constraints or conditions rule out.
-
-    A continuum has one random value in each branch.
+    A column's value is `low + unit · u`, so that u is a whole number on a grid, and from 0 to 1
+    elsewhere. A move is measured in the cube. The variables are u (k), the moves (k), and the
+    largest move (1).
     """
-    starts = domain.starts
 
-    def branches(axis: int, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-        first, own = starts[axis], slice(starts[axis], starts[axis + 1])
-        least, most = _room(domain, low, high, first)
-        step = domain.step[first]
-        values: Iterator[float] | np.ndarray
-        if np.isnan(domain.deactivate(low[None].copy())[0, first]):
-            values = low[None, own]
-        elif domain.one_hot[first]:
-            values = np.eye(own.stop - first)
-        elif step:
-            values = (least + step * i for i in range(round((most - least) / step) + 1))
-        else:
-            values = np.array([least + rng.random() * max(most - least, 0)])
-        special = [] if np.isnan(domain.special[first]) else [domain.special[first]]
-        for value in chain(values, special):
-            narrow = low.copy(), high.copy()
-            narrow[0][own] = narrow[1][own] = value
-            yield narrow
+    def __init__(self, domain: Domain, z: np.ndarray, used: np.ndarray) -> None:
+        self.low = domain.low[used]
+        self.on_grid = domain.step[used] > 0
+        self.width = domain.high[used] - self.low
+        self.unit = np.where(self.width > 0, self.width, 1)
+        self.unit = np.where(self.on_grid, domain.step[used], self.unit)
 
-    last_rule = {column: i for i, rule in enumerate(domain.conditions) for column in rule.columns}
-    order = sorted(range(domain.axes), key=lambda axis: last_rule.get(starts[axis], -1))
-    stack = [branches(order[0], domain.low, domain.high)]
-    while stack:
-        box = next(stack[-1], None)
-        if box is None:
-            stack.pop()
-        elif len(stack) < len(order):
-            stack.append(branches(order[len(stack)], *box))
-        elif not domain.violations(box[0][None]).any():
-            yield domain.points(box[0])
+        # A step of 1 in u is a step of `cost` in the cube.
+        cost = np.clip(self.unit / np.maximum(domain.stretch(z)[used], _TINY), 1e-9, 1e3)
+        u_at_z = (domain.values(z[None])[0, used] - self.low) / self.unit
+        self.start = cost * u_at_z
+
+        # The constraints in terms of u, each scaled so that its largest coefficient is 1.
+        A = domain.A[:, used] * self.unit
+        norm = np.abs(A).max(1, initial=_TINY)
+        A = A / norm[:, None]
+        offset = domain.A[:, used] @ self.low
+        with np.errstate(over="ignore"):
+            self.lower = (domain.lower - offset) / norm
+            self.upper = (domain.upper - offset) / norm
+        self.takes_margin = A[:, ~self.on_grid].any(1) & (domain.lower < domain.upper)
+
+        columns = np.flatnonzero(used)
+        one_hot_sums = [
+            (block.start <= columns) & (columns < block.stop)
+            for block in domain.blocks
+            if used[block.start]
+        ]
+        self.blocks = len(one_hot_sums)
+        in_cube = sparse.diags_array(cost)
+        identity = sparse.eye_array(len(columns))
+        minus_ones = sparse.coo_array(-np.ones((len(columns), 1)))
+        self.matrix = sparse.block_array(
+            [
+                [sparse.coo_array(np.vstack([A, *one_hot_sums])), None, None],
+                [in_cube, -identity, None],  # a move is at least the rise from the start
+                [-in_cube, -identity, None],  # and at least the fall
+                [None, identity, minus_ones],  # no move exceeds the largest
+            ]
+        )
+
+    def solve(self, margin: float) -> np.ndarray | None:
+        """(k,): the values of the used columns, at least `margin` inside the inequalities."""
+        k = len(self.low)
+        ones = np.ones(self.blocks)
+        upper = self.upper - margin * self.takes_margin
+        row_lows = np.r_[self.lower, ones, np.full(3 * k, -np.inf)]
+        row_highs = np.r_[upper, ones, self.start, -self.start, np.zeros(k)]
+        highest_u = self.width / self.unit + np.where(self.on_grid, 1e-9, 0)
+        found = milp(
+            np.r_[np.zeros(k), np.ones(k), k],
+            constraints=LinearConstraint(self.matrix, row_lows, row_highs),
+            integrality=np.r_[self.on_grid, np.zeros(k + 1)],
+            bounds=(0, np.r_[highest_u, np.full(k + 1, np.inf)]),
+            options={"mip_rel_gap": 0.3, "node_limit": 10_000},
+        )
+        if found.x is None:
+            return None
+        u = found.x[:k]
+        return self.low + self.unit * np.where(self.on_grid, np.rint(u), u)

@@ -11,15 +11,17 @@ import math
 from collections.abc import Mapping
 
 from orchestrator.errors import UserError, is_finite
-from orchestrator.space.constraints import TIMES, Constraint
+from orchestrator.space.constraints import Constraint
 from orchestrator.space.parameters import Choice, Float, Int, Parameter
 
 EXACT_STEPS = 2**48  # within so many steps of 0, the search's rounding never mistakes a value
 _EXACT_LOG_STEPS = 2**40  # a logarithm loses more digits
 _FLAT_LOG = 1e-3  # a log scale is as good as linear over this share of its lower bound
+_CONTINUUM_VALUES = 1000  # a range without a step should have at least so many distinct values
 
 
 def _ends(parameter: Parameter) -> tuple[float, float]:
+    """The least and the greatest number that the parameter can take."""
     if not isinstance(parameter, Choice):
         return parameter.low, parameter.high
     numbers = [option for option in parameter.options if is_finite(option)]
@@ -27,6 +29,7 @@ def _ends(parameter: Parameter) -> tuple[float, float]:
 
 
 def is_whole(parameter: Parameter) -> bool:
+    """Whether all its values are whole numbers."""
     if isinstance(parameter, Choice):
         return all(isinstance(option, int) for option in parameter.options)
     return isinstance(parameter, Int)
@@ -35,15 +38,20 @@ def is_whole(parameter: Parameter) -> bool:
 def origin_of(parameter: Parameter) -> float:
     """The number from which its values are measured: 0, unless they are large and close."""
     low, high = _ends(parameter)
-    size, width = max(abs(low), abs(high)), high - low
+    size = max(abs(low), abs(high))
+    return low if _needs_origin(parameter, size, width=high - low) else 0
+
+
+def _needs_origin(parameter: Parameter, size: float, width: float) -> bool:
+    """Whether floats would blur its values, and it is narrow enough for an origin to help."""
     if isinstance(parameter, Choice):
-        return low if is_large(parameter) and width < size / 2 else 0
+        return is_large(parameter) and width < size / 2
     if isinstance(parameter, Int) and size > EXACT_STEPS and width < size * _FLAT_LOG:
-        return low
-    gap = parameter.step or width / 1000  # a continuum should have at least so many values
+        return True
+    gap = parameter.step or width / _CONTINUUM_VALUES
     if parameter.log:
-        return low if 0 < gap < size / _EXACT_LOG_STEPS and width < size * _FLAT_LOG else 0
-    return low if 0 < gap < size / EXACT_STEPS and width < size / 2 else 0
+        return 0 < gap < size / _EXACT_LOG_STEPS and width < size * _FLAT_LOG
+    return 0 < gap < size / EXACT_STEPS and width < size / 2
 
 
 def is_large(parameter: Parameter) -> bool:
@@ -73,36 +81,40 @@ def check_step(parameter: Parameter) -> None:
 
 
 def is_blurred(rule: Constraint, axes: Mapping[str, Parameter]) -> bool:
-    """Whether it is on whole numbers of a wide range, and floats may decide it wrongly."""
-    used = {axis: axes[axis] for axis in rule.axes}
-    if not all(map(is_whole, used.values())) or not any(map(is_wide, used.values())):
+    """Whether the constraint is on whole numbers of a wide range, and floats may misjudge it."""
+    used = [axes[axis] for axis in rule.axes]
+    if not all(map(is_whole, used)) or not any(map(is_wide, used)):
         return False
-    rise, fall = _reach(rule, used)
+    rise, fall = _reach(rule, axes)
     # Where the sum is near the bound, its terms are no larger than this in all.
     size = min(abs(rule.bound) + 2 * min(rise, fall), rise + fall)
     return size > EXACT_STEPS
 
 
 def leeway(rule: Constraint, axes: Mapping[str, Parameter]) -> float:
-    """How far the search may overstep it, so that rounding hides no point from the exact check."""
+    """How far the search may overstep a constraint that is checked again without rounding.
+
+    Without this room, rounding could hide a valid point from that check.
+    """
     if not rule.exact:
         return 0.0
-    used = {axis: axes[axis] for axis in rule.axes}
-    if not all(map(is_whole, used.values())) or any(map(is_wide, used.values())):
+    used = [axes[axis] for axis in rule.axes]
+    if not all(map(is_whole, used)) or any(map(is_wide, used)):
         return 0.0
-    size = sum(_reach(rule, used))
+    size = sum(_reach(rule, axes))
     return size / EXACT_STEPS if size > EXACT_STEPS else 0.0
 
 
 def _reach(rule: Constraint, axes: Mapping[str, Parameter]) -> tuple[float, float]:
     """The most that the positive terms can add up to, and the most that the negative ones can."""
     rise = fall = 0.0
-    for key, coefficient in rule.coefficients.items():
-        corners = [coefficient]
-        for axis in key.split(TIMES):
+    for factors, coefficient in rule.coefficients.items():
+        least = most = coefficient
+        for axis in factors:
             origin = origin_of(axes[axis])
-            products = [corner * (end - origin) for corner in corners for end in _ends(axes[axis])]
-            corners = [min(products), max(products)]
-        rise += max(*corners, 0)
-        fall -= min(*corners, 0)
+            low, high = (end - origin for end in _ends(axes[axis]))
+            corners = [least * low, least * high, most * low, most * high]
+            least, most = min(corners), max(corners)
+        rise += max(most, 0)
+        fall -= min(least, 0)
     return rise, fall

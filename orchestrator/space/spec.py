@@ -8,46 +8,80 @@ from orchestrator.errors import UserError, number, one_of, switch
 from orchestrator.space import units
 from orchestrator.space.parameters import Choice, Float, Int, Parameter, same
 
-_KINDS = "float", "int", "choice", "bool", "ordered", "pow2"
-
-
-def _powers(low: Any, high: Any) -> dict[str, Any]:
-    least, most = units.amount(low), units.amount(high)  # not as floats, which would round them
-    for end in (least, most):
-        number("a bound", end, 1)
-    powers = [2**n for n in range(1024) if least <= 2**n <= most]
-    if not powers:
-        raise UserError(f"there is no power of two from {low} to {high}")
-    return {"options": powers, "ordered": True, "unit": units.unit_of(low)}
+_CLASSES: dict[str, Any] = {
+    "float": Float,
+    "int": Int,
+    "choice": Choice,
+    "bool": Choice,
+    "ordered": Choice,
+    "pow2": Choice,
+}
+_COMMON_KEYS = "log", "step", "size", "default", "when", "special"
 
 
 def from_spec(spec: Any) -> Parameter:
+    """The parameter that a mapping describes. Its values are checked later, by a `Space`."""
     if not isinstance(spec, Mapping):
         raise UserError(f"expected Float(0, 1) or, in YAML, {{float: [0, 1]}}; not {spec!r}")
-    kinds = [key for key in spec if key in _KINDS and not (key == "ordered" and "choice" in spec)]
-    if len(kinds) != 1:
-        for key in spec:
-            one_of("key", key, [*_KINDS, "log", "step", "size", "default", "when", "special"])
-        raise UserError(f"give exactly one of {', '.join(_KINDS)}")
-    name, options = kinds[0], dict(spec)
-    kind: Any = {"float": Float, "int": Int}.get(name, Choice)
-    given = options.pop(name)
-    for key in options:
-        one_of(f"{name} key", key, (field.name for field in fields(kind) if field.kw_only))
-    if name == "bool":
-        default: Any = {} if given is None else {"default": switch("bool", given)}
-        return Choice([True, False], **default | options)
-    if name in ("choice", "ordered"):
-        return Choice(given, **{"ordered": name == "ordered"} | options)
+    kind = _kind_in(spec)
+    keywords = dict(spec)
+    given = keywords.pop(kind)
+    known = [field.name for field in fields(_CLASSES[kind]) if field.kw_only]
+    for key in keywords:
+        one_of(f"{kind} key", key, known)
+    arguments = _arguments(kind, given) | keywords
+    return _CLASSES[kind](**arguments)
+
+
+def _kind_in(spec: Mapping[str, Any]) -> str:
+    """The one key that says what kind of parameter it is."""
+    kinds = [key for key in spec if key in _CLASSES]
+    if "choice" in kinds and "ordered" in kinds:  # as in {choice: [a, b], ordered: true}
+        kinds.remove("ordered")
+    if len(kinds) == 1:
+        return kinds[0]
+    for key in spec:
+        one_of("key", key, [*_CLASSES, *_COMMON_KEYS])
+    raise UserError(f"give exactly one of {', '.join(_CLASSES)}")
+
+
+def _arguments(kind: str, given: Any) -> dict[str, Any]:
+    """The arguments of the parameter's class that the value under its kind stands for."""
+    if kind == "bool":
+        if given is None:
+            return {"options": [True, False]}
+        return {"options": [True, False], "default": switch("bool", given)}
+    if kind in ("choice", "ordered"):
+        return {"options": given, "ordered": kind == "ordered"}
     if not isinstance(given, list) or len(given) != 2:
-        raise UserError(f"{name} takes [low, high], not {given!r}")
-    return Choice(**_powers(*given) | options) if name == "pow2" else kind(*given, **options)
+        raise UserError(f"{kind} takes [low, high], not {given!r}")
+    low, high = given
+    if kind == "pow2":
+        return {"options": _powers_of_two(low, high), "ordered": True, "unit": units.unit_of(low)}
+    return {"low": low, "high": high}
+
+
+def _powers_of_two(low: Any, high: Any) -> list[int]:
+    least, most = units.amount(low), units.amount(high)  # not as floats, which would round them
+    for end in (least, most):
+        number("a bound", end, 1)
+    powers = [2**exponent for exponent in range(1024) if least <= 2**exponent <= most]
+    if not powers:
+        raise UserError(f"there is no power of two from {low} to {high}")
+    return powers
+
+
+def kind_of(parameter: Parameter) -> str:
+    """The key under which `to_spec` puts the bounds or the options."""
+    return type(parameter).__name__.lower()
 
 
 def to_spec(parameter: Parameter) -> dict[str, Any]:
+    """The inverse of `from_spec`. It leaves out the fields that are at their defaults."""
     given = parameter.options if isinstance(parameter, Choice) else [parameter.low, parameter.high]
-    spec = {type(parameter).__name__.lower(): given}
+    spec = {kind_of(parameter): given}
     for field in fields(parameter):
-        if field.kw_only and not same(getattr(parameter, field.name), field.default):
-            spec[field.name] = getattr(parameter, field.name)
+        value = getattr(parameter, field.name)
+        if field.kw_only and not same(value, field.default):
+            spec[field.name] = value
     return spec
