@@ -12,7 +12,16 @@ from typing import TYPE_CHECKING, Any
 from orchestrator.analysis.answer import Answer, Basis
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.wording import headline
+from orchestrator.engine import queue
+from orchestrator.engine.checks.check import Kind
+from orchestrator.engine.checks.confirm import Confirmation
+from orchestrator.engine.checks.simplify import Simplification
+from orchestrator.engine.continuing import begin, change, identify
+from orchestrator.engine.engine import Engine
+from orchestrator.engine.stopping import set_stopping
+from orchestrator.engine.versioning import declare, label_of
 from orchestrator.errors import UserError, one_of, seconds, whole
+from orchestrator.exchange.table import columns_of, rows
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
 from orchestrator.execution.settings import MAX_PARALLEL, MAX_REPEATS, Budget, RaySettings
@@ -21,7 +30,6 @@ from orchestrator.launch.checking import check
 from orchestrator.launch.run import Run, execute
 from orchestrator.launch.warm_start import warm_start
 from orchestrator.optimizers import registry
-from orchestrator.optimizers.checks import Confirmation, Simplification
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
@@ -29,13 +37,8 @@ from orchestrator.problem.results import judge
 from orchestrator.space.parameters import Parameter
 from orchestrator.space.space import Space
 from orchestrator.stopping.rule import EarlyStopping, stopping_for
-from orchestrator.storage.continuing import begin, change
-from orchestrator.storage.exchange.table import columns_of, rows
-from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
-from orchestrator.storage.metadata import Identity
-from orchestrator.storage.versioning import declare, label_of
-from orchestrator.trial import Trial
+from orchestrator.trial import Status, Trial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -77,56 +80,56 @@ class Study:
         method, stopping = registry.build(optimizer), stopping_for(goal, early_stopping)
         folder = None if path is None else Path(path).expanduser().absolute()
         label = label_of(version)
-        self._ledger = begin(Identity.checked(problem, method, seed), method, folder)
-        declare(self._ledger, label=label)
+        self._engine = begin(identify(problem, method, seed), method, folder)
+        declare(self._engine, label=label)
         if early_stopping is not None:  # None keeps a stored study's
-            self._ledger.set_stopping(stopping)
+            set_stopping(self._engine.store, stopping)
         if warm_start is not None:
             self.warm_start(warm_start)
 
     @classmethod
     def open(cls, path: str | Path) -> "Study":
-        return cls._of(Ledger.open(path))
+        return cls._of(Engine.open(path))
 
     @classmethod
-    def _of(cls, ledger: Ledger) -> "Study":
+    def _of(cls, engine: Engine) -> "Study":
         study = cls.__new__(cls)
-        study._ledger = ledger
+        study._engine = engine
         return study
 
     def __copy__(self) -> "Study":
         return deepcopy(self)
 
     def __repr__(self) -> str:
-        return f"Study({headline(self._ledger)})"
+        return f"Study({headline(self._engine.snapshot())})"
 
     def _repr_html_(self) -> str:
         from orchestrator.analysis.report.html import notebook_view
 
-        return notebook_view(self._ledger)
+        return notebook_view(self._engine.snapshot())
 
     def ask(self) -> Trial:
         """A new trial, chosen with the pending ones in mind. May raise `SpaceExhausted`."""
-        trial = self._ledger.ask()
+        trial = self._engine.ask()
         return trial.reporting(partial(self.report, trial.id))
 
     def report(self, trial_id: int, value: Any, step: float | None = None) -> bool:
         """Stores a result on the way. True means: stop that trial now, then `tell` as usual."""
-        return self._ledger.report(trial_id, value, step)
+        return self._engine.report(trial_id, value, step)
 
     def tell(self, trial_id: int, value: Any) -> None:
         """Records a number, named numbers, or one for each objective. All else fails the trial.
 
         A result that lacks a metric is refused, so that a typing error costs no result.
         """
-        outcome = judge(self._ledger.goal, value, strict=True)
-        self._ledger.tell(trial_id, outcome, strict=True)
+        outcome = judge(self._engine.problem.goal, value, strict=True)
+        self._engine.tell(trial_id, outcome, by_hand=True)
 
     def add(self, params: Mapping[str, Any], value: Any) -> None:
         """Records a result that was obtained elsewhere."""
-        ledger = self._ledger
-        outcome = judge(ledger.goal, value, strict=True, is_import=True)
-        ledger.add([(ledger.space.validate(params), outcome)])
+        engine = self._engine
+        outcome = judge(engine.problem.goal, value, strict=True, is_import=True)
+        engine.add([(engine.problem.space.validate(params), outcome)])
 
     def warm_start(self, source: Any) -> int:
         """Adds the results that fit the space, and returns how many were new.
@@ -134,20 +137,20 @@ class Study:
         They come from a study of ours or of Optuna's, or from what `warm_start` names in a config.
         """
         return warm_start(
-            self._ledger, source._ledger if isinstance(source, Study) else source, once=False
+            self._engine, source._engine if isinstance(source, Study) else source, once=False
         )
 
     def enqueue(self, params: Mapping[str, Any]) -> None:
         """The next trial. What is left out is as in the best trial, or else its default."""
-        self._ledger.enqueue([params])
+        queue.enqueue(self._engine.store, self._engine.snapshot(), [params])
 
     def change_space(
         self, space: Mapping[str, Parameter], constraints: Sequence[str] | None = None
     ) -> list[str]:
         """Keeps every trial, and says what has changed. The constraints stay unless given."""
-        ledger = self._ledger
-        kept = ledger.space.constraints if constraints is None else constraints
-        return change(ledger, Problem(Space(space, kept), ledger.goal))
+        engine = self._engine
+        kept = engine.problem.space.constraints if constraints is None else constraints
+        return change(engine, Problem(Space(space, kept), engine.problem.goal))
 
     def optimize(
         self,
@@ -179,17 +182,17 @@ class Study:
             raise UserError("give a budget: trials, steps, time_budget or patience")
         if None not in (timeout, trial_timeout):
             raise UserError("`timeout` is `trial_timeout`. For the whole run, give `time_budget`")
-        ledger, budget = self._ledger, Budget.of(trials, time_budget, steps, patience)
+        engine, budget = self._engine, Budget.of(trials, time_budget, steps, patience)
         limit = timeout if trial_timeout is None else trial_timeout
         with self._running(function, parallel, limit, ray, mlflow, repeats) as run:
             run = replace(
                 run,
-                budget=replace(budget, seconds=budget.seconds + ledger.store.metadata.elapsed),
+                budget=replace(budget, seconds=budget.seconds + engine.store.metadata.elapsed),
                 callbacks=[Callback(Function(own), study=self) for own in callbacks],
             )
-            declare(ledger, run.fingerprint())
-            run.warn_if_spent(ledger)
-            if failure := execute(ledger, run).failure:
+            declare(engine, run.fingerprint())
+            run.warn_if_spent(engine)
+            if failure := execute(engine, run).failure:
                 raise UserError(failure)
 
     def confirm(
@@ -201,14 +204,14 @@ class Study:
         The options are `optimize`'s `parallel`, `trial_timeout`, `ray` and `mlflow`.
         """
         with self._running(function, **options) as run:
-            return check(self._ledger, run, "confirm", repeats)
+            return check(self._engine, run, Kind.CONFIRM, repeats)
 
     def simplify(
         self, function: Callable[..., Any], trials: int = 40, **options: Any
     ) -> Simplification:
         """The fewest changes from the defaults that keep the gain, by at most that many trials."""
         with self._running(function, **options) as run:
-            return check(self._ledger, run, "simplify", trials)
+            return check(self._engine, run, Kind.SIMPLIFY, trials)
 
     @contextmanager
     def _running(
@@ -237,28 +240,29 @@ class Study:
             ray=RaySettings(mode="local" if ray else "none"),
             mlflow=tracking.enabled,
         )
-        with claim(self._ledger.store.folder):
+        with claim(self._engine.store.folder):
             if tracking.enabled:
-                tracking.apply(self._ledger.store)
+                tracking.apply(self._engine.store)
             yield run
 
     @property
     def space(self) -> dict[str, Parameter]:
-        self._ledger.trials()
-        return deepcopy(self._ledger.space.parameters)
+        return deepcopy(self._engine.problem.space.parameters)
 
     @property
     def trials(self) -> list[Trial]:
-        return list(map(self._ledger.complete, self._ledger.trials()))
+        snapshot = self._engine.snapshot()
+        return list(map(snapshot.complete, snapshot.trials))
 
     @property
     def answer(self) -> Answer:
         """The trial to ship, or the front, with the reason."""
-        answer = Answer.of(self._ledger)
-        return replace(answer, trials=list(map(self._ledger.complete, answer.trials)))
+        snapshot = self._engine.snapshot()
+        answer = Answer.of(snapshot)
+        return replace(answer, trials=list(map(snapshot.complete, answer.trials)))
 
     def _check_single_objective(self) -> None:
-        if self._ledger.goal.several:
+        if self._engine.problem.goal.several:
             raise UserError("with several objectives no one trial is best: use study.pareto")
 
     @property
@@ -268,7 +272,9 @@ class Study:
         answer = self.answer
         if answer.basis is Basis.IMPORTED:
             log.warning("the best is trial %d, but %s", answer.trials[0].id, answer.reason)
-        elif not answer.trials and any(t.status == "done" for t in self._ledger.trials()):
+        elif not answer.trials and any(
+            t.status == Status.DONE for t in self._engine.snapshot().trials
+        ):
             log.warning("%s", answer.reason)
         return answer.trial
 
@@ -278,8 +284,8 @@ class Study:
     def best_observed(self) -> Trial | None:
         """The best single feasible result of today's objective, be it lucky or refuted."""
         self._check_single_objective()
-        trial = self._ledger.ranking().observed()
-        return trial and self._ledger.complete(trial)
+        trial = self._engine.snapshot().ranking.observed()
+        return trial and self._engine.snapshot().complete(trial)
 
     @property
     def pareto(self) -> list[Trial]:
@@ -289,19 +295,19 @@ class Study:
     @property
     def hypervolume(self) -> float:
         """Of `pareto`, up to each objective's `worst` or else to a point past the front."""
-        if not self._ledger.goal.several:
+        if not self._engine.problem.goal.several:
             raise UserError("hypervolume needs several objectives")
-        return Progress(self._ledger).update().front.hypervolume
+        return Progress(self._engine.snapshot()).front.hypervolume
 
     @property
     def partition(self) -> list[list[str]]:
         """The groups of parameters that the optimiser now models together."""
-        return self._ledger.state().partition
+        return self._engine.snapshot().state.partition
 
     def _insights(self) -> "dict[str, Insight]":
         from orchestrator.analysis.insight import Insight
 
-        return Insight.each(self._ledger)
+        return Insight.each(self._engine.snapshot())
 
     @property
     def importance(self) -> dict[str, float]:
@@ -311,11 +317,13 @@ class Study:
         """
         from orchestrator.analysis.insight import mean_importance
 
-        return mean_importance(self._ledger, self._insights())
+        return mean_importance(self._engine.snapshot(), self._insights())
 
     def importance_for(self, metric: str) -> dict[str, float]:
         """The same for one objective, or for a metric that has a limit."""
-        insight = self._insights().get(one_of("outcome", metric, self._ledger.goal.outcomes))
+        insight = self._insights().get(
+            one_of("outcome", metric, self._engine.problem.goal.outcomes)
+        )
         return insight.importance() if insight else {}
 
     @property
@@ -330,14 +338,14 @@ class Study:
         """
         from orchestrator.analysis.report.figures import Figures
 
-        return Figures(self._ledger).draw(name, params)
+        return Figures(self._engine.snapshot()).draw(name, params)
 
     def to_frame(self) -> "DataFrame":
         """The trials, with the columns of `addbo export`."""
         from pandas import DataFrame
 
-        columns = ["id", "status", "value", *columns_of(self._ledger.problem).values()]
-        return DataFrame(rows(self._ledger) or dict.fromkeys(columns, ()))
+        columns = ["id", "status", "value", *columns_of(self._engine.problem).values()]
+        return DataFrame(rows(self._engine.snapshot()) or dict.fromkeys(columns, ()))
 
 
 @dataclass(frozen=True)
@@ -358,8 +366,8 @@ class Callback:
                 raise
             raise UserError(f"the callback {self.function.target} raised {error!r}") from None
 
-    def __call__(self, ledger: Ledger, trial: Trial) -> Any:
+    def __call__(self, engine: Engine, trial: Trial) -> Any:
         with chdir(Path.cwd()), self._explained():
             return self.function.load(self.root)(
-                self.study or Study._of(ledger), ledger.complete(trial)
+                self.study or Study._of(engine), engine.snapshot().complete(trial)
             )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,15 +19,45 @@ Report = Callable[[Any, Any], bool]  # takes a value and its step, and says whet
 running: ContextVar["Trial | None"] = ContextVar("trial", default=None)
 
 
+class Word(StrEnum):
+    """A state that users compare with, print and store as plain text."""
+
+    __repr__ = str.__repr__
+
+
+class Status(Word):
+    PENDING = "pending"
+    DONE = "done"
+    FAILED = "failed"
+    STOPPED = "stopped"  # early, by the rule
+
+
+class Owner(Word):
+    """Who evaluates a trial."""
+
+    RUNNER = "runner"
+    ASK = "ask"  # whoever asked for it
+    ADD = "add"  # nobody: it came with its result
+
+
+class Chooser(Word):
+    """Who chose a trial's parameters."""
+
+    OPTIMIZER = "optimizer"
+    USER = "user"
+    CHECK = "check"  # `confirm` or `simplify`
+    RECHECK = "recheck"  # the test of an earlier or imported result
+
+
 @dataclass(frozen=True, repr=False)
 class Trial:
     id: int
     params_json: str
-    status: str = "pending"  # then "done", "failed" or "stopped"
+    status: Status = Status.PENDING
     value: float | None = None  # with several objectives it is None, and `metrics` has them
     metrics: dict[str, float] = field(default_factory=dict)
     error: str | None = None  # why it failed
-    owner: str = field(default="ask", compare=False)  # "runner", "ask" or "add"
+    owner: Owner = field(default=Owner.ASK, compare=False)
     iteration: int | None = field(default=None, compare=False)  # its place in order of finishing
     partition_id: int | None = field(default=None, compare=False)
     notes: dict[str, Any] = field(default_factory=dict, compare=False)  # the optimiser's
@@ -42,7 +73,7 @@ class Trial:
     objective_version: int = field(default=0, compare=False)  # which one it measured
     outdated: bool = field(default=False, compare=False)  # that version no longer counts
     imported: bool = field(default=False, compare=False)  # by a warm start
-    chosen_by: str = field(default="optimizer", compare=False)  # or "user", "check" or "recheck"
+    chosen_by: Chooser = field(default=Chooser.OPTIMIZER, compare=False)
     check: str | None = field(default=None, compare=False)  # like `confirm 1`, if it was for that
     stopped_at: float | None = field(default=None, compare=False)  # the step, if it was told to
     # A finished trial that is run once more to test the system. Nothing of that run is kept.
@@ -128,5 +159,5 @@ class Outcome:
     units: dict[str, str] = field(default_factory=dict)  # in which metrics were printed
 
     @property
-    def status(self) -> str:
-        return "done" if self.error is None else "failed"
+    def status(self) -> Status:
+        return Status.DONE if self.error is None else Status.FAILED

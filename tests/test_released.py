@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from helpers import ALONE, ROOT, addbo, history, runs_in, trials_in
-from orchestrator.storage.ledger import Ledger
+from orchestrator.engine.engine import snapshot_of
 
 
 @pytest.fixture(autouse=True)
@@ -28,8 +28,8 @@ def test_its_study_file_runs_and_continues_its_study():
 
 def test_its_killed_study_resumes_whole_and_in_its_mlflow_run(mlflow_db):
     assert addbo("export", "s").stdout == Path("export.csv").read_text()
-    ledger = Ledger.open("s")
-    before, state = list(ledger.trials()), ledger.state()
+    snapshot = snapshot_of("s")
+    before, state = list(snapshot.trials), snapshot.state
     assert state.private["fitted"] == 19 and state.partition[2] == ["solver"]
     tags = {"addbo.id": "d4c0e93ab48e44fc8d62ce1e7f53c18c", "addbo.iterations": "20"}
     old = mlflow_db.create_run(mlflow_db.create_experiment("released"), tags=tags)

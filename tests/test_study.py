@@ -83,8 +83,8 @@ def test_an_ask_sees_what_others_told_out_of_order():
         a, b, c = first.ask(), second.ask(), first.ask()
         second.tell(c.id, round_)
         first.tell(a.id, None if round_ % 2 else b.id)
-    request, trials = first._ledger.request(), Study.open("s").trials
+    request, trials = first._engine.snapshot().request(), Study.open("s").trials
     assert request.points == pytest.approx(np.array([trial.params["x"] for trial in trials]))
     np.testing.assert_equal(request.losses, -np.array([t.value for t in trials], dtype=float))
     assert request.pending.tolist() == [False, True, False] * 12
-    assert first._ledger.finished() == 24
+    assert first._engine.snapshot().finished() == 24

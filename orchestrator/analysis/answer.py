@@ -5,10 +5,10 @@ from enum import Enum
 
 from orchestrator.analysis.checked import standing
 from orchestrator.analysis.pick import Pick, model_pick
-from orchestrator.optimizers.checks import Confirmation
-from orchestrator.optimizers.ranking import Ranking
-from orchestrator.storage.ledger import Ledger
-from orchestrator.trial import Trial
+from orchestrator.engine.checks.confirm import Confirmation
+from orchestrator.engine.ranking import Ranking
+from orchestrator.engine.snapshot import Snapshot
+from orchestrator.trial import Status, Trial
 
 _LISTED = 5  # refuted trials that get a note each
 
@@ -37,43 +37,47 @@ class Answer:
         return self.trials[0] if self.trials else None
 
     @classmethod
-    def of(cls, ledger: Ledger) -> "Answer":
-        ranking = ledger.ranking()
-        front, notes = ranking.front(), _passed_over(ledger, ranking)
+    def of(cls, snapshot: Snapshot) -> "Answer":
+        ranking = snapshot.ranking
+        front, notes = ranking.front(), _passed_over(snapshot, ranking)
         if not front:
-            return cls(trials=[], basis=Basis.NONE, reason=_why_none(ledger, ranking), notes=notes)
-        confirmation = standing(ledger)
+            return cls(
+                trials=[], basis=Basis.NONE, reason=_why_none(snapshot, ranking), notes=notes
+            )
+        confirmation = standing(snapshot)
         if confirmation and confirmation.drifted_from is not None:
             notes.append(
                 "the defaults no longer give their old result, so the objective has changed"
             )
         if confirmation:
-            return _confirmed(ledger, ranking, confirmation, notes)
+            return _confirmed(snapshot, ranking, confirmation, notes)
         if all(trial.imported for trial in front) and not ranking.has_own_results:
             reason = "it is imported, and has not been run here"
             return cls(trials=front, basis=Basis.IMPORTED, reason=reason, notes=notes)
-        pick = model_pick(ledger)
+        pick = model_pick(snapshot)
         if pick and pick.trial is not None:
             return _picked(ranking, pick, notes)
         if pick and pick.doubtful:
             reason = "results are noisy, and no other that probably meets the limits beats these"
             safe = ranking.front(without=pick.doubtful)
             return cls(trials=safe, basis=Basis.MODEL, reason=reason, notes=notes)
-        reason = _why_measured(ledger, front[0])
+        reason = _why_measured(snapshot, front[0])
         return cls(trials=front, basis=Basis.MEASURED, reason=reason, notes=notes)
 
 
-def _why_measured(ledger: Ledger, leader: Trial) -> str:
-    if ledger.goal.several:
+def _why_measured(snapshot: Snapshot, leader: Trial) -> str:
+    if snapshot.goal.several:
         return "nothing else is as good in every objective"
     result = f"mean of {len(leader.repeats)} results" if leader.repeats else "result"
-    return f"it has the best {result}" + (" within the limits" if ledger.goal.limits else "")
+    return f"it has the best {result}" + (" within the limits" if snapshot.goal.limits else "")
 
 
-def _confirmed(ledger: Ledger, ranking: Ranking, found: Confirmation, notes: list[str]) -> Answer:
+def _confirmed(
+    snapshot: Snapshot, ranking: Ranking, found: Confirmation, notes: list[str]
+) -> Answer:
     trial = ranking.setting(found.trial)
     if trial.imported:  # its own value may be of another objective
-        reruns = (t for t in reversed(ledger.trials()) if t.check and t.status == "done")
+        reruns = (t for t in reversed(snapshot.trials) if t.check and t.status == Status.DONE)
         trial = replace(next(t for t in reruns if t.plain == found.params), value=found.value)
     verdict = "confirmed its gain" if found.confirmed else "found no clear gain, and no fault"
     return Answer(
@@ -106,18 +110,18 @@ def _picked(ranking: Ranking, pick: Pick, notes: list[str]) -> Answer:
     )
 
 
-def _passed_over(ledger: Ledger, ranking: Ranking) -> list[str]:
-    refutations = ledger.refutations()[-_LISTED:]
-    notes = [f"trial {found.trial} is refuted: {found.refuted}" for found in refutations]
+def _passed_over(snapshot: Snapshot, ranking: Ranking) -> list[str]:
+    refutations = [found for found in snapshot.checks.confirmations() if found.refuted]
+    notes = [f"trial {found.trial} is refuted: {found.refuted}" for found in refutations[-_LISTED:]]
     if ranking.ignored:
         notes.append(f"{ranking.ignored} results are of another objective, and do not count")
-    if ledger.goal.several:
-        return notes + _front_outside(ledger, ranking)
+    if snapshot.goal.several:
+        return notes + _front_outside(snapshot, ranking)
     lowest, leader = ranking.observed(), ranking.leader()
     if not lowest or (leader and leader.value == lowest.value):
         return notes
     gave = f"trial {lowest.id} gave {lowest.value:.6g}"
-    if reasons := ledger.problem.outside(lowest):
+    if reasons := snapshot.problem.outside(lowest):
         notes.append(f"{gave}, but lies outside today's space ({'; '.join(reasons[:3])})")
     elif lowest.id in ranking.flukes:
         notes.append(f"{gave}, but its reruns gave {ranking.flukes[lowest.id]:.6g}")
@@ -126,9 +130,9 @@ def _passed_over(ledger: Ledger, ranking: Ranking) -> list[str]:
     return notes
 
 
-def _front_outside(ledger: Ledger, ranking: Ranking) -> list[str]:
+def _front_outside(snapshot: Snapshot, ranking: Ranking) -> list[str]:
     unbeaten = map(ranking.setting, ranking.scores.front().tolist())
-    count = sum(bool(ledger.problem.outside(trial)) for trial in unbeaten)
+    count = sum(bool(snapshot.problem.outside(trial)) for trial in unbeaten)
     return (
         [f"{count} trials of the front lie outside today's space, and are left out"]
         if count
@@ -136,16 +140,16 @@ def _front_outside(ledger: Ledger, ranking: Ranking) -> list[str]:
     )
 
 
-def _why_none(ledger: Ledger, ranking: Ranking) -> str:
+def _why_none(snapshot: Snapshot, ranking: Ranking) -> str:
     if not ranking.results:
         which = " since the objective changed" if ranking.ignored else " yet"
         return f"no trial has succeeded{which}"
-    if ledger.goal.relative and not ledger.baseline:
+    if snapshot.goal.relative and not snapshot.baseline:
         return "the limits depend on the defaults, which have given no result yet. They run next"
     if ranking.scores.feasible.any():
         return "no feasible trial lies in today's space yet"
     if miss := ranking.nearest_miss():
-        broken = ", and ".join(ledger.goal.broken(miss, ledger.baseline))
+        broken = ", and ".join(snapshot.goal.broken(miss, snapshot.baseline))
         return (
             f"no trial is feasible yet. The nearest miss is trial {miss.id}, which breaks {broken}"
         )

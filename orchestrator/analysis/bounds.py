@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.space.columns import offset_of
 from orchestrator.space.magnitudes import origin_of
 from orchestrator.space.parameters import Choice, Float, Int, count, level, with_unit
-from orchestrator.storage.ledger import Ledger
 
 _BEST, _PRESSING, _NEAR = 5, 4, 0.03  # of the best trials, so many within this share of the range
 _LATEST = 300  # results that are looked at, beside the best
@@ -38,16 +38,16 @@ def _written(parameter: Float | Int, bound: float) -> str:
     return with_unit(parameter, bound) if keeps_digits else f"{bound:g}"
 
 
-def pressed(ledger: Ledger) -> Iterator[str]:
+def pressed(snapshot: Snapshot) -> Iterator[str]:
     """A sentence for each such bound. Being there must go with good results."""
-    done = [trial for trial in ledger.trials() if trial.feasible]
-    if len(done) < 2 * _BEST or ledger.goal.several:
+    done = [trial for trial in snapshot.trials if trial.feasible]
+    if len(done) < 2 * _BEST or snapshot.goal.several:
         return
-    loss = ledger.goal.objectives[0].loss
+    loss = snapshot.goal.objectives[0].loss
     ranked = sorted(done, key=lambda trial: loss(trial.value or 0.0))
     shown = {trial.id for trial in (*done[: _LATEST // 2], *done[-_LATEST // 2 :], *ranked[:_BEST])}
-    views = [ledger.problem.view(trial) for trial in ranked if trial.id in shown]
-    for name, parameter in ledger.space.axes.items():
+    views = [snapshot.problem.view(trial) for trial in ranked if trial.id in shown]
+    for name, parameter in snapshot.space.axes.items():
         if isinstance(parameter, Choice) or (levels := count(parameter) or np.inf) < 4:
             continue
         last = parameter.high if levels == np.inf else level(parameter, int(levels) - 1)

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import chdtrc, xlogy
 
 from orchestrator.analysis.wording import shown
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import is_finite
 from orchestrator.space.parameters import Choice
 from orchestrator.space.space import Params
-from orchestrator.storage.ledger import Ledger
-from orchestrator.trial import Trial
+from orchestrator.trial import Status, Trial
 
 _CODES = (
     r"\b(?:HTTP\S*|status|code|errno|error|signal|exit)\W{0,3}\d+|\b[45]\d\d\b(?![.,]\d| ?m?s\b)"
@@ -50,10 +50,10 @@ def _evidence(inside: np.ndarray, failed: np.ndarray) -> float:
 
 
 def _splits(
-    ledger: Ledger, axis: str, values: list[object], failed: np.ndarray
+    snapshot: Snapshot, axis: str, values: list[object], failed: np.ndarray
 ) -> dict[str, np.ndarray]:
-    if isinstance(ledger.space.axes[axis], Choice):
-        texts = np.array(["" if value is ... else shown(ledger, axis, value) for value in values])
+    if isinstance(snapshot.space.axes[axis], Choice):
+        texts = np.array(["" if value is ... else shown(snapshot, axis, value) for value in values])
         return {f"{axis} = {text}": texts == text for text in sorted(set(texts[failed]) - {""})}
     numbers = np.array([value if is_finite(value) else np.nan for value in values], dtype=float)
     if np.isnan(numbers[failed]).all():
@@ -62,18 +62,18 @@ def _splits(
     for cut in np.unique(
         np.nanquantile(numbers[failed], np.linspace(0, 1, _SPLITS), method="nearest")
     ).tolist():
-        text = shown(ledger, axis, cut)
+        text = shown(snapshot, axis, cut)
         splits |= {f"{axis} ≥ {text}": numbers >= cut, f"{axis} ≤ {text}": numbers <= cut}
     return splits
 
 
-def _settings(ledger: Ledger, views: list[Params], failed: np.ndarray) -> list[str]:
+def _settings(snapshot: Snapshot, views: list[Params], failed: np.ndarray) -> list[str]:
     """Each after the first must tell more than those before it have."""
     splits = {
         (axis, text): inside
-        for axis in ledger.space.names
+        for axis in snapshot.space.names
         for text, inside in _splits(
-            ledger, axis, [own.get(axis, ...) for own in views], failed
+            snapshot, axis, [own.get(axis, ...) for own in views], failed
         ).items()
     }
     found, strata, tried = list[str](), np.zeros(len(failed), dtype=int), len(splits)
@@ -95,12 +95,14 @@ def _settings(ledger: Ledger, views: list[Params], failed: np.ndarray) -> list[s
     return found
 
 
-def kinds(ledger: Ledger) -> list[Kind]:
+def kinds(snapshot: Snapshot) -> list[Kind]:
     """The commonest first."""
-    ended = [trial for trial in ledger.trials() if trial.status != "pending" and not trial.outdated]
-    groups = _grouped([trial for trial in ended if trial.status == "failed"])
-    views, ids = [ledger.problem.view(trial) for trial in ended if groups], [t.id for t in ended]
+    ended = [
+        trial for trial in snapshot.trials if trial.status != Status.PENDING and not trial.outdated
+    ]
+    groups = _grouped([trial for trial in ended if trial.status == Status.FAILED])
+    views, ids = [snapshot.problem.view(trial) for trial in ended if groups], [t.id for t in ended]
     explained = (
-        _settings(ledger, views, np.isin(ids, [t.id for t in own])) for own in groups[:_EXPLAINED]
+        _settings(snapshot, views, np.isin(ids, [t.id for t in own])) for own in groups[:_EXPLAINED]
     )
     return [Kind(group, next(explained, [])) for group in groups]

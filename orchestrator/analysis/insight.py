@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
 from orchestrator.acquisition.terms import Chance
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.models import sensitivity
 from orchestrator.models.runtime import one_thread
 from orchestrator.optimizers.auto.optimizer import Auto
@@ -16,7 +17,6 @@ from orchestrator.optimizers.auto.surrogate import Surrogate
 from orchestrator.optimizers.protocol import Request
 from orchestrator.space.parameters import Choice
 from orchestrator.space.space import Params
-from orchestrator.storage.ledger import Ledger
 
 _GRID = 25  # points along an effect's curve: odd, so that one is the middle
 _FALSE_ALARM = 0.01  # the chance, by the model, of ranking any parameter that does nothing
@@ -32,32 +32,32 @@ _UNSEEN = 0.6  # σ, as a share of an effect that was seen only far from the bes
 class Insight:
     """About one outcome."""
 
-    def __init__(self, ledger: Ledger, request: Request, column: int) -> None:
-        self.ledger, own = ledger, ledger.identity.optimizer["name"] == Auto.name
-        self.outcome = list(ledger.goal.outcomes.values())[column]
+    def __init__(self, snapshot: Snapshot, request: Request, column: int) -> None:
+        self.snapshot, own = snapshot, snapshot.identity.optimizer["name"] == Auto.name
+        self.outcome = list(snapshot.goal.outcomes.values())[column]
         with one_thread():
             self.surrogate = Surrogate.of(request, column, own=own)
         self.model, rows = self.surrogate.model, self.surrogate.rows
         top = self.model.fitted.argmin()
-        if not ledger.goal.plain:  # the best trial, or the middle of the front
+        if not snapshot.goal.plain:  # the best trial, or the middle of the front
             leaders = np.flatnonzero(request.losses[rows] == request.losses[rows].min())
             top = leaders[np.argsort(request.scores.losses[rows[leaders], 0])[len(leaders) // 2]]
         self.best: np.ndarray = self.surrogate.X[top].clip(0, 1)
 
     @classmethod
-    def each(cls, ledger: Ledger) -> dict[str, "Insight"]:
+    def each(cls, snapshot: Snapshot) -> dict[str, "Insight"]:
         """For each outcome that has three results, not all the same."""
-        request = ledger.request()
-        varying, names = request.scores.varying, enumerate(ledger.goal.outcomes)
-        return {name: cls(ledger, request, column) for column, name in names if varying[column]}
+        request = snapshot.request()
+        varying, names = request.scores.varying, enumerate(snapshot.goal.outcomes)
+        return {name: cls(snapshot, request, column) for column, name in names if varying[column]}
 
     @cached_property
     def _shares(self) -> np.ndarray:
         with one_thread():
-            return sensitivity.importance(self.model, self.best, self.ledger.space.domain)
+            return sensitivity.importance(self.model, self.best, self.snapshot.space.domain)
 
     def importance(self) -> dict[str, float]:
-        named = zip(self.ledger.space.names, self._shares.tolist(), strict=True)
+        named = zip(self.snapshot.space.names, self._shares.tolist(), strict=True)
         return dict(sorted(named, key=lambda pair: -pair[1]))
 
     def _differences(self, points: np.ndarray, base: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,7 +75,7 @@ class Insight:
     def _ranked(self) -> dict[str, float]:
         # A share is measured all over a box, so the effect is looked for there too: one that
         # comes through an interaction can be large in the box, and nil at the best point.
-        space, found = self.ledger.space, {}
+        space, found = self.snapshot.space, {}
         box = sensitivity.bases(self.best, space.domain)
         chance = _FALSE_ALARM / len(space.names)
         for place, (name, share) in enumerate(islice(self.importance().items(), _MOST_RANKED)):
@@ -94,7 +94,7 @@ class Insight:
     def _has_effect(self, name: str, base: np.ndarray, chance: float) -> bool:
         """Whether moving it alone from the base surely changes f, with that chance of error."""
         points = self._moved(name, base)
-        is_choice = isinstance(self.ledger.space.axes[name], Choice)
+        is_choice = isinstance(self.snapshot.space.axes[name], Choice)
         if not is_choice:
             points = points[np.unique(np.linspace(0, len(points) - 1, _PROBES).round().astype(int))]
         mean, sigma = self._differences(points, base)
@@ -104,7 +104,7 @@ class Insight:
 
     def order_of_changes(self, winner: Params, defaults: Params) -> list[str]:
         """The axes, by what the model expects to lose if each alone goes back to its default."""
-        space = self.ledger.space
+        space = self.snapshot.space
         here, there, own = (
             space.encode(winner),
             space.encode(defaults),
@@ -119,15 +119,15 @@ class Insight:
     def expected(self, params: Params) -> float:
         with one_thread():
             return float(
-                self.values(self.model.predict(self.ledger.space.encode(params)[None])[0])[0]
+                self.values(self.model.predict(self.snapshot.space.encode(params)[None])[0])[0]
             )
 
     def additive_share(self) -> float:
         with one_thread():
-            return sensitivity.additive_share(self.model, self.best, self.ledger.space.domain)
+            return sensitivity.additive_share(self.model, self.best, self.snapshot.space.domain)
 
     def partition(self) -> list[list[str]]:
-        names = self.ledger.space.names
+        names = self.snapshot.space.names
         return [[names[axis] for axis in group] for group in self.surrogate.partition]
 
     def chances(self, X: np.ndarray) -> np.ndarray:
@@ -145,7 +145,7 @@ class Insight:
 
     def _moved(self, name: str, base: np.ndarray) -> np.ndarray:
         """The base with that parameter at distinct values, from one end to the other."""
-        space = self.ledger.space
+        space = self.snapshot.space
         columns = space.domain.columns([space.names.index(name)])
         grid = np.eye(len(columns)) if columns[1:] else np.linspace(0, 1, _GRID)[:, None]
         points = np.tile(base, (len(grid), 1))
@@ -156,7 +156,7 @@ class Insight:
 
     def _sweep(self, name: str) -> tuple[list[Any], np.ndarray]:
         """Options, or numbers from the range's origin, and how each moves the best point."""
-        space = self.ledger.space
+        space = self.snapshot.space
         domain, parameter = space.domain, space.axes[name]
         columns = domain.columns([space.names.index(name)])
         points = self._moved(name, self.best)
@@ -175,7 +175,7 @@ class Insight:
 
     def _nearness(self, points: np.ndarray, reach: float) -> np.ndarray:
         """(points, trials): from 1 for a trial that is there, to 0 for one far from it."""
-        weights = np.sqrt(self._shares + 1 / len(self._shares))[self.ledger.space.domain.axis_of]
+        weights = np.sqrt(self._shares + 1 / len(self._shares))[self.snapshot.space.domain.axis_of]
         return np.exp(
             -cdist(points * weights, self.surrogate.X * weights, "sqeuclidean") / (2 * reach**2)
         )
@@ -214,8 +214,8 @@ class Insight:
         return self.outcome.value(self.surrogate.as_losses(y))
 
 
-def mean_importance(ledger: Ledger, insights: dict[str, Insight]) -> dict[str, float]:
+def mean_importance(snapshot: Snapshot, insights: dict[str, Insight]) -> dict[str, float]:
     """Over the objectives, largest first."""
-    shares = [insights[o.name].importance() for o in ledger.goal.objectives if o.name in insights]
+    shares = [insights[o.name].importance() for o in snapshot.goal.objectives if o.name in insights]
     means = {name: sum(own[name] for own in shares) / len(shares) for own in shares for name in own}
     return dict(sorted(means.items(), key=lambda pair: -pair[1]))

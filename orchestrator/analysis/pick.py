@@ -1,13 +1,12 @@
 """What the model says of the settings that could win, when the best result may be lucky."""
 
-from dataclasses import asdict, dataclass, field
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from orchestrator.analysis.noise import is_noisy
-from orchestrator.optimizers.ranking import Ranking
-from orchestrator.storage.ledger import Ledger
+from orchestrator.engine.ranking import Ranking
+from orchestrator.engine.snapshot import Snapshot
 
 _PROBABLY = 0.9  # the chance that a rerun of a picked trial meets the limits
 
@@ -23,37 +22,32 @@ class Pick:
     doubtful: list[int] = field(default_factory=list)  # they may have met the limits by luck
 
 
-_latest: WeakKeyDictionary[Ledger, Pick] = WeakKeyDictionary()
+_latest: dict[str, Pick] = {}  # the one that was made last, by its moment
 
 
-def model_pick(ledger: Ledger) -> Pick | None:
+def model_pick(snapshot: Snapshot) -> Pick | None:
     """None without noise. The model is slow to load, so a run leaves its last pick in the study."""
-    if (ledger.goal.several and not ledger.goal.limits) or not is_noisy(ledger):
+    if (snapshot.goal.several and not snapshot.goal.limits) or not is_noisy(snapshot):
         return None
-    return pick_if_noisy(ledger)
+    return pick_if_noisy(snapshot)
 
 
-def pick_if_noisy(ledger: Ledger) -> Pick:
+def pick_if_noisy(snapshot: Snapshot) -> Pick:
     """What the model would pick, whether or not the results are known to be noisy."""
-    moment, stored = ledger.moment(), ledger.store.metadata.pick
+    moment, stored = snapshot.moment, snapshot.metadata.pick
     if stored and stored["moment"] == moment:
         return Pick(**stored)
-    if ledger not in _latest or _latest[ledger].moment != moment:
-        _latest[ledger] = _by_model(ledger, ledger.ranking(), moment)
-    return _latest[ledger]
+    pick = _latest.get(moment) or _by_model(snapshot, snapshot.ranking, moment)
+    _latest.clear()
+    _latest[moment] = pick
+    return pick
 
 
-def store_pick(ledger: Ledger) -> None:
-    pick = model_pick(ledger)
-    if pick and asdict(pick) != ledger.store.metadata.pick:
-        ledger.store.update(pick=asdict(pick))
-
-
-def _by_model(ledger: Ledger, ranking: Ranking, moment: str) -> Pick:
+def _by_model(snapshot: Snapshot, ranking: Ranking, moment: str) -> Pick:
     from orchestrator.analysis.insight import Insight
 
-    insights = Insight.each(ledger)
-    lead = insights.get(ledger.goal.objectives[0].name)
+    insights = Insight.each(snapshot)
+    lead = insights.get(snapshot.goal.objectives[0].name)
     if not lead or not any(insight.surrogate.is_noisy() for insight in insights.values()):
         return Pick(moment=moment)
     rows, fitted = lead.surrogate.rows, lead.model.fitted
@@ -62,12 +56,12 @@ def _by_model(ledger: Ledger, ranking: Ranking, moment: str) -> Pick:
         return Pick(moment=moment)
     chances = np.prod([insight.chances(lead.surrogate.X) for insight in insights.values()], 0)
     safe = usable & (chances >= min(chances[usable].max(), _PROBABLY))
-    if ledger.goal.several:
+    if snapshot.goal.several:
         return Pick(moment=moment, doubtful=rows[usable & ~safe].tolist())
     top = np.where(safe, fitted, np.inf).argmin()
     return Pick(
         moment=moment,
         trial=int(rows[top]),
         expected=float(lead.values(fitted)[top]),
-        chance=float(chances[top]) if ledger.goal.limits else None,
+        chance=float(chances[top]) if snapshot.goal.limits else None,
     )

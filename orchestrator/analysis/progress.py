@@ -11,12 +11,14 @@ import numpy as np
 
 from orchestrator.analysis.front import Front, reference_beyond
 from orchestrator.analysis.regret import Regret
+from orchestrator.engine.engine import snapshot_of
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import UserError
 from orchestrator.problem.goal import NOISE_FREE
-from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import is_running
+from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import Sweep, is_sweep
-from orchestrator.trial import Trial
+from orchestrator.trial import Status, Trial
 
 # An optimiser's note of one of these names goes under `notes/`.
 _OURS = {
@@ -33,16 +35,12 @@ class Progress:
     Only results of today's objective, in today's space, can be the best so far.
     """
 
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
-        self._restart()
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._restart(snapshot)
+        self.update(snapshot)
 
-    def _restart(self) -> None:
-        store = self.ledger.store
-        with store.transaction(write=False):
-            self._epoch, self._versions = store.epoch(), store.versions()
-            self._problem = store.identity().problem
-        self.goal = self._problem.goal
+    def _restart(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.goal = snapshot, snapshot.goal
         self.trials: list[Trial] = []
         self.rows: list[dict[str, float]] = []
         self.partitions: dict[int, list[list[str]]] = {}
@@ -51,13 +49,16 @@ class Progress:
         self._best: float | None = None
         self._values: dict[int, list[float]] = {}  # of each setting
         self._regret = Regret()
-        self._revision = -1
         self._baseline: Trial | None = None
         self._unjudged: list[Trial] = []  # they ended before the defaults did
         self._feasible = 0
         self._steps = {"steps": 0.0, "steps_saved": 0.0}
 
-    def update(self) -> "Progress":
+    def update(self, snapshot: Snapshot) -> "Progress":
+        """Takes a later snapshot of the same study."""
+        if snapshot.epoch != self.snapshot.epoch:
+            self._restart(snapshot)
+        self.snapshot = snapshot
         self._read()
         if self.goal.several:
             self.measure(_reference([self]))
@@ -66,7 +67,7 @@ class Progress:
     @property
     def has_fixed_reference(self) -> bool:
         """Whether no later trial can change the hypervolume of a row."""
-        stored = self.ledger.store.metadata.hypervolume_reference
+        stored = self.snapshot.metadata.hypervolume_reference
         return self.goal.several and bool(stored or np.isfinite(self.goal.worst).all())
 
     def measure(self, reference: np.ndarray) -> None:
@@ -76,17 +77,13 @@ class Progress:
             row["hypervolume"] = self.front.volumes[entrants]
 
     def _read(self) -> None:
-        if self.ledger.store.epoch() != self._epoch:
-            self._restart()
-        changed, self._revision = self.ledger.store.since(self._revision)
-        optimum, rule = self.ledger.store.metadata.optimum, self.ledger.stopping
-        finished = {trial.iteration: trial for trial in changed if trial.iteration is not None}
-        for iteration in sorted(finished):
-            trial = self._versions.marked(finished[iteration])
+        optimum, rule = self.snapshot.metadata.optimum, self.snapshot.stopping
+        for trial_id in self.snapshot.history.order[len(self.trials) :]:
+            trial = self.snapshot.trials[trial_id]
             self.trials.append(trial)
             row = self._notes(trial)
             row |= self._partition(trial.partition_id or 0)
-            row |= self._result(trial, optimum) if trial.status == "done" else {}
+            row |= self._result(trial, optimum) if trial.status == Status.DONE else {}
             row |= self._work(trial, rule.max_step) if rule else {}
             self.rows.append(row | self._so_far(optimum))
             self._entrants.append(len(self.front.entrants))
@@ -96,25 +93,25 @@ class Progress:
         row = {f"notes/{key}" if key in _OURS else key: note for key, note in numbers.items()}
         if trial.stopped_at is not None:
             row["stopped_at"] = trial.stopped_at
-        if len(self._versions.every) > 1:
+        if len(self.snapshot.versions.every) > 1:
             row["objective_version"] = trial.objective_version
         return row
 
     def _work(self, trial: Trial, max_step: float) -> dict[str, float]:
-        last = 0 if trial.check else self.ledger.curves().of(trial.id).last_step
+        last = 0 if trial.check else self.snapshot.curves.of(trial.id).last_step
         self._steps["steps"] += last
-        self._steps["steps_saved"] += max(max_step - last, 0) * (trial.status == "stopped")
+        self._steps["steps_saved"] += max(max_step - last, 0) * (trial.status == Status.STOPPED)
         return self._steps
 
     def _partition(self, partition_id: int) -> dict[str, float]:
         if partition_id not in self.partitions:
-            self.partitions[partition_id] = self.ledger.store.partition(partition_id)
+            self.partitions[partition_id] = self.snapshot.partition(partition_id)
         return {"partition_id": partition_id, "n_groups": len(self.partitions[partition_id])}
 
     def _result(self, trial: Trial, optimum: float | None) -> dict[str, float]:
         if trial.outdated:
             return {} if trial.value is None else {"value": trial.value}
-        if not self._baseline and self._problem.is_baseline(trial):
+        if not self._baseline and self.snapshot.problem.is_baseline(trial):
             self._baseline = trial
         self._unjudged += [] if trial.check else [trial]
         while self._unjudged and (self._baseline or not self.goal.relative):
@@ -124,7 +121,7 @@ class Progress:
         row = {"feasible": float(feasible)} if self.goal.limits and feasible is not None else {}
         if trial.value is not None:
             row["value"] = trial.value
-            feasible = feasible and not trial.check and not self._problem.outside(trial)
+            feasible = feasible and not trial.check and not self.snapshot.problem.outside(trial)
             if feasible and optimum is not None:
                 row["regret"] = self._regret.instantaneous
             elif feasible:
@@ -134,7 +131,7 @@ class Progress:
     def _count(self, trial: Trial, optimum: float | None) -> None:
         """Takes in a feasible trial."""
         self._feasible, loss = self._feasible + 1, self.goal.objectives[0].loss
-        if self._problem.outside(trial):
+        if self.snapshot.problem.outside(trial):
             return
         if trial.value is None:
             self.front.add(trial)
@@ -161,7 +158,7 @@ class Progress:
 def _reference(studies: list[Progress]) -> np.ndarray:
     """Of studies with the same objectives: the one that was fixed, or else one past them all."""
     for progress in studies:
-        fixed = progress.ledger.store.metadata.hypervolume_reference
+        fixed = progress.snapshot.metadata.hypervolume_reference
         if fixed:
             return np.array(fixed)
     return reference_beyond([progress.front for progress in studies])
@@ -183,14 +180,14 @@ def fix_references(studies: Iterable[Progress]) -> None:
         if not np.isfinite(reference).all():  # there is no feasible result yet
             continue
         for progress in group:
-            store = progress.ledger.store
+            store = Store(progress.snapshot.folder)
             if not store.metadata.hypervolume_reference:
                 store.update(hypervolume_reference=reference.tolist())
 
 
-def state_of(ledger: Ledger) -> str:
+def state_of(snapshot: Snapshot) -> str:
     """In one word. An "open" study has no objective of its own."""
-    folder, metadata = ledger.store.folder, ledger.store.metadata
+    folder, metadata = snapshot.folder, snapshot.metadata
     if folder and is_running(folder):
         return "running"
     if metadata.ended:
@@ -206,7 +203,7 @@ def sweep_progress(sweep: Sweep) -> dict[str, Progress]:
     found = {}
     for name in sweep.studies:
         with suppress(UserError):
-            found[name] = Progress(Ledger.open(sweep.folder / name)).update()
+            found[name] = Progress(snapshot_of(sweep.folder / name))
     for group in _by_objectives(found.values()):
         reference = _reference(group)
         for progress in group:

@@ -26,19 +26,19 @@ class Contest:
 
     @property
     def problem(self) -> str:
-        ledger, size = self.first.ledger, len(self.first.ledger.space.names)
-        task = (ledger.store.metadata.config or {}).get("task", {})
+        snapshot, size = self.first.snapshot, len(self.first.snapshot.space.names)
+        task = (snapshot.metadata.config or {}).get("task", {})
         name = (
             task.get("_target_", "").rpartition(".")[2]
             or task.get("function")
             or " ".join(map(str, task.get("command") or ["a task"]))
         )
-        return f"{name:.80}, with {size} parameter{'s' * (size > 1)}: {ledger.goal}"
+        return f"{name:.80}, with {size} parameter{'s' * (size > 1)}: {snapshot.goal}"
 
     @property
     def measure(self) -> str:
         """The key in a study's rows by which they are ranked."""
-        known = self.first.ledger.store.metadata.optimum is not None
+        known = self.first.snapshot.metadata.optimum is not None
         return (
             "hypervolume" if self.first.goal.several else "simple_regret" if known else "best_value"
         )
@@ -88,7 +88,7 @@ def contests(sweep: Sweep) -> list[Contest]:
     labels = sweep.labels()
     found: dict[str, dict[str, list[Progress]]] = defaultdict(lambda: defaultdict(list))
     for study, progress in sweep_progress(sweep).items():
-        spec = progress.ledger.identity.spec() | {"optimizer": None, "seed": None}
+        spec = progress.snapshot.identity.spec() | {"optimizer": None, "seed": None}
         name = " ".join(f"{key}={value}" for key, value in labels[study].items() if key != "seed")
         if progress.rows:
             found[json.dumps(spec)][name or "all"].append(progress)

@@ -13,7 +13,7 @@ def final_row(progress: Progress) -> dict[str, float]:
     """The last row, whose `best_value` is that of the study's answer."""
     row = dict(progress.rows[-1]) if progress.rows else {}
     row.pop("best_value", None)
-    best = None if progress.goal.several else Answer.of(progress.ledger).trial
+    best = None if progress.goal.several else Answer.of(progress.snapshot).trial
     if best and best.value is not None:
         row["best_value"] = best.value
     return row
@@ -26,7 +26,7 @@ def sweep_table(sweep: Sweep) -> list[dict[str, Any]]:
         row: dict[str, Any] = {"study": name, **label, "state": "unreadable"}
         if progress := followed.get(name):
             last = final_row(progress)
-            row |= {"state": state_of(progress.ledger), "trials": len(progress.rows)}
+            row |= {"state": state_of(progress.snapshot), "trials": len(progress.rows)}
             row |= {key: last[key] for key in _RESULTS if key in last}
         table.append(row)
     return table

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from orchestrator.analysis.progress import Progress
+from orchestrator.engine.engine import Engine
 from orchestrator.launch.plan import Plan
-from orchestrator.storage.ledger import MAX_TRIALS, Ledger
+from orchestrator.storage.trial_rows import MAX_TRIALS
 
 
 @contextmanager
@@ -19,7 +20,8 @@ def progress_bar(plans: Sequence[Plan]) -> Iterator[None]:
     from tqdm import tqdm
     from tqdm.contrib.logging import logging_redirect_tqdm
 
-    followed = [Progress(Ledger.open(plan.out)).update() for plan in plans]
+    engines = [Engine.open(plan.out) for plan in plans]
+    followed = [Progress(engine.snapshot()) for engine in engines]
     total = sum(plan.run.budget.trials for plan in plans if plan.run.evaluator)
     closing, live = threading.Event(), sys.stderr.isatty()
 
@@ -27,9 +29,11 @@ def progress_bar(plans: Sequence[Plan]) -> Iterator[None]:
         closed = False
         while not closed:
             closed = closing.wait(0.25 if live else 5)
-            before, bar.n = bar.n, sum(len(progress.update().rows) for progress in followed)
+            for progress, engine in zip(followed, engines, strict=True):
+                progress.update(engine.snapshot())
+            before, bar.n = bar.n, sum(len(progress.rows) for progress in followed)
             if len(plans) > 1:
-                ended = sum(bool(progress.ledger.store.metadata.ended) for progress in followed)
+                ended = sum(bool(progress.snapshot.metadata.ended) for progress in followed)
                 bar.set_postfix_str(f"{ended} of {len(plans)} studies", refresh=False)
             elif bar.n and "best_value" in (last := followed[0].rows[-1]):
                 bar.set_postfix_str(f"best {last['best_value']:.6g}", refresh=False)

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.analysis.wording import results
+from orchestrator.engine import queue
+from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError, one_of, whole
+from orchestrator.exchange.results import typed
 from orchestrator.execution.command import read_result
 from orchestrator.execution.process import TrialFailure
 from orchestrator.execution.settings import MAX_PARALLEL
 from orchestrator.problem.results import judge
 from orchestrator.space.options import strict_json
-from orchestrator.storage.exchange.results import typed
-from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Outcome
 
 
@@ -26,31 +27,32 @@ def _read(text: str, advice: str = "") -> Any:
 
 def ask(folder: Path, count: int) -> int:
     """Print new trials to evaluate, one JSON object a line."""
-    ledger = Ledger.open(folder)
+    engine = Engine.open(folder)
     for _ in range(whole("-n", count, 1, MAX_PARALLEL)):
-        trial = ledger.ask()
+        trial = engine.ask()
         print(strict_json({"id": trial.id, "params": trial.plain}), flush=True)
     return 0
 
 
 def enqueue(folder: Path, settings: list[str]) -> int:
     """Make these the next trial's parameters; the others are as in the best trial."""
-    ledger, params = Ledger.open(folder), dict[str, Any]()
+    engine, params = Engine.open(folder), dict[str, Any]()
     for setting in settings:
         name, given, text = setting.partition("=")
         if setting.lstrip().startswith("{"):
             params |= _read(setting)
         elif not given:
             raise UserError(f"write NAME=VALUE, or a JSON object; not {setting!r}")
-        elif (vector := ledger.space.parameters.get(name)) and vector.size:
+        elif (vector := engine.problem.space.parameters.get(name)) and vector.size:
             params[name] = [typed(vector, own) for own in text.strip("[]").split(",")]
         else:
             params[name] = typed(
-                ledger.space.axes[one_of("parameter", name, ledger.space.axes)], text
+                engine.problem.space.axes[one_of("parameter", name, engine.problem.space.axes)],
+                text,
             )
-    ledger.enqueue([params])
+    queue.enqueue(engine.store, engine.snapshot(), [params])
     print(
-        f"{json.dumps(params)} is number {len(ledger.store.metadata.queue)} in the queue",
+        f"{json.dumps(params)} is number {len(engine.store.metadata.queue)} in the queue",
         file=sys.stderr,
     )
     return 0
@@ -58,22 +60,24 @@ def enqueue(folder: Path, settings: list[str]) -> int:
 
 def step(folder: Path, trial_id: int, number: float, value: str) -> int:
     """Record a trial's result at one step, and print `stop` or `continue`."""
-    print("stop" if Ledger.open(folder).report(trial_id, _read(value), number) else "continue")
+    print("stop" if Engine.open(folder).report(trial_id, _read(value), number) else "continue")
     return 0
 
 
 def tell(folder: Path, trial_id: int, value: str) -> int:
     """Record a trial's result."""
-    ledger = Ledger.open(folder)
+    engine = Engine.open(folder)
     if value.lower() in ("failed", "fail", "none", "null"):
         outcome = Outcome(error="it was told as failed")
     else:
         result = _read(value, ". For a trial that failed, write: failed")
-        outcome = judge(ledger.goal, result, strict=True)
-    ledger.tell(trial_id, outcome, strict=True)
-    trial, goal = ledger.trials()[trial_id], ledger.goal
+        outcome = judge(engine.problem.goal, result, strict=True)
+    engine.tell(trial_id, outcome, by_hand=True)
+    trial, goal = engine.trial(trial_id), engine.problem.goal
     told = outcome.value if goal.plain else results(goal, trial)
     told = {"failed": f"failed: {trial.error}", "stopped": "stopped"}.get(trial.status, told)
-    broken = "".join(f"; it breaks {limit}" for limit in goal.broken(trial, ledger.baseline))
+    broken = "".join(
+        f"; it breaks {limit}" for limit in goal.broken(trial, engine.snapshot().baseline)
+    )
     print(f"trial {trial_id}: {told}{broken}", file=sys.stderr)
     return 0

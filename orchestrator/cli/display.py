@@ -1,6 +1,5 @@
 """The summaries that the terminal shows."""
 
-import json
 import math
 import shlex
 import time
@@ -24,13 +23,15 @@ from orchestrator.analysis.wording import (
     shown,
     tally,
 )
+from orchestrator.engine.checks.check import Kind
+from orchestrator.engine.checks.confirm import Confirmation
+from orchestrator.engine.checks.simplify import Simplification
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import printable
 from orchestrator.execution.fingerprint import edited_files
 from orchestrator.integrations.mlflow.settings import destination
-from orchestrator.optimizers.checks import Confirmation, Simplification
 from orchestrator.space.parameters import as_text
-from orchestrator.storage.ledger import Ledger
-from orchestrator.storage.store import EDIT, Store
+from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import Sweep
 from orchestrator.trial import Trial
 
@@ -61,81 +62,81 @@ def confirmation(result: Confirmation) -> None:
     _line(label, str(result))
 
 
-def simplification(ledger: Ledger, result: Simplification) -> None:
+def simplification(snapshot: Snapshot, result: Simplification) -> None:
     _line("Simplified", str(result))
     for axis, value in result.changes.items():
         lost = result.contributions.get(axis)
         _line(
             "",
-            f"{axis}={shown(ledger, axis, value)}"
+            f"{axis}={shown(snapshot, axis, value)}"
             + ("" if lost is None else f": without it, {lost:.4g} is lost"),
         )
 
 
-def _front(ledger: Ledger, front: list[Trial], progress: Progress) -> None:
+def _front(snapshot: Snapshot, front: list[Trial], progress: Progress) -> None:
     grown = progress.front
     volume = f"hypervolume {grown.hypervolume:.6g} up to {grown.describe_reference()}"
     _line("Front", f"{len(front)} trials, with {volume}")
     spread = front[:: math.ceil(len(front) / _SHOWN)]
     for trial in spread:
-        _line("", f"trial {trial.id}: {results(ledger.goal, trial)}")
+        _line("", f"trial {trial.id}: {results(snapshot.goal, trial)}")
     if len(spread) < len(front):
         _line("", f"`addbo best` has the other {len(front) - len(spread)}")
 
 
-def _winner(ledger: Ledger, best: Trial) -> None:
-    goal, regret = ledger.goal, regret_of(ledger, best)
+def _winner(snapshot: Snapshot, best: Trial) -> None:
+    goal, regret = snapshot.goal, regret_of(snapshot, best)
     known = "" if regret is None else f", simple regret {regret:.4g}"
     if regret is not None and regret < -1e-9 * max(abs(best.value or 0), 1):
         known = ", which is better than task.optimum"
     value = f"{best.value:.6g}" if goal.plain else results(goal, best)
     _line("Best", f"{value} (trial {best.id}{known})")
-    changed, alike = differing(ledger, best)
-    listed = _abridged([f"{k}={shown(ledger, k, v)}" for k, v in changed.items()], " ")
+    changed, alike = differing(snapshot, best)
+    listed = _abridged([f"{k}={shown(snapshot, k, v)}" for k, v in changed.items()], " ")
     _line("Params", f"{listed or 'no change'}; {len(alike)} unchanged" if alike else listed)
 
 
-def _checks(ledger: Ledger) -> None:
-    if confirmed := checked(ledger, "confirm"):
+def _checks(snapshot: Snapshot) -> None:
+    if confirmed := checked(snapshot, Kind.CONFIRM):
         confirmation(confirmed)
-    if simplified := checked(ledger, "simplify"):
-        simplification(ledger, simplified)
-    if note := stale_checks(ledger):
+    if simplified := checked(snapshot, Kind.SIMPLIFY):
+        simplification(snapshot, simplified)
+    if note := stale_checks(snapshot):
         _line("", note)
 
 
-def _result(ledger: Ledger, progress: Progress) -> None:
-    goal, answer = ledger.goal, Answer.of(ledger)
+def _result(snapshot: Snapshot, progress: Progress) -> None:
+    goal, answer = snapshot.goal, Answer.of(snapshot)
     if goal.limits:
-        _line("Feasible", f"{count_feasible(ledger)} with {' and '.join(limits(ledger))}")
+        _line("Feasible", f"{count_feasible(snapshot)} with {' and '.join(limits(snapshot))}")
     if not answer.trials:
         _line("Front" if goal.several else "Best", f"none: {answer.reason}")
     else:
         if goal.several:
-            _front(ledger, answer.trials, progress)
+            _front(snapshot, answer.trials, progress)
         else:
-            _winner(ledger, answer.trials[0])
+            _winner(snapshot, answer.trials[0])
         _line("Why", answer.reason)
     for note in answer.notes:
         _line("", note)
-    if ledger.wants_recheck():
+    if snapshot.wants_recheck:
         _line("Recheck", "the next trials rerun the leaders of earlier or imported results")
-    _checks(ledger)
-    for sentence in islice(pressed(ledger), 5):
+    _checks(snapshot)
+    for sentence in islice(pressed(snapshot), 5):
         _line("Bound", sentence)
 
 
-def _structure(ledger: Ledger) -> None:
-    if "groups" not in ledger.identity.optimizer and len(ledger.state().partition) == 1:
+def _structure(snapshot: Snapshot) -> None:
+    if "groups" not in snapshot.identity.optimizer and len(snapshot.state.partition) == 1:
         return  # it has no use for groups
-    if groups := sorted(joined(ledger), key=len, reverse=True):
+    if groups := sorted(joined(snapshot), key=len, reverse=True):
         _line("Partition", _abridged([f"({_abridged(group, ', ')})" for group in groups], " "))
     else:
-        _line("Partition", no_groups(ledger))
-    shares = (trial.notes.get("additive_share") for trial in reversed(ledger.trials()))
+        _line("Partition", no_groups(snapshot))
+    shares = (trial.notes.get("additive_share") for trial in reversed(snapshot.trials))
     if (
         share := next((own for own in shares if own is not None), None)
-    ) is not None and not is_early(ledger):
+    ) is not None and not is_early(snapshot):
         verdict = "" if share >= 0.5 else ": mostly not additive"
         _line(
             "Additive",
@@ -143,9 +144,9 @@ def _structure(ledger: Ledger) -> None:
         )
 
 
-def unmeasured_edit(ledger: Ledger) -> str | None:
+def unmeasured_edit(snapshot: Snapshot) -> str | None:
     """Says so if a file of the objective was edited after the last run."""
-    metadata, parts = ledger.store.metadata, ledger.store.versions().current.parts
+    metadata, parts = snapshot.metadata, snapshot.versions.current.parts
     root = (metadata.config or {}).get("task", {}).get("root")
     if not (root and parts):
         return None
@@ -157,34 +158,34 @@ def unmeasured_edit(ledger: Ledger) -> str | None:
     )
 
 
-def summary(ledger: Ledger, *, changes: bool = False) -> None:
-    _line("Study", str(ledger.store.folder))
-    state, ended = state_of(ledger), ledger.store.metadata.ended
+def summary(snapshot: Snapshot, *, changes: bool = False) -> None:
+    _line("Study", str(snapshot.folder))
+    state, ended = state_of(snapshot), snapshot.metadata.ended
     detail = _ADVICE.get(state, f": {ended.reason.splitlines()[0]}" if ended else "")
-    if ledger.store.metadata.fixed is not None and state in ("interrupted", "open"):
+    if snapshot.metadata.fixed is not None and state in ("interrupted", "open"):
         state, detail = "interrupted", ": repeat the app's command, with the same hydra.sweeper.out"
-    elif not ledger.store.metadata.config and state == "interrupted":
+    elif not snapshot.metadata.config and state == "interrupted":
         detail = ": `Study.optimize` continues it"
     _line("State", state + detail)
-    _line("Trials", tally(ledger))
-    if label := ledger.store.versions().current.label:
+    _line("Trials", tally(snapshot))
+    if label := snapshot.versions.current.label:
         _line("Version", label)
-    if queue := ledger.store.metadata.queue:
+    if queue := snapshot.metadata.queue:
         _line("Queue", f"{len(queue)} trials come next")
-    if check := ledger.open_check():
+    if check := snapshot.checks.open():
         advice = "" if state == "running" else ": repeat it, or resume the study"
-        _line("Check", f"{check['kind']} has not ended{advice}")
-    if saved := savings(ledger):
+        _line("Check", f"{check.kind} has not ended{advice}")
+    if saved := savings(snapshot):
         _line("Steps", saved)
-    _result(ledger, progress := Progress(ledger).update())
-    if edit := unmeasured_edit(ledger):
+    _result(snapshot, progress := Progress(snapshot))
+    if edit := unmeasured_edit(snapshot):
         _line("Edited", edit)
     if outlook := more_trials(progress):
         _line("Outlook", ": ".join(outlook).replace("More", "more", 1))
-    _structure(ledger)
-    for moment, key, old, new in ledger.store.changes() if changes else ():
-        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
-        what = json.loads(new) if key == EDIT else f"{key}: {old} -> {new}"
+    _structure(snapshot)
+    for change in snapshot.changes if changes else ():
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(change.at))
+        what = change.sentence or f"{change.key}: {change.old} -> {change.new}"
         _line("Changed", f"{when}  {what}")
 
 

@@ -12,15 +12,17 @@ from orchestrator.analysis.checked import checked, stale_checks
 from orchestrator.analysis.progress import state_of
 from orchestrator.analysis.wording import answer_record, differing, record, results
 from orchestrator.cli import display, shipping
+from orchestrator.engine.checks.check import Kind
+from orchestrator.engine.engine import Engine, snapshot_of
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import UserError, printable, whole
+from orchestrator.exchange.table import write_csv
 from orchestrator.integrations.hydra.overrides import replayed
 from orchestrator.space.options import strict_json
 from orchestrator.space.parameters import with_unit
-from orchestrator.storage.exchange.table import write_csv
-from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import is_running
 from orchestrator.storage.sweep import Sweep, is_sweep, study_folders
-from orchestrator.trial import Trial
+from orchestrator.trial import Status, Trial
 
 _HEAD = 2_000  # characters at the start of a report, which hold its title
 _LINKED = 10  # studies of a sweep that get reports of their own, for each takes seconds
@@ -31,42 +33,44 @@ def status(folder: Path) -> int:
     if is_sweep(folder):
         display.sweep_summary(folder)
     else:
-        display.summary(Ledger.open(folder), changes=True)
+        display.summary(snapshot_of(folder), changes=True)
     return 0
 
 
-def _simplified(ledger: Ledger) -> Trial:
-    if not (found := checked(ledger, "simplify")):
+def _simplified(snapshot: Snapshot) -> Trial:
+    if not (found := checked(snapshot, Kind.SIMPLIFY)):
         raise UserError("there is no such result yet: run `addbo simplify`")
-    if note := stale_checks(ledger):
+    if note := stale_checks(snapshot):
         print(note, file=sys.stderr)
-    alike = (t for t in reversed(ledger.trials()) if t.check and t.plain == found.params)
+    alike = (t for t in reversed(snapshot.trials) if t.check and t.plain == found.params)
     return replace(next(alike), value=found.value)
 
 
-def _observed(ledger: Ledger) -> Trial:
-    if ledger.goal.several:
+def _observed(snapshot: Snapshot) -> Trial:
+    if snapshot.goal.several:
         raise UserError("--observed needs a single objective")
-    if not (trial := ledger.ranking().observed()):
-        raise UserError(f"{ledger.store.folder}: {Answer.of(ledger).reason}")
+    if not (trial := snapshot.ranking.observed()):
+        raise UserError(f"{snapshot.folder}: {Answer.of(snapshot).reason}")
     return trial
 
 
-def _asked_for(ledger: Ledger, observed: bool, simplified: bool, trial: int | None) -> Trial | None:
+def _asked_for(
+    snapshot: Snapshot, observed: bool, simplified: bool, trial: int | None
+) -> Trial | None:
     """None if the answer is wanted."""
     if trial is not None:
-        return ledger.trials()[whole("--trial", trial, 0, len(ledger.trials()) - 1)]
+        return snapshot.trials[whole("--trial", trial, 0, len(snapshot.trials) - 1)]
     if simplified:
-        return _simplified(ledger)
-    return _observed(ledger) if observed else None
+        return _simplified(snapshot)
+    return _observed(snapshot) if observed else None
 
 
-def _remarks(ledger: Ledger, trial: Trial) -> list[str]:
+def _remarks(snapshot: Snapshot, trial: Trial) -> list[str]:
     """What speaks against a trial that was asked for by name."""
     remarks = []
     if trial.outdated:
         remarks.append(f"trial {trial.id} measured another objective")
-    if reasons := ledger.problem.outside(trial):
+    if reasons := snapshot.problem.outside(trial):
         remarks.append(f"trial {trial.id} lies outside today's space ({'; '.join(reasons[:3])})")
     return remarks
 
@@ -75,45 +79,46 @@ def best(
     folder: Path, as_json: bool, as_overrides: bool, command: bool, files: Path | None, **which: Any
 ) -> int:
     """Print the trial to ship or, with several objectives, the front."""
-    ledger = Ledger.open(folder)
-    if chosen := _asked_for(ledger, which["observed"], which["simplified"], which["trial"]):
-        trials, as_record, remarks = [chosen], record(ledger, chosen), _remarks(ledger, chosen)
+    snapshot = snapshot_of(folder)
+    if chosen := _asked_for(snapshot, which["observed"], which["simplified"], which["trial"]):
+        trials, as_record, remarks = [chosen], record(snapshot, chosen), _remarks(snapshot, chosen)
     else:
-        answer = Answer.of(ledger)
+        answer = Answer.of(snapshot)
         if not answer.trials:
-            raise UserError("\n  ".join([f"{ledger.store.folder}: {answer.reason}", *answer.notes]))
-        if ledger.goal.several and (as_overrides or command or files):
+            raise UserError("\n  ".join([f"{snapshot.folder}: {answer.reason}", *answer.notes]))
+        if snapshot.goal.several and (as_overrides or command or files):
             raise UserError("with several objectives no one trial is best. Choose with --trial ID")
-        trials, as_record = answer.trials, answer_record(ledger, answer)
+        trials, as_record = answer.trials, answer_record(snapshot, answer)
         remarks = [f"why: {answer.reason}", *answer.notes]
-        remarks += filter(None, [display.unmeasured_edit(ledger)])
+        remarks += filter(None, [display.unmeasured_edit(snapshot)])
 
-    call = shipping.stored_call(ledger, trials[0], files) if command or files else None
+    study = folder.expanduser().absolute()
+    call = shipping.stored_call(study, trials[0], files) if command or files else None
     if call and files:
-        shipping.write_files(ledger, call, files)
+        shipping.write_files(study, call, files)
     if command:
         print(call)
     elif as_json:
         print(strict_json(as_record))
     elif as_overrides:
-        print("\n".join(replayed(trials[0], ledger.store.metadata)))
+        print("\n".join(replayed(trials[0], snapshot.metadata)))
     else:
         for trial in trials:
-            _print_trial(ledger, trial)
+            _print_trial(snapshot, trial)
     for remark in remarks:
         is_for_programs = command or as_json or as_overrides
         print(printable(remark), file=sys.stderr if is_for_programs else sys.stdout)
     return 0
 
 
-def _print_trial(ledger: Ledger, trial: Trial) -> None:
-    goal, (changed, alike) = ledger.goal, differing(ledger, trial)
+def _print_trial(snapshot: Snapshot, trial: Trial) -> None:
+    goal, (changed, alike) = snapshot.goal, differing(snapshot, trial)
     mean = f" (the mean of {len(trial.repeats)})" * bool(trial.repeats)
     print(f"trial {trial.id}: {repr(trial.value) if goal.plain else results(goal, trial)}{mean}")
-    axes, defaults = ledger.space.axes, ledger.space.defaults
+    axes, defaults = snapshot.space.axes, snapshot.space.defaults
 
     def text(axis: str, value: Any) -> str:
-        return ledger.spelling.text(axis, value) or with_unit(axes.get(axis), value)
+        return snapshot.spelling.text(axis, value) or with_unit(axes.get(axis), value)
 
     for axis, value in changed.items():
         was = f"  (default {text(axis, defaults[axis])})" if axis in defaults else ""
@@ -132,14 +137,14 @@ def importance(folder: Path) -> int:
     """Rank the parameters whose effect can be told from noise."""
     from orchestrator.analysis.insight import Insight
 
-    if not (insights := Insight.each(ledger := Ledger.open(folder))):
+    if not (insights := Insight.each(snapshot := snapshot_of(folder))):
         raise UserError("importance needs three results, not all the same")
     for outcome, insight in insights.items():
         if len(insights) > 1:
             print(printable(f"{outcome}:"))
         for name, share in (ranked := insight.ranked()).items():
             print(printable(f"{share:6.1%}  {name}"))
-        if rest := len(ledger.space.names) - len(ranked):
+        if rest := len(snapshot.space.names) - len(ranked):
             guesses = ", ".join(f"{name} {share:.1%}" for name, share in insight.doubtful().items())
             aside = printable(f"; the model's guess is {guesses}") if guesses else ""
             print(f"{rest} parameters have no effect that can be told from noise yet{aside}")
@@ -149,7 +154,7 @@ def importance(folder: Path) -> int:
 def export(folder: Path, raw: bool) -> int:
     """Print every trial as CSV."""
     sweep = Sweep(folder) if is_sweep(folder) else None
-    write_csv(list(map(Ledger.open, study_folders(folder))), sys.stdout, sweep, raw=raw)
+    write_csv(list(map(snapshot_of, study_folders(folder))), sys.stdout, sweep, raw=raw)
     return 0
 
 
@@ -176,15 +181,20 @@ def _write_report(folder: Path, *, watched: bool = False) -> None:
 def report(folder: Path, watch: bool) -> int:
     """Write DIR/report.html, for a study or a sweep."""
 
-    def ended() -> list[int]:
-        return [sum(t.status != "pending" for t in ledger.trials()) for ledger in ledgers]
+    def snapshots() -> list[Snapshot]:
+        return [engine.snapshot() for engine in engines]
 
-    ledgers = list(map(Ledger.open, study_folders(folder))) if watch else []
+    def ended() -> list[int]:
+        return [
+            sum(t.status != Status.PENDING for t in snapshot.trials) for snapshot in snapshots()
+        ]
+
+    engines = list(map(Engine.open, study_folders(folder))) if watch else []
     shown = ended()
     _write_report(folder, watched=watch)
     print(folder / "report.html", flush=True)
     try:
-        while watch and (is_running(folder) or "open" in map(state_of, ledgers)):
+        while watch and (is_running(folder) or "open" in map(state_of, snapshots())):
             time.sleep(1)
             if shown != (shown := ended()):
                 began = time.monotonic()

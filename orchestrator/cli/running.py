@@ -9,11 +9,11 @@ from typing import Any
 
 from orchestrator.cli import display, jobs, shipping
 from orchestrator.cli.bar import progress_bar
+from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import execute
 from orchestrator.launch.sweep import execute_sweep
-from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.sweep import is_sweep
 
@@ -78,9 +78,9 @@ def _resumable(folder: Path) -> Iterator[None]:
 
 
 def _run_study(plan: Plan) -> None:
-    with _resumable(plan.out), plan.opened() as ledger:
-        result = execute(ledger, plan.run, progress_bar([plan]))
-    display.summary(ledger)
+    with _resumable(plan.out), plan.opened() as engine:
+        result = execute(engine, plan.run, progress_bar([plan]))
+    display.summary(engine.snapshot())
     if plan.run.mlflow:
         display.where_in_mlflow(plan.out, plan.out, result.links.get("run"))
     if result.failure:
@@ -90,7 +90,7 @@ def _run_study(plan: Plan) -> None:
 def _advice(folder: Path, failed: Sequence[Plan]) -> str:
     again = _resume_command(folder)
     with suppress(UserError):
-        if not all(plan.run.has_work(Ledger.open(plan.out)) for plan in failed):
+        if not all(plan.run.has_work(Engine.open(plan.out)) for plan in failed):
             again += f" budget.trials={2 * max(plan.run.budget.trials for plan in failed)}"
     return f"Fix the cause, then continue with: {again}"
 

@@ -7,6 +7,9 @@ from typing import Any
 
 from orchestrator.analysis.wording import check_record
 from orchestrator.cli import display
+from orchestrator.engine.checks.check import Kind
+from orchestrator.engine.engine import Engine
+from orchestrator.engine.versioning import declare
 from orchestrator.errors import UserError
 from orchestrator.execution.command import Call, Command
 from orchestrator.execution.settings import Budget
@@ -14,10 +17,8 @@ from orchestrator.launch.checking import check
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run
 from orchestrator.space.options import strict_json
-from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.outputs import write_outputs
-from orchestrator.storage.versioning import declare
 from orchestrator.trial import Trial
 
 
@@ -38,36 +39,36 @@ def dry_run(plan: Plan) -> None:
         print(f"\n# {name}\n{text.encode(errors='replace').decode().rstrip()}")
 
 
-def stored_call(ledger: Ledger, trial: Trial, files: Path | None) -> Call:
+def stored_call(folder: Path, trial: Trial, files: Path | None) -> Call:
     """What runs that trial's parameters, with its files in that folder or else in its own."""
     from orchestrator.integrations.hydra.sweeps import plan_resume
 
-    (plan,) = plan_resume(ledger.store.on_disk(), [])
+    (plan,) = plan_resume(folder, [])
     return _call(plan, trial, files.absolute() if files else plan.out / "trials" / str(trial.id))
 
 
-def write_files(ledger: Ledger, call: Call, folder: Path) -> None:
+def write_files(study: Path, call: Call, folder: Path) -> None:
     """All or none."""
     files = {
         folder / name: text.encode(errors="surrogateescape") for name, text in call.files.items()
     }
-    write_outputs(ledger.store.on_disk(), files)
+    write_outputs(study, files)
 
 
-def _check(folder: Path, kind: str, size: int, overrides: list[str], as_json: bool) -> Any:
-    ledger, run = Ledger.open(folder), Run(evaluator=None, budget=Budget(0))
-    if ledger.store.metadata.config:
+def _check(folder: Path, kind: Kind, size: int, overrides: list[str], as_json: bool) -> Any:
+    engine, run = Engine.open(folder), Run(evaluator=None, budget=Budget(0))
+    if engine.store.metadata.config:
         from orchestrator.integrations.hydra.sweeps import plan_resume
 
         run = plan_resume(folder.resolve(), overrides)[0].run
     if run.ray.mode == "job":
         raise UserError(f"{kind} is not submitted as a job. Add ray=cluster, ray=local or ray=none")
     with claim(folder):
-        declare(ledger, run.fingerprint())
-        if (result := check(ledger, run, kind, size)) is None:
+        declare(engine, run.fingerprint())
+        if (result := check(engine, run, kind, size)) is None:
             how = (
                 "`addbo ask` or `Study.optimize`"
-                if ledger.store.metadata.fixed is None
+                if engine.store.metadata.fixed is None
                 else "the app's command"
             )
             print(
@@ -76,21 +77,21 @@ def _check(folder: Path, kind: str, size: int, overrides: list[str], as_json: bo
             )
             return None
     if as_json:
-        print(strict_json(check_record(ledger, result)))
-    elif kind == "confirm":
+        print(strict_json(check_record(engine.snapshot(), result)))
+    elif kind == Kind.CONFIRM:
         display.confirmation(result)
     else:
-        display.simplification(ledger, result)
+        display.simplification(engine.snapshot(), result)
     return result
 
 
 def confirm(folder: Path, repeats: int, overrides: list[str], as_json: bool) -> int:
     """Rerun the winner and the defaults, and give the gain with its interval."""
-    _check(folder, "confirm", repeats, overrides, as_json)
+    _check(folder, Kind.CONFIRM, repeats, overrides, as_json)
     return 0
 
 
 def simplify(folder: Path, trials: int, overrides: list[str], as_json: bool) -> int:
     """Find the fewest changes from the defaults that keep the gain."""
-    _check(folder, "simplify", trials, overrides, as_json)
+    _check(folder, Kind.SIMPLIFY, trials, overrides, as_json)
     return 0

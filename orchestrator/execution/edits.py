@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable
 
-from orchestrator.storage.ledger import Ledger
-from orchestrator.storage.versioning import Fingerprint, declare, forget_parts
+from orchestrator.engine.engine import Engine
+from orchestrator.engine.versioning import Fingerprint, declare, forget_parts
 
 _SURE = 2  # trials, after which a file that changed with each is known to be their output
 _MOST_EDITS = 5  # of one file in a run. One that changes more often is an output too
@@ -25,7 +25,7 @@ class EditWatch:
         often = min(self._looks, _MOST_EDITS + 1)
         return created | {name for name, moves in self._moves.items() if moves >= often}
 
-    def look(self, ledger: Ledger) -> None:
+    def look(self, engine: Engine) -> None:
         """Call it after each trial."""
         if self._first.is_vague or (self._looks >= _SURE and not self._is_reread):
             return
@@ -35,15 +35,15 @@ class EditWatch:
         )
         self._last, self._looks = now, self._looks + 1
 
-        known = set(ledger.store.metadata.generated)
+        known = set(engine.store.metadata.generated)
         outputs = self._outputs() | (known if self._looks < _SURE else set())
         if outputs != known:
-            ledger.store.update(generated=sorted(outputs))
+            engine.store.update(generated=sorted(outputs))
         if self._is_reread and self._looks >= _SURE:
-            declare(ledger, now)
+            declare(engine, now)
 
-    def finish(self, ledger: Ledger) -> None:
+    def finish(self, engine: Engine) -> None:
         """After the run. A variable that the trials changed, such as a log, defines nothing."""
         if self._first.is_vague:
             now = self._fingerprint().parts
-            forget_parts(ledger, [n for n, was in self._first.parts.items() if now.get(n) != was])
+            forget_parts(engine, [n for n, was in self._first.parts.items() if now.get(n) != was])

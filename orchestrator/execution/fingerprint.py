@@ -11,12 +11,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from orchestrator.engine.versioning import OPTIONAL, Fingerprint
 from orchestrator.execution import sources
 from orchestrator.execution.callables import Definition
 from orchestrator.execution.command import Command
 from orchestrator.execution.function import Function
 from orchestrator.secrecy import variables
-from orchestrator.storage.versioning import OPTIONAL, Fingerprint
 
 
 def digest(content: Any) -> str:

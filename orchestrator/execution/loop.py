@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from orchestrator.execution import interrupts
 from orchestrator.execution.scheduler import Scheduler
-from orchestrator.trial import Outcome, Trial
+from orchestrator.trial import Outcome, Status, Trial
 
 Evaluate = Callable[[Trial, threading.Event], Outcome]  # should return soon once the event is set
 _GRACE = 4  # seconds for stopped trials to end: a little more than the guard gives a command
@@ -32,7 +32,7 @@ def run(scheduler: Scheduler, evaluate: Evaluate, parallel: int) -> None:
             try:
                 with interrupts.insisted():
                     outcome = evaluate(trial.copy(), stop)
-                if outcome.status != "failed" or not stop.is_set():  # else it reruns on resume
+                if outcome.status != Status.FAILED or not stop.is_set():  # else it reruns on resume
                     scheduler.record(trial, outcome)
                 ended_trials.put((trial, None))
             except BaseException as problem:
@@ -63,7 +63,7 @@ def run(scheduler: Scheduler, evaluate: Evaluate, parallel: int) -> None:
 def run_batches(
     scheduler: Scheduler, evaluate: Callable[[list[Trial]], list[Outcome]], size: int
 ) -> None:
-    ledger = scheduler.ledger
+    engine = scheduler.engine
     with scheduler.recorded():
         while True:
             batch: dict[int, Trial] = {}
@@ -73,8 +73,8 @@ def run_batches(
                 break
             trials = list(batch.values())
             for trial, outcome in zip(trials, evaluate(trials), strict=True):
-                if (told := ledger.trials()[trial.id]).status == "pending":
+                if (told := engine.trial(trial.id)).status == Status.PENDING:
                     scheduler.record(trial, outcome)
                 else:  # the job has stored its own result
                     scheduler.note(told)
-            ledger.store.update(elapsed=scheduler.elapsed)
+            engine.store.update(elapsed=scheduler.elapsed)

@@ -10,17 +10,17 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, Protocol
 
+from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError, is_finite
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import reported, scalar
 from orchestrator.secrecy.mask import Mask
 from orchestrator.stopping.curve import Curve
-from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Report
 
 
 class Reports(Protocol):
-    """`Ledger.report`, or a way to it."""
+    """`Engine.report`, or a way to it."""
 
     def __call__(self, trial_id: int, value: Any, step: Any, *, decide: bool = True) -> bool: ...
 
@@ -31,8 +31,8 @@ def unheard(trial_id: int, value: Any, step: Any, *, decide: bool = True) -> boo
 
 
 @lru_cache(8)
-def _opened(folder: Path, study_id: str) -> Ledger:
-    return Ledger.open(folder)
+def _opened(folder: Path, study_id: str) -> Engine:
+    return Engine.open(folder)
 
 
 def _use(folder: Path, study_id: str, method: str, *arguments: Any, **options: Any) -> Any:
@@ -48,11 +48,11 @@ class Address:
     relay: Callable[..., Any] | None = None
 
     @classmethod
-    def of(cls, ledger: Ledger) -> "Address":
-        return cls(ledger.store.on_disk(), ledger.store.metadata.id)
+    def of(cls, engine: Engine) -> "Address":
+        return cls(engine.store.on_disk(), engine.store.metadata.id)
 
     def call(self, method: str, *arguments: Any, **options: Any) -> Any:
-        """One of the ledger's."""
+        """One of the engine's."""
         given: Any = self.folder, self.study_id, method, *arguments
         return self.relay(_use, *given, **options) if self.relay else _use(*given, **options)
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import number, seconds, whole
 from orchestrator.storage.database import FILE_NAME
-from orchestrator.storage.ledger import MAX_TRIALS, Ledger
 from orchestrator.storage.sweep import LIST_NAME
-from orchestrator.trial import Trial
+from orchestrator.storage.trial_rows import MAX_TRIALS
+from orchestrator.trial import Chooser, Owner, Trial
 
 MAX_PARALLEL = MAX_REPEATS = 1_000
 
@@ -34,37 +35,40 @@ class Budget:
             math.inf if patience is None else whole("patience", patience, 1),
         )
 
-    def spent(self, ledger: Ledger, elapsed: float, in_flight: Collection[int] = ()) -> str | None:
+    def spent(
+        self, snapshot: Snapshot, elapsed: float, in_flight: Collection[int] = ()
+    ) -> str | None:
         """Which part is, if any."""
-        if ledger.finished(counting=in_flight) >= self.trials:
+        if snapshot.finished(counting=in_flight) >= self.trials:
             return "the budget of trials is spent"
         if elapsed >= self.seconds:
             return "the budget of time is spent"
-        if self.steps < math.inf and ledger.steps() >= self.steps:
+        if self.steps < math.inf and snapshot.steps() >= self.steps:
             return "the budget of steps is spent"
-        if self.patience < math.inf and _fruitless(ledger) >= self.patience:
+        if self.patience < math.inf and _fruitless(snapshot) >= self.patience:
             return f"the last {self.patience} trials brought no gain"
         return None
 
 
 def _is_search(trial: Trial) -> bool:
-    return trial.chosen_by in ("optimizer", "user") and not trial.outdated
+    return trial.chosen_by in (Chooser.OPTIMIZER, Chooser.USER) and not trial.outdated
 
 
-def _fruitless(ledger: Ledger) -> int:
+def _fruitless(snapshot: Snapshot) -> int:
     """The optimiser's trials since the last gain, or since the space or the objective changed."""
-    if ledger.store.metadata.queue:
+    if snapshot.metadata.queue:
         return 0
     firsts: dict[tuple[float, ...], int] = {}  # a tie is no gain
-    for trial in ledger.ranking().front():
+    for trial in snapshot.ranking.front():
         firsts.setdefault(
-            tuple(ledger.goal.losses(trial)[: len(ledger.goal.objectives)]), trial.iteration or 0
+            tuple(snapshot.goal.losses(trial)[: len(snapshot.goal.objectives)]),
+            trial.iteration or 0,
         )
-    gained, version = max(firsts.values(), default=-1), len(ledger.problem.earlier)
+    gained, version = max(firsts.values(), default=-1), len(snapshot.problem.earlier)
     ours = (
         t
-        for t in ledger.trials()
-        if t.space_version == version and t.owner != "add" and _is_search(t)
+        for t in snapshot.trials
+        if t.space_version == version and t.owner != Owner.ADD and _is_search(t)
     )
     return sum(trial.iteration is not None and trial.iteration > gained for trial in ours)
 

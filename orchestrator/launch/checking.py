@@ -8,129 +8,151 @@ from typing import Any
 
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.checked import checked, is_current, standing
+from orchestrator.engine.checks.check import Check, Kind
+from orchestrator.engine.checks.confirm import Confirmation
+from orchestrator.engine.checks.simplify import LEAST_TRIALS
+from orchestrator.engine.engine import Engine
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import UserError, whole
 from orchestrator.execution.settings import Budget
 from orchestrator.launch.run import Run, execute
-from orchestrator.optimizers.checks import Check, Confirmation
-from orchestrator.optimizers.checks.simplify import LEAST_TRIALS
 from orchestrator.space.space import Params
-from orchestrator.storage.ledger import Ledger
+from orchestrator.trial import Status, Trial
 
 MOST_TRIALS = 10_000  # of one check
 _MOST_CANDIDATES = 5  # that one call of `confirm` tries
 log = logging.getLogger("addbo")
 
 
-def _candidate(ledger: Ledger, kind: str) -> tuple[int, Params]:
-    """The answer's trial, and its parameters as they run today."""
-    answer = Answer.of(ledger)
-    if not answer.trial:
-        raise UserError(f"there is nothing to {kind}: {answer.reason}")
-    return answer.trial.id, ledger.space.completed({}, ledger.problem.view(answer.trial))
+def _todays_params(snapshot: Snapshot, trial: Trial) -> Params:
+    return snapshot.space.completed({}, snapshot.problem.view(trial))
 
 
-def _result_of_defaults(ledger: Ledger) -> float | None:
-    key = json.dumps(ledger.problem.baseline)
-    results = (t for t in ledger.trials() if t.params_json == key and t.status == "done")
-    return next((trial.value for trial in results if not (trial.outdated or trial.imported)), None)
+def _result_of_defaults(snapshot: Snapshot) -> float | None:
+    for trial in snapshot.history.at(json.dumps(snapshot.problem.baseline)):
+        if trial.status == Status.DONE and not (trial.outdated or trial.imported):
+            return trial.value
+    return None
 
 
-def _order_of_changes(ledger: Ledger, winner: Params) -> list[str]:
+def _order_of_changes(snapshot: Snapshot, winner: Params) -> list[str]:
     from orchestrator.analysis.insight import Insight
 
-    lead = Insight.each(ledger).get(ledger.goal.objectives[0].name)
-    return lead.order_of_changes(winner, ledger.problem.baseline) if lead else ledger.space.names
+    lead = Insight.each(snapshot).get(snapshot.goal.objectives[0].name)
+    if lead is None:
+        return snapshot.space.names
+    return lead.order_of_changes(winner, snapshot.problem.baseline)
 
 
-def _begin(ledger: Ledger, kind: str, size: int) -> Check:
-    trial_id, winner = _candidate(ledger, kind)
-    if not ledger.space.defaults and kind == "simplify":
+def _new_check(snapshot: Snapshot, kind: Kind, size: int) -> Check:
+    answer = Answer.of(snapshot)
+    if not answer.trial:
+        raise UserError(f"there is nothing to {kind}: {answer.reason}")
+    if not snapshot.space.defaults and kind is Kind.SIMPLIFY:
         raise UserError("simplify needs defaults, and no parameter has one")
-    if winner == ledger.problem.baseline:
+    check = Check(
+        name=f"{kind} {len(snapshot.checks.every) + 1}",
+        kind=kind,
+        trial=answer.trial.id,
+        winner=_todays_params(snapshot, answer.trial),
+        defaults=snapshot.problem.baseline,
+        version=len(snapshot.problem.earlier),
+        objective_version=snapshot.versions.current.number,
+        after=snapshot.finished(),
+    )
+    if check.winner == check.defaults:
         log.warning("no trial has beaten the defaults, so they are compared with themselves")
-    if not ledger.space.defaults:
+    if not snapshot.space.defaults:
         log.warning("no parameter has a default, so the centre of the space stands for them")
-    earlier = ledger.store.metadata.checks
-    check: Check = {
-        "name": f"{kind} {len(earlier) + 1}",
-        "kind": kind,
-        "trial": trial_id,
-        "winner": winner,
-        "defaults": ledger.problem.baseline,
-        "version": ledger.store.version(),
-        "objective_version": ledger.versions.current.number,
-        "after": ledger.finished(),
-    }
-    if kind == "confirm":
-        check["pairs"] = whole("repeats", size, 2, MOST_TRIALS // 2)
-        check["default_before"] = _result_of_defaults(ledger)
-        check["winner_before"] = ledger.ranking().setting(trial_id).value
-    else:
-        check["trials"] = whole("trials", size, LEAST_TRIALS, MOST_TRIALS)
-        check["order"] = _order_of_changes(ledger, winner)
-    ledger.store.update(checks=[*earlier, check])
+    if kind is Kind.SIMPLIFY:
+        trials = whole("trials", size, LEAST_TRIALS, MOST_TRIALS)
+        return replace(check, trials=trials, order=_order_of_changes(snapshot, check.winner))
+    return replace(
+        check,
+        pairs=whole("repeats", size, 2, MOST_TRIALS // 2),
+        default_before=_result_of_defaults(snapshot),
+        winner_before=answer.trial.value,
+    )
+
+
+def _begin(engine: Engine, kind: Kind, size: int) -> Check:
+    snapshot = engine.snapshot()
+    check = _new_check(snapshot, kind, size)
+    engine.store.update(checks=[*snapshot.metadata.checks, vars(check)])
     return check
 
 
-def _unfinished(ledger: Ledger, kind: str, size: int, *, by_hand: bool) -> Check | None:
+def _unfinished(snapshot: Snapshot, kind: Kind, size: int, *, by_hand: bool) -> Check | None:
     """The check to go on with. By hand, that is also one whose result has yet to be given."""
-    last = ledger.open_check()
-    if last and last["kind"] == kind:
-        begun = last.get("pairs") or last["trials"]
-        if size != begun:
-            log.warning("going on with the %s that was begun, with %d, not %d", kind, begun, size)
-        return last
+    begun = snapshot.checks.open()
+    if begun and begun.kind is kind:
+        if size != begun.size:
+            log.warning(
+                "going on with the %s that was begun, with %d, not %d", kind, begun.size, size
+            )
+        return begun
     if not by_hand:
         return None
-    checks = ledger.store.metadata.checks
-    if checks and checks[-1]["kind"] == kind and is_current(ledger, checks[-1]):
-        return checks[-1]
-    if earlier := checked(ledger, kind):
+    every = snapshot.checks.every
+    if every and every[-1].kind is kind and is_current(snapshot, every[-1]):
+        return every[-1]
+    if earlier := checked(snapshot, kind):
         log.warning("another %s begins. The last one gave:\n%s", kind, earlier)
     return None
 
 
-def _run_what_is_due(ledger: Ledger, run: Run) -> None:
+def _run_what_is_due(engine: Engine, run: Run) -> None:
     """The trials of checks and rechecks. The study's time, and how it ended, stay as they were."""
-    if run.evaluator:
-        ended, elapsed = ledger.store.metadata.ended, ledger.store.metadata.elapsed
-        execute(ledger, replace(run, budget=Budget(seconds=0)))
-        ledger.store.update(elapsed=elapsed, **({"ended": ended} if ended else {}))
+    if not run.evaluator:
+        return
+    before = engine.store.metadata
+    execute(engine, replace(run, budget=Budget(seconds=0)))
+    engine.store.update(elapsed=before.elapsed)
+    if before.ended:
+        engine.store.update(ended=before.ended)
 
 
-def _has_lost(ledger: Ledger, result: Confirmation) -> bool:
-    """Whether the reruns have cost the trial its place as the answer."""
-    return bool(result.refuted or (result.lucky_result is not None and not standing(ledger)))
+def _has_lost(snapshot: Snapshot, result: object) -> bool:
+    """Whether `confirm` has cost a trial its place as the answer."""
+    if not isinstance(result, Confirmation):
+        return False
+    return bool(result.refuted) or (result.lucky_result is not None and not standing(snapshot))
 
 
-def _has_next_candidate(ledger: Ledger) -> bool:
+def _has_next_candidate(snapshot: Snapshot) -> bool:
     """The defaults need no comparison with themselves."""
-    return bool(Answer.of(ledger).trial) and _candidate(ledger, "")[1] != ledger.problem.baseline
+    trial = Answer.of(snapshot).trial
+    return trial is not None and _todays_params(snapshot, trial) != snapshot.problem.baseline
 
 
-def check(ledger: Ledger, run: Run, kind: str, size: int) -> Any:
+def _unless_all_failed(snapshot: Snapshot, result: Any) -> Any:
+    if result is not None and math.isnan(result.value + result.default):
+        errors = (trial.error for trial in reversed(snapshot.trials) if trial.error)
+        raise UserError(f"{result}. The last error: {next(errors, '')}")
+    return result
+
+
+def check(engine: Engine, run: Run, kind: Kind, size: int) -> Any:
     """The caller has claimed the study. None if its trials are now for someone else to run.
 
     When `confirm` refutes a trial it goes on to the next, and the result is that of the last.
     """
-    run.check(ledger.stopping)
-    if ledger.goal.several:
+    snapshot = engine.snapshot()
+    run.check(snapshot.stopping)
+    if snapshot.goal.several:
         raise UserError(f"{kind} needs a single objective, and this study has several")
-    if ledger.store.metadata.suspicion or ledger.wants_recheck():
-        _run_what_is_due(ledger, run)
-    begun = _unfinished(ledger, kind, size, by_hand=not run.evaluator) or _begin(ledger, kind, size)
-    for candidates in range(1, _MOST_CANDIDATES + 1):
-        _run_what_is_due(ledger, run)
-        result = ledger.replay(begun)
-        if isinstance(result, list):
-            return None
-        if not (isinstance(result, Confirmation) and _has_lost(ledger, result)):
+    if snapshot.metadata.suspicion or snapshot.wants_recheck:
+        _run_what_is_due(engine, run)
+    current = _unfinished(engine.snapshot(), kind, size, by_hand=not run.evaluator)
+    for candidate in range(1, _MOST_CANDIDATES + 1):
+        current = current or _begin(engine, kind, size)
+        _run_what_is_due(engine, run)
+        snapshot = engine.snapshot()
+        result = snapshot.checks.result(current)
+        if not _has_lost(snapshot, result):
+            return _unless_all_failed(snapshot, result)
+        if candidate == _MOST_CANDIDATES or not _has_next_candidate(snapshot):
             break
-        if candidates == _MOST_CANDIDATES or not _has_next_candidate(ledger):
-            return result
         log.warning("%s. The next candidate follows", result)
-        begun = _begin(ledger, kind, size)
-    if math.isnan(result.value + result.default):
-        error = next((trial.error for trial in reversed(ledger.trials()) if trial.error), "")
-        raise UserError(f"{result}. The last error: {error}")
+        current = None
     return result

@@ -8,6 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from orchestrator.engine import queue
+from orchestrator.engine.continuing import begin
+from orchestrator.engine.engine import Engine
+from orchestrator.engine.spelling import Spelling, typed_so_far
+from orchestrator.engine.stopping import set_stopping
+from orchestrator.engine.versioning import declare
 from orchestrator.errors import UserError
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.integrations.mlflow.settings import MlflowSettings
@@ -16,13 +22,9 @@ from orchestrator.launch.warm_start import warm_start
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.secrecy import variables
 from orchestrator.stopping.rule import EarlyStopping
-from orchestrator.storage.continuing import begin
-from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Identity, differences
-from orchestrator.storage.spelling import Spelling, typed_so_far
 from orchestrator.storage.sweep import is_sweep
-from orchestrator.storage.versioning import declare
 
 _DEFINING = "function", "command", "setup", "teardown", "env", "files", "read"
 log = logging.getLogger("addbo")
@@ -46,32 +48,32 @@ class Plan:
         self.run.check(self.stopping)
 
     @contextmanager
-    def opened(self) -> Iterator[Ledger]:
+    def opened(self) -> Iterator[Engine]:
         """The study, claimed, with any changed settings recorded in it."""
         if is_sweep(self.out):
             raise UserError(f"{self.out} holds a sweep. Add -m, or use another folder")
         self.run.check_variables()
         with claim(self.out):
-            ledger = begin(self.identity, self.optimizer, self.out, self.config)
-            declare(ledger, self.run.fingerprint(), self.version, self._edited_keys(ledger))
-            self.mlflow.apply(ledger.store)
+            engine = begin(self.identity, self.optimizer, self.out, self.config)
+            declare(engine, self.run.fingerprint(), self.version, self._edited_keys(engine))
+            self.mlflow.apply(engine.store)
             if self.warm_start:
-                warm_start(ledger, self.warm_start)
-            ledger.enqueue(self.enqueue, once=True)
-            self._record(ledger)  # last, so that a refused config is not resumed
-            if self.run.has_work(ledger):
-                ledger.store.update(ended=None)
+                warm_start(engine, self.warm_start)
+            queue.enqueue(engine.store, engine.snapshot(), self.enqueue, once=True)
+            self._record(engine)  # last, so that a refused config is not resumed
+            if self.run.has_work(engine):
+                engine.store.update(ended=None)
             self._warn()
-            yield ledger
+            yield engine
 
-    def _edited_keys(self, ledger: Ledger) -> list[str]:
+    def _edited_keys(self, engine: Engine) -> list[str]:
         """Those that define the objective, and differ from the stored config's."""
-        before, now = (ledger.store.metadata.config or self.config)["task"], self.config["task"]
+        before, now = (engine.store.metadata.config or self.config)["task"], self.config["task"]
         pairs = {key: variables.neutral([before.get(key), now.get(key)]) for key in _DEFINING}
         return [f"task.{key}" for key, (old, new) in pairs.items() if old != new]
 
-    def _record(self, ledger: Ledger) -> None:
-        store = ledger.store
+    def _record(self, engine: Engine) -> None:
+        store = engine.store
         with store.transaction():
             before = store.metadata
             for change in differences(before.config or self.config, self.config):
@@ -79,7 +81,7 @@ class Plan:
                     store.record_change(*change)
             typed = typed_so_far(Spelling.of(before).typed, self.config)
             store.update(config=self.config, optimum=self.optimum, typed=typed)
-            ledger.set_stopping(self.stopping)
+            set_stopping(engine.store, self.stopping)
 
     def _warn(self) -> None:
         evaluator, budget = self.run.evaluator, self.run.budget

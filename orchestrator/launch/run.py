@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from orchestrator.analysis.pick import store_pick
+from orchestrator.engine.engine import Engine
+from orchestrator.engine.versioning import Fingerprint
 from orchestrator.errors import UserError
 from orchestrator.execution import loop, offspring
 from orchestrator.execution.command import Command
@@ -23,13 +24,11 @@ from orchestrator.execution.settings import Budget, Needs, RaySettings
 from orchestrator.integrations.mlflow.follower import follow
 from orchestrator.integrations.mlflow.settings import full_uri
 from orchestrator.integrations.mlflow.tracker import TrialTracker
-from orchestrator.launch.settling import settle_noise
+from orchestrator.launch.settling import settle_noise, store_pick
 from orchestrator.models.runtime import left_alone
 from orchestrator.optimizers.protocol import FanOut, in_process
 from orchestrator.secrecy import variables
 from orchestrator.stopping.rule import EarlyStopping
-from orchestrator.storage.ledger import Ledger
-from orchestrator.storage.versioning import Fingerprint
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,19 +62,20 @@ class Run:
             return None
         return fingerprint(self.evaluator.objective, self.evaluator.root)
 
-    def _spent(self, ledger: Ledger) -> str | None:
+    def _spent(self, engine: Engine) -> str | None:
         """Why no trial will run, if none will."""
-        is_in_doubt = ledger.store.metadata.suspicion or ledger.wants_recheck()
-        if ledger.open_check() or (self.budget.trials and is_in_doubt):
+        is_in_doubt = engine.store.metadata.suspicion or engine.snapshot().wants_recheck
+        if engine.snapshot().checks.open() or (self.budget.trials and is_in_doubt):
             return None
-        return self.budget.spent(ledger, ledger.store.metadata.elapsed)
+        return self.budget.spent(engine.snapshot(), engine.store.metadata.elapsed)
 
-    def has_work(self, ledger: Ledger) -> bool:
-        return bool(self.evaluator) and not self._spent(ledger)
+    def has_work(self, engine: Engine) -> bool:
+        return bool(self.evaluator) and not self._spent(engine)
 
-    def warn_if_spent(self, ledger: Ledger) -> None:
-        if spent := self._spent(ledger):
-            held = f"the study has {ledger.finished()} finished trials, and a budget is a total"
+    def warn_if_spent(self, engine: Engine) -> None:
+        if spent := self._spent(engine):
+            count = engine.snapshot().finished()
+            held = f"the study has {count} finished trials, and a budget is a total"
             logging.getLogger("addbo").warning("nothing was run, since %s: %s", spent, held)
 
 
@@ -86,37 +86,37 @@ class Result:
 
 
 def execute(
-    ledger: Ledger, run: Run, display: AbstractContextManager[None] | None = None
+    engine: Engine, run: Run, display: AbstractContextManager[None] | None = None
 ) -> Result:
     """Runs a study whose folder the caller has claimed. `display` is entered around the trials."""
-    run.check(ledger.stopping)
+    run.check(engine.snapshot().stopping)
     run.check_variables()
-    tracked = [ledger.store.on_disk()] if run.mlflow and not run.followed else []
+    tracked = [engine.store.on_disk()] if run.mlflow and not run.followed else []
     if tracked:
-        full_uri(ledger.store)
+        full_uri(engine.store)
     with follow(tracked) as links, display or nullcontext(), ExitStack() as stack:
-        failure = _run_trials(ledger, run, stack) if run.evaluator else None
+        failure = _run_trials(engine, run, stack) if run.evaluator else None
     return Result(failure, links)
 
 
-def _run_trials(ledger: Ledger, run: Run, stack: ExitStack) -> str | None:
+def _run_trials(engine: Engine, run: Run, stack: ExitStack) -> str | None:
     """Returns the reason if they kept failing."""
-    had_work = run.has_work(ledger)
+    had_work = run.has_work(engine)
     if isinstance(run.evaluator, loop.Batches):
-        evaluate_all = partial(run.evaluator.evaluate, tracker=_tracker(ledger, run, stack))
-        scheduler = Scheduler(ledger, run.budget, lambda trial: evaluate_all([trial])[0])
+        evaluate_all = partial(run.evaluator.evaluate, tracker=_tracker(engine, run, stack))
+        scheduler = Scheduler(engine, run.budget, lambda trial: evaluate_all([trial])[0])
         loop.run_batches(scheduler, evaluate_all, run.parallel)
     else:
-        evaluator = _for_study(ledger, run)
-        stack.enter_context(salvaging(ledger, evaluator))
-        evaluate, fan_out = _workers(ledger, run, evaluator, stack)
+        evaluator = _for_study(engine, run)
+        stack.enter_context(salvaging(engine, evaluator))
+        evaluate, fan_out = _workers(engine, run, evaluator, stack)
         watch = None
         if run.users and had_work:
             look = partial(fingerprint, evaluator.objective, evaluator.root)
             watch = EditWatch(look, is_reread=isinstance(evaluator.objective, Command))
-            stack.callback(watch.finish, ledger)
+            stack.callback(watch.finish, engine)
         scheduler = Scheduler(
-            ledger,
+            engine,
             run.budget,
             lambda trial: evaluate(trial, threading.Event()),
             fan_out=fan_out,
@@ -125,47 +125,48 @@ def _run_trials(ledger: Ledger, run: Run, stack: ExitStack) -> str | None:
         )
         loop.run(scheduler, evaluate, run.parallel)
     if had_work and scheduler.has_time_left:
-        settle_noise(ledger, scheduler.outages.probe)
-    if had_work and ledger.store.folder:
-        store_pick(ledger)
+        settle_noise(engine, scheduler.outages.probe)
+    if had_work and engine.store.folder:
+        store_pick(engine)
     return scheduler.failure
 
 
-def _for_study(ledger: Ledger, run: Run) -> Evaluator:
+def _for_study(engine: Engine, run: Run) -> Evaluator:
     assert isinstance(run.evaluator, Evaluator)
+    stopping = engine.snapshot().stopping
     counted = math.inf if run.budget.steps < math.inf else None
     return replace(
         run.evaluator.resolved(),
-        goal=ledger.goal,
-        study=ledger.store.folder,
-        reports=ledger.report,
-        max_step=ledger.stopping.max_step if ledger.stopping else counted,
+        goal=engine.problem.goal,
+        study=engine.store.folder,
+        reports=engine.report,
+        max_step=stopping.max_step if stopping else counted,
         side_by_side=run.parallel > 1 or run.sharers > 1,
     )
 
 
-def _tracker(ledger: Ledger, run: Run, stack: ExitStack) -> TrialTracker | None:
-    if not (run.mlflow and run.users and run.has_work(ledger)):
+def _tracker(engine: Engine, run: Run, stack: ExitStack) -> TrialTracker | None:
+    if not (run.mlflow and run.users and run.has_work(engine)):
         return None
-    if tracker := TrialTracker.awaited(ledger.store.on_disk()):
+    if tracker := TrialTracker.awaited(engine.store.on_disk()):
         stack.enter_context(tracker.session())
     return tracker
 
 
 def _workers(
-    ledger: Ledger, run: Run, evaluator: Evaluator, stack: ExitStack
+    engine: Engine, run: Run, evaluator: Evaluator, stack: ExitStack
 ) -> tuple[loop.Evaluate, FanOut]:
     """What evaluates the trials, and what runs the optimiser's maths."""
-    if run.ray.mode != "none" and run.has_work(ledger):
+    if run.ray.mode != "none" and run.has_work(engine):
         from orchestrator.execution.ray import calls, capacity, fan_out, session, trials
 
         stack.enter_context(session.connected(run.ray, run.upload))
         capacity.check_fit(run.needs, run.parallel)
-        home = replace(Address.of(ledger), relay=calls.relay_here())
-        evaluator = replace(evaluator, reports=home.report, tracker=_tracker(ledger, run, stack))
+        home = replace(Address.of(engine), relay=calls.relay_here())
+        evaluator = replace(evaluator, reports=home.report, tracker=_tracker(engine, run, stack))
         tasks = trials.RayTrials(evaluator, run.needs, run.parallel)
         return tasks, fan_out.RayFanOut(run.ray.pack, run.sharers, tasks.recent)
-    tracker = _tracker(ledger, run, stack)
+    tracker = _tracker(engine, run, stack)
     if run.parallel > 1:  # threads would share the output that is to be captured
         evaluator = replace(evaluator, isolate=evaluator.capture)
         if evaluator.stays_in_process:

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.analysis.progress import fix_sweep_references
+from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError
 from orchestrator.integrations.mlflow.follower import follow
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run, execute
 from orchestrator.secrecy import variables
-from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
-from orchestrator.storage.metadata import Ending
+from orchestrator.storage.metadata import End, Ending
 
 
 def _member(study: tuple[Path, Run], sharers: int = 1) -> str | None:
@@ -21,11 +21,11 @@ def _member(study: tuple[Path, Run], sharers: int = 1) -> str | None:
     folder, run = study
     try:
         with claim(folder):
-            ledger = Ledger.open(folder)
+            engine = Engine.open(folder)
             try:  # one process follows the whole sweep into MLflow
-                return execute(ledger, replace(run, followed=True, sharers=sharers)).failure
+                return execute(engine, replace(run, followed=True, sharers=sharers)).failure
             except UserError as error:
-                ledger.store.update(ended=Ending("failed", str(error)))
+                engine.store.update(ended=Ending(End.FAILED, str(error)))
                 raise
     except Exception as error:
         return str(error) if isinstance(error, UserError) else repr(error)
@@ -63,7 +63,7 @@ def _members(plans: Sequence[Plan]) -> Iterator[tuple[Path, str | None]]:
     busy = []
     for study in ((plan.out, plan.run) for plan in plans):
         folder, run = study
-        if run.ray.mode != "none" and run.has_work(Ledger.open(folder)):
+        if run.ray.mode != "none" and run.has_work(Engine.open(folder)):
             busy.append(study)
         else:
             yield folder, _member(study)

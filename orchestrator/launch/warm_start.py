@@ -8,15 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from orchestrator.engine.engine import Engine, snapshot_of
 from orchestrator.errors import UserError, require_extra
+from orchestrator.exchange.columns import is_known, known_names
+from orchestrator.exchange.sheet import read_sheet
+from orchestrator.exchange.warm_start import Found, add_new, from_sheet, from_study
 from orchestrator.integrations.mlflow.settings import SQLITE, full_uri, resolve_uri
 from orchestrator.secrecy import variables
 from orchestrator.secrecy.urls import hidden, starred
 from orchestrator.storage.database import FILE_NAME
-from orchestrator.storage.exchange.columns import is_known, known_names
-from orchestrator.storage.exchange.sheet import read_sheet
-from orchestrator.storage.exchange.warm_start import Found, add_new, from_sheet, from_study
-from orchestrator.storage.ledger import Ledger
 
 _MLFLOW = "mlflow:"  # before an experiment's name, in the store that the study logs to
 log = logging.getLogger("addbo")
@@ -46,46 +46,46 @@ def _tables(file: Path) -> set[str]:
     return set()
 
 
-def _from_optuna(source: Any, name: str, ledger: Ledger) -> Found:
+def _from_optuna(source: Any, name: str, engine: Engine) -> Found:
     require_extra("optuna", "optuna")
     from orchestrator.integrations.optuna.results import as_sheet
 
-    return from_sheet(as_sheet(source, name, ledger.goal), ledger)
+    return from_sheet(as_sheet(source, name, engine.problem.goal), engine.snapshot())
 
 
-def _from_mlflow(uri: str, name: str, ledger: Ledger) -> Found:
+def _from_mlflow(uri: str, name: str, engine: Engine) -> Found:
     from orchestrator.integrations.mlflow.results import as_sheet
 
-    return from_sheet(as_sheet(uri, name), ledger)
+    return from_sheet(as_sheet(uri, name), engine.snapshot())
 
 
-def _read(source: str, ledger: Ledger) -> Found:
+def _read(source: str, engine: Engine) -> Found:
     if source.startswith(_MLFLOW):
-        uri = full_uri(ledger.store) if ledger.store.metadata.mlflow else resolve_uri(None)
-        return _from_mlflow(uri, source.removeprefix(_MLFLOW), ledger)
+        uri = full_uri(engine.store) if engine.store.metadata.mlflow else resolve_uri(None)
+        return _from_mlflow(uri, source.removeprefix(_MLFLOW), engine)
     place, name = _parts(source)
     if place.startswith(("http://", "https://")) or place == "databricks":
-        return _from_mlflow(place, name, ledger)
+        return _from_mlflow(place, name, engine)
     if "://" in place:
-        return _from_optuna(place, name, ledger)
+        return _from_optuna(place, name, engine)
     if not (path := Path(place)).exists():
         raise UserError("there is no such file or folder")
     tables = _tables(path) if path.is_file() else set()
     if "experiments" in tables:
-        return _from_mlflow(SQLITE + place, name, ledger)
+        return _from_mlflow(SQLITE + place, name, engine)
     if "studies" in tables or path.suffix in (".log", ".journal"):
-        return _from_optuna(SQLITE + place if tables else path, name, ledger)
+        return _from_optuna(SQLITE + place if tables else path, name, engine)
     if path.is_dir() or path.name == FILE_NAME:
-        return from_study(Ledger.open(path if path.is_dir() else path.parent), ledger)
+        return from_study(snapshot_of(path if path.is_dir() else path.parent), engine.snapshot())
     return from_sheet(
-        read_sheet(path, partial(is_known, names=known_names(ledger.problem))), ledger
+        read_sheet(path, partial(is_known, names=known_names(engine.problem))), engine.snapshot()
     )
 
 
-def warm_start(ledger: Ledger, source: Any, *, once: bool = True) -> int:
+def warm_start(engine: Engine, source: Any, *, once: bool = True) -> int:
     """Returns how many results were new. With `once`, only a changed file is read again."""
-    read, version = ledger.store.metadata.warm_starts, None
-    if not isinstance(source, str | os.PathLike | Ledger) and not hasattr(source, "directions"):
+    read, version = engine.store.metadata.warm_starts, None
+    if not isinstance(source, str | os.PathLike | Engine) and not hasattr(source, "directions"):
         raise UserError(f"warm_start must be a path, an address or a study, not {source!r:.100}")
     if isinstance(source, str):
         if once and starred(source) in read and "://" in source:  # so no password is needed
@@ -101,12 +101,12 @@ def warm_start(ledger: Ledger, source: Any, *, once: bool = True) -> int:
         return 0
     try:
         if isinstance(source, str | os.PathLike):
-            found = _read(name, ledger)
-        elif isinstance(source, Ledger):
-            found = from_study(source, ledger)
+            found = _read(name, engine)
+        elif isinstance(source, Engine):
+            found = from_study(source.snapshot(), engine.snapshot())
         else:
-            found = _from_optuna(source, "", ledger)
-        new = add_new(ledger, found, key, again=version is not None and key in read)
+            found = _from_optuna(source, "", engine)
+        new = add_new(engine, found, key, again=version is not None and key in read)
     except UserError as error:
         raise UserError(variables.censored(f"warm_start {key}: {error}")) from None
     log.warning(
@@ -114,5 +114,5 @@ def warm_start(ledger: Ledger, source: Any, *, once: bool = True) -> int:
         found.account,
         f"\n  {len(found.results) - new} were here already" * (new < len(found.results)),
     )
-    ledger.store.update(warm_starts=read | {key: version})
+    engine.store.update(warm_starts=read | {key: version})
     return new

@@ -67,6 +67,7 @@ class Suggestion:
     notes: dict[str, Any] = field(default_factory=dict)  # its numbers go to MLflow
     partition: Partition | None = None  # None keeps the request's
     noisy: bool = False  # whether the results look noisy, so that the best is partly luck
+    fallback: str | None = None  # why the point is not the method's own, if it is not
 
 
 class Optimizer(Protocol):

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from orchestrator.errors import SpaceExhausted, UserError, is_finite
 from orchestrator.models.runtime import one_thread
 from orchestrator.optimizers.groups import by_axes
-from orchestrator.optimizers.history import History
+from orchestrator.optimizers.history import LATEST, History
 from orchestrator.optimizers.protocol import (
     FanOut,
     Optimizer,
@@ -21,11 +21,10 @@ from orchestrator.optimizers.protocol import (
     Suggestion,
     in_process,
 )
-from orchestrator.optimizers.ranking import Ranking
-from orchestrator.problem import Problem
+from orchestrator.problem.scores import Scores
 from orchestrator.space.parameters import as_json
 from orchestrator.space.space import Params, Space
-from orchestrator.trial import Trial
+from orchestrator.trial import Chooser, Status
 
 
 @dataclass(frozen=True)
@@ -58,86 +57,158 @@ def _named(space: Space, partition: Any) -> list[list[str]]:
     raise UserError(f"a partition must be lists that hold each parameter's index once: {partition}")
 
 
+class Proposal(NamedTuple):
+    params: Params
+    state: State  # to pass next time
+    notes: dict[str, Any]
+    fallback: str | None  # see `Suggestion`
+
+
+def _mask(count: int, rows: Iterable[int]) -> np.ndarray:
+    mask = np.zeros(count, dtype=bool)
+    mask[list(rows)] = True
+    return mask
+
+
+def _forecast_scores(history: History) -> Scores:
+    """With a forecast for the objective of each stopped trial."""
+    scores = history.scores()
+    for row, loss in history.curves.final_losses(history.counted(), scores).items():
+        scores.losses[row, 0] = loss
+    return replace(scores)  # which forgets what was feasible
+
+
+def _standard_errors(history: History) -> np.ndarray | None:
+    """(trials, outcomes): of the means over repeats, or NaN. None if no trial has repeats."""
+    repeated = [trial for trial in history.trials[-LATEST:] if len(trial.repeats) > 1]
+    if not repeated:
+        return None
+    names = list(history.problem.goal.outcomes)
+    errors = np.full((len(history.trials), len(names)), np.nan)
+    for trial in repeated:
+        if not trial.outdated:
+            results = [[repeat.get(name, np.nan) for name in names] for repeat in trial.repeats]
+            errors[trial.id] = np.std(results, 0, ddof=1) / len(results) ** 0.5
+    return errors
+
+
 def request_for(
     history: History, state: State, seed: int, forgiven: int, fan_out: FanOut = in_process
 ) -> Request:
-    space = history.problem.space
-    partition = by_axes(state.partition, space)
+    space, is_plain = history.problem.space, history.problem.goal.plain
     with history.mutex:
-        (points, pending, outside), scores = history.arrays(), history.forecast_scores()
-    plain = history.problem.goal.plain
-    losses, outcomes = (scores.losses[:, 0], None) if plain else (scores.ranks(), scores)
-    given = state.private, partition, seed, fan_out, forgiven
-    outdated = np.zeros(len(points), dtype=bool)
-    outdated[list(history.outdated)] = True
-    errors = history.errors()
-    return Request(space, points, losses, pending, *given, outcomes, outside, errors, outdated)
+        points, outside = history.points.of(history.trials)
+        scores = _forecast_scores(history)
+        pending = _mask(len(points), history.pending - history.outdated)
+        outdated = _mask(len(points), history.outdated)
+        errors = _standard_errors(history)
+    return Request(
+        space=space,
+        points=points,
+        losses=scores.losses[:, 0] if is_plain else scores.ranks(),
+        pending=pending,
+        state=state.private,
+        partition=by_axes(state.partition, space),
+        seed=seed,
+        fan_out=fan_out,
+        forgiven=forgiven,
+        outcomes=None if is_plain else scores,
+        outside=outside,
+        errors=errors,
+        outdated=outdated,
+    )
 
 
 def suggest(
-    problem: Problem,
-    trials: History | Iterable[Trial],
+    history: History,
     state: State | None,
     *,
     optimizer: Optimizer,
     seed: int,
     fan_out: FanOut = in_process,
     forgiven: int = 0,
-    queued: Mapping[str, Any] | None = None,
-) -> tuple[Params, State, dict[str, Any]]:
-    """The next trial's parameters, the state to pass next time, and the optimiser's notes.
-
-    The trials are numbered from 0. A caller that keeps a `History` saves encoding them again.
-    `queued` has some or all of the parameters that the user wants next.
-    """
-    started, space = time.perf_counter(), problem.space
-    history = trials if isinstance(trials, History) else History(problem, trials)
+) -> Proposal:
+    """The next trial. A caller that keeps its `History` saves encoding the trials again."""
+    started, space = time.perf_counter(), history.problem.space
     state = state.within(space) if state else State.first(optimizer, space, seed)
-    if queued is not None:
-        ranking = Ranking(history)
-        leader = next(iter(ranking.front()), None) or ranking.observed()
-        others = space.defaults | (problem.view(leader) if leader else {})
-        return space.completed(queued, others), state, {}
     with one_thread():
         request = request_for(history, state, seed, forgiven, fan_out)
         found = optimizer.suggest(request)
-        found = found if isinstance(found, Suggestion) else Suggestion(found)
-        params = _untried(history, found.point, request)
-    notes = json.loads(as_json("the optimizer's notes", found.notes))
-    notes = {key: note for key, note in notes.items() if isinstance(note, str) or is_finite(note)}
-    partition = state.partition if found.partition is None else _named(space, found.partition)
-    private = json.loads(as_json("the optimizer's state", found.state))
+        suggestion = found if isinstance(found, Suggestion) else Suggestion(found)
+        params = _untried(history, suggestion.point, request)
+    notes = _notes_of(suggestion)
+    partition = state.partition
+    if suggestion.partition is not None:
+        partition = _named(space, suggestion.partition)
+    private = json.loads(as_json("the optimizer's state", suggestion.state))
     notes["suggest_seconds"] = time.perf_counter() - started
-    return params, State(partition, bool(found.noisy), private, state.ignored), notes
+    next_state = State(partition, bool(suggestion.noisy), private, state.ignored)
+    return Proposal(params, next_state, notes, suggestion.fallback)
 
 
-def _untried(history: History, point: Any, request: Request) -> Params:
+def _notes_of(suggestion: Suggestion) -> dict[str, Any]:
+    """Its texts and its finite numbers."""
+    given = json.loads(as_json("the optimizer's notes", suggestion.notes))
+    notes = {key: note for key, note in given.items() if isinstance(note, str) or is_finite(note)}
+    if suggestion.fallback:
+        notes["fallback"] = suggestion.fallback
+    return notes
+
+
+def _untried(history: History, suggested: Any, request: Request) -> Params:
     """The defaults at first. After that, the nearest feasible point that is new."""
-    space, forgiven, wanted = request.space, request.forgiven, []
-    if history.lacks_baseline():  # even if it has failed before
-        return history.problem.baseline
-    if isinstance(point, Mapping):
-        try:
-            wanted.append(space.validate(point))
-        except UserError as error:
-            raise UserError(f"the optimizer's suggestion is not in the space: {error}") from None
-        point = space.encode(wanted[0])
-    if not np.iterable(point) or list(map(is_finite, point)) != [True] * space.domain.dim:
-        raise UserError(
-            f"the optimizer must suggest a mapping of parameters or {space.domain.dim} finite "
-            f"numbers, not {point!r:.200}"
-        )
-    point = np.asarray(point, dtype=float)
-    latest = (history.trials[i] for i in reversed(range(forgiven, len(request.points))))
-    if (
-        space.defaults
-        and not history.baseline
-        and all(trial.chosen_by == "user" for trial in latest)
-    ):
+    space = request.space
+    with history.mutex:
+        if _lacks_baseline(history):  # even if it has failed before
+            return history.problem.baseline
+    point, wanted = _point_of(space, suggested)
+    if space.defaults and not history.baseline and _is_first_choice(history, request):
         wanted.insert(0, space.with_defaults(point))
     near = space.points_near(point, request.rng().spawn(1)[0])
     for params in chain(wanted, near):
-        if history.is_new(params, forgiven):
+        if _is_new(history, params, request.forgiven):
             return params
     tried = len(np.unique(request.points[~request.outside], axis=0))
     raise SpaceExhausted(f"all {tried} points of the space have been tried")
+
+
+def _point_of(space: Space, suggested: Any) -> tuple[np.ndarray, list[Params]]:
+    """In the unit cube; and the exact parameters, if it was suggested as such."""
+    exact = []
+    if isinstance(suggested, Mapping):
+        try:
+            exact.append(space.validate(suggested))
+        except UserError as error:
+            raise UserError(f"the optimizer's suggestion is not in the space: {error}") from None
+        suggested = space.encode(exact[0])
+    finite = list(map(is_finite, suggested)) if np.iterable(suggested) else []
+    if len(finite) != space.domain.dim or not all(finite):
+        raise UserError(
+            f"the optimizer must suggest a mapping of parameters or {space.domain.dim} finite "
+            f"numbers, not {suggested!r:.200}"
+        )
+    return np.asarray(suggested, dtype=float), exact
+
+
+def _lacks_baseline(history: History) -> bool:
+    """Whether a limit needs the defaults' result, and no trial is about to give it."""
+    if history.baseline or not history.problem.goal.relative:
+        return False
+    running = (history.trials[row] for row in history.pending - history.outdated)
+    return not any(map(history.problem.is_baseline, running))
+
+
+def _is_first_choice(history: History, request: Request) -> bool:
+    """Whether the user has chosen every trial so far, or since the failures were forgiven."""
+    latest_first = reversed(range(request.forgiven, len(request.points)))
+    return all(history.trials[row].chosen_by == Chooser.USER for row in latest_first)
+
+
+def _is_new(history: History, params: Params, forgiven: int) -> bool:
+    """Outdated trials, and failures before the trial `forgiven`, leave their points untried."""
+    for row in history.points.at(params):
+        trial = history.trials[row]
+        was_forgiven = trial.status == Status.FAILED and trial.id < forgiven
+        if not (trial.outdated or was_forgiven):
+            return False
+    return True

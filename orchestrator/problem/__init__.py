@@ -11,7 +11,7 @@ from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import count, same
 from orchestrator.space.searchable import check_searchable
 from orchestrator.space.space import Params, Space
-from orchestrator.trial import Trial
+from orchestrator.trial import Owner, Trial
 
 
 def _baseline(space: Space) -> Params:
@@ -84,7 +84,9 @@ class Problem:
 
     def outside(self, trial: Trial) -> list[str]:
         """Why the trial could not be suggested today, if it could not."""
-        if trial.space_version == len(self.earlier) and not (trial.owner == "add" and self._fixes):
+        if trial.space_version == len(self.earlier) and not (
+            trial.owner == Owner.ADD and self._fixes
+        ):
             return []
         then = [*self.earlier, self.space][trial.space_version].defaults
         gone = [a for a, v in trial.flat.items() if a not in self.space.axes and then.get(a) != v]

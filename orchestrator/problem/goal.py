@@ -10,7 +10,7 @@ import numpy as np
 
 from orchestrator.errors import UserError, number, one_of
 from orchestrator.problem.limits import Limit, parse
-from orchestrator.trial import Trial
+from orchestrator.trial import Status, Trial
 
 MAX_OBJECTIVES = 4  # the cost of the expected gain in hypervolume grows exponentially
 NOISE_FREE = "noise_free"  # the metric that regret uses, where a task returns it
@@ -129,7 +129,7 @@ class Goal:
 
     def values(self, trial: Trial | None) -> dict[str, float]:
         """Of the outcomes; NaN unless the trial is done."""
-        if trial is None or trial.status != "done":
+        if trial is None or trial.status != Status.DONE:
             return dict.fromkeys(self.outcomes, math.nan)
         own = {} if trial.value is None else {self.objectives[0].name: trial.value}
         return {

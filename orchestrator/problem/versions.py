@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from orchestrator.trial import Trial
+from orchestrator.trial import Status, Trial
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,7 @@ class Versions:
         """
         version = self.of(trial)
         if self.agrees(version.number):
-            return trial.status == "failed" and not (version.is_current or version.source)
+            return trial.status == Status.FAILED and not (version.is_current or version.source)
         return version.refuted or version.family in self._run_here
 
     def marked(self, trial: Trial) -> Trial:

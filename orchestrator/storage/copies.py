@@ -5,20 +5,20 @@ from pathlib import Path
 
 from orchestrator.errors import UserError
 from orchestrator.storage.database import FILE_NAME
-from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import LIST_NAME, is_sweep, study_folders
+from orchestrator.trial import Owner
 
 _LOCAL = "config", "mlflow", "mlflow_experiment_id", "optimizer_folder"  # a copy keeps its own
 
 
 def _results(folder: Path) -> set[tuple[object, ...]]:
     """What a copy must not lose: each result, and each point handed out by `ask`."""
-    trials = Ledger.open(folder).trials()
+    trials, _ = Store(folder).trials.since(-1)
     settled = (trial for trial in trials if trial.iteration is not None)
     finished = {(t.id, t.params_json, t.status, t.value) for t in settled}
-    return finished | {(t.id, t.params_json) for t in trials if t.owner == "ask"}
+    return finished | {(t.id, t.params_json) for t in trials if t.owner == Owner.ASK}
 
 
 def copy_studies(source: Path, target: Path, *, files: bool = False) -> None:

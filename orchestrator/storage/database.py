@@ -19,6 +19,10 @@ from orchestrator.storage.scrubbing import scrub_files
 FILE_NAME = "study.db"
 
 
+def storable(text: str) -> str:
+    return text.encode(errors="replace").decode()  # SQLite takes no lone surrogate
+
+
 def _verify(db: sqlite3.Connection, file: Path) -> None:
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION:
         raise UserError(f"{file} is damaged or is not an addbo study. It was left as it is")
@@ -168,6 +172,11 @@ class Database:
     def query(self, statement: str, *arguments: Any) -> list[sqlite3.Row]:
         with self._connection(write=not statement.startswith("SELECT")) as db:
             return db.execute(statement, arguments).fetchall()
+
+    def query_json(self, statement: str, *arguments: Any) -> list[list[Any]]:
+        """For columns that all hold JSON."""
+        with self._guarded():
+            return [list(map(json.loads, row)) for row in self.query(statement, *arguments)]
 
     def save_as(self, folder: Path) -> None:
         """Copies the study into a folder, where it appears whole or not at all."""

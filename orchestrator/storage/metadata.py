@@ -2,16 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from orchestrator.errors import whole
-from orchestrator.optimizers import Auto
-from orchestrator.optimizers.protocol import Optimizer
-from orchestrator.optimizers.registry import check_goal, describe
-from orchestrator.optimizers.suggest import State
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
 from orchestrator.space.space import Space
+from orchestrator.trial import Word
 
 
 @dataclass(frozen=True)
@@ -22,15 +18,6 @@ class Identity:
     optimizer: dict[str, Any]  # its name and settings
     seed: int
     task: dict[str, Any] | None = None  # a built-in task's settings
-
-    @classmethod
-    def checked(
-        cls, problem: Problem, optimizer: Optimizer, seed: Any, task: Any = None
-    ) -> "Identity":
-        State.first(optimizer, problem.space, seed := whole("seed", seed, 0))
-        problem.check()
-        check_goal(optimizer, problem.goal)
-        return cls(problem, describe(optimizer), seed, task)
 
     @classmethod
     def from_spec(cls, spec: dict[str, Any], earlier: Sequence[Any] = ()) -> "Identity":
@@ -52,13 +39,25 @@ class Identity:
 
 def with_former_default(optimizer: dict[str, Any]) -> dict[str, Any]:
     """Configs of 0.1.0 stored `auto` with groups of 5. Today's default continues such a study."""
-    has_default = (optimizer["name"], optimizer.get("group_size")) == (Auto.name, Auto.group_size)
+    has_default = (optimizer["name"], optimizer.get("group_size")) == ("auto", 6)
     return optimizer | {"group_size": 5} if has_default else optimizer
 
 
+class End(Word):
+    FINISHED = "finished"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+
+
 class Ending(NamedTuple):
-    status: Literal["finished", "failed", "interrupted"]
+    """How a run ended."""
+
+    status: End
     reason: str
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, str]) -> "Ending":
+        return cls(End(stored["status"]), stored["reason"])
 
 
 class Tracking(NamedTuple):
@@ -88,7 +87,7 @@ class Metadata:
     earlier_fixed: list[Any] = field(default_factory=list)  # pairs: a last trial, and those till it
     # For each of its choices and options, the text in an override and the value that it stands for.
     written: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
-    typed: dict[str, dict[str, str]] = field(default_factory=dict)  # see `storage.spelling`
+    typed: dict[str, dict[str, str]] = field(default_factory=dict)  # see `engine.spelling`
     conventions: dict[str, Any] = field(default_factory=dict)  # see `problem.conventions`
     hypervolume_reference: list[float] | None = None  # as losses
     generated: list[str] = field(default_factory=list)  # named by the command, written by trials

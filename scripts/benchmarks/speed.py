@@ -135,8 +135,8 @@ def storage() -> Figures:
 
     def logged(folder: Path, size: int) -> Callable[[], None]:
         study, loss = _study(50, size, optimizer="random")
-        study._ledger.store.update(mlflow=Tracking(f"sqlite:///{folder}.db", "speed"))
-        study._ledger.store.save_as(folder)
+        study._engine.store.update(mlflow=Tracking(f"sqlite:///{folder}.db", "speed"))
+        study._engine.store.save_as(folder)
         study, run = Study.open(folder), StudyRun(folder, Uploads(print), None)
 
         def one_more() -> None:
@@ -191,7 +191,7 @@ def large() -> Figures:
 def page() -> Figures:
     with TemporaryDirectory() as scratch:
         study, _ = _study(100, 1000)
-        study._ledger.store.save_as(Path(scratch))
+        study._engine.store.save_as(Path(scratch))
         yield (
             "Report of 1,000 trials and 100 parameters: seconds",
             wall([*ADDBO, "report", scratch]),

@@ -41,8 +41,8 @@ def bands() -> Figures:
         study = Study(space, seed=seed)
         for trials in covered:
             study.optimize(lambda p, f=function, rng=rng: f(p) + rng.normal(0, 0.1), trials)
-            insight = Insight.each(study._ledger)["value"]
-            best = study._ledger.space.decode(insight.best)
+            insight = Insight.each(study._engine.snapshot())["value"]
+            best = study._engine.snapshot().space.decode(insight.best)
             for name in space:
                 (values,), (low, _, high) = insight.effect([name])
                 moved = np.array([value != best[name] for value in values])

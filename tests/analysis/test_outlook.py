@@ -11,7 +11,7 @@ BRANCHED = {"on": Choice([False, True]), "n": Int(1, 3, when={"on": True})}
 
 
 def is_called_exhausted(study):
-    verdict, _ = more_trials(Progress(study._ledger).update())
+    verdict, _ = more_trials(Progress(study._engine.snapshot()))
     return verdict == "More trials cannot help"
 
 

@@ -141,7 +141,7 @@ def test_figures_and_the_frame_from_python():
 def test_effects_and_leave_one_out_are_right():
     study = Study(cube(2), direction="maximize", optimizer="random")
     study.optimize(lambda params: np.sin(5 * params["x"][0]) + params["x"][1], trials=40)
-    insight = Insight.each(study._ledger)["value"]
+    insight = Insight.each(study._engine.snapshot())["value"]
     (values,), (low, mean, high) = insight.effect(["x[0]"])
     truth = np.sin(5 * np.array(values)) + insight.best[1]
     np.testing.assert_allclose(mean, truth, atol=0.05)
@@ -154,7 +154,7 @@ def test_an_effect_goes_past_the_best_result():
     study = Study(cube(1), optimizer="random")
     for x in np.r_[0:0.35:8j, 0.65:1:8j]:
         study.add({"x": [x]}, (x - 0.5) ** 2)
-    _, (_, mean, _) = Insight.each(study._ledger)["value"].effect(["x[0]"])
+    _, (_, mean, _) = Insight.each(study._engine.snapshot())["value"].effect(["x[0]"])
     assert mean.argmin() == 12 and mean.min() < study.best.value / 2
 
 
@@ -208,7 +208,7 @@ def test_failures_keep_their_codes_and_name_their_settings():
         return 1
 
     (study := Study(cube(3), optimizer="random")).optimize(loss, trials=80)
-    refused, busy = failures.kinds(study._ledger)
+    refused, busy = failures.kinds(study._engine.snapshot())
     assert all("401" in trial.error for trial in refused.trials) and len(busy.trials) == 8
     assert refused.settings[0].startswith("x[1] ≥ 0.6")
 
@@ -224,7 +224,7 @@ def test_the_settings_shown_are_the_recommended_trials(seed):
     for x in np.linspace(0, 1, 40):
         study.add({"x": [x]}, x + rng.normal(0, 0.3))
     study.add({"x": [0.99]}, study.best.value - 0.01)
-    page, pick = StudyPage(study._ledger).contents(), study.recommended
+    page, pick = StudyPage(study._engine.snapshot()).contents(), study.recommended
     assert page["winner"].id == pick.id and page["changed"][0][1] == f"{pick.params['x'][0]:.6g}"
 
 
@@ -234,7 +234,7 @@ def test_a_band_is_wide_where_an_effect_was_seen_only_elsewhere():
         study.add({"n": n, "wal": "a"}, n)
         if n > 0.6:
             study.add({"n": n, "wal": "b"}, n + 0.5)
-    insight = Insight.each(study._ledger)["value"]
+    insight = Insight.each(study._engine.snapshot())["value"]
     _, (low, mean, _) = insight.effect(["wal"])
     assert low[1] <= mean[0] + 0.01 and insight.support("wal")[1] < 0.5 < insight.support("wal")[0]
 

@@ -112,7 +112,7 @@ for path, fan_out in [("steady", lambda f, s, items: [f(s, i) for i in items]), 
     for count in range(14):
         while path == "s" and count == 11 and not Path("go").exists():
             time.sleep(0.1)
-        trial = study._ledger.ask(fan_out=fan_out)
+        trial = study._engine.ask(fan_out=fan_out)
         study.tell(trial.id, trial.params["x"].prod())
 """
 

@@ -74,7 +74,7 @@ def test_a_suggestion_does_not_wait_for_a_cpu():
     study.optimize(sphere, trials=10)
     hog = ray.remote(num_cpus=2)(lambda: time.sleep(600)).remote()
     until(lambda: not ray.available_resources().get("CPU"))
-    assert study._ledger.ask(fan_out=RayFanOut()).id == 10
+    assert study._engine.ask(fan_out=RayFanOut()).id == 10
     ray.cancel(hog, force=True)
 
 

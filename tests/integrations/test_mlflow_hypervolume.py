@@ -9,7 +9,7 @@ from helpers import addbo, history, runs_in, write_study
 from orchestrator import Float, Study
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.sweeps import sweep_table
-from orchestrator.storage.ledger import Ledger
+from orchestrator.engine.engine import snapshot_of
 from orchestrator.storage.sweep import Sweep
 
 OBJECTIVES = {"a": "minimize", "b": "minimize"}
@@ -29,7 +29,7 @@ def test_worse_trials_leave_the_hypervolume_as_it_is():
 
 def test_a_front_that_spreads_is_measured_anew_from_its_first_trial():
     study_of((1, 2), (2, 1))
-    progress = Progress(Ledger.open("s")).update()
+    progress = Progress(snapshot_of("s"))
     study_of((0, 5))
     assert progress.update().front.reference.tolist() == [4, 9]
     assert [row["hypervolume"] for row in progress.rows] == [21, 23, 27]
@@ -51,7 +51,7 @@ def test_a_sweeps_runs_and_table_share_a_reference(mlflow_db):
     addbo("run", file, "-m", "seed=0,1", "ray=none", "budget.trials=3", "out=s")
     runs = {run.data.tags.get("study"): run for run in runs_in(mlflow_db)}
     rows = sweep_table(Sweep(Path("s")))
-    reference = Ledger.open(Path("s", rows[0]["study"])).store.metadata.hypervolume_reference
+    reference = snapshot_of(Path("s", rows[0]["study"])).metadata.hypervolume_reference
     for row in rows:
         folder = Path("s", row["study"]).absolute()
         study = Study.open(folder)

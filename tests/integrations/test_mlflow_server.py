@@ -18,7 +18,7 @@ from mlflow import MlflowClient
 
 from helpers import addbo, free_port, history, listening, runs_in, started, until, write_study
 from orchestrator import Float, Study
-from orchestrator.storage.ledger import Ledger
+from orchestrator.engine.engine import snapshot_of
 
 pytestmark = pytest.mark.xdist_group("server")
 CODE = """
@@ -62,7 +62,7 @@ def test_an_outage_costs_one_warning_and_sync_catches_up_with_the_studys_own_dur
     addbo("sync", server.folder / "s")
     (run,) = runs_in(server.client)
     assert len(history(server.client, run, "value")) == 6
-    elapsed = Ledger.open(server.folder / "s").store.metadata.elapsed
+    elapsed = snapshot_of(server.folder / "s").metadata.elapsed
     assert run.info.end_time - run.info.start_time == pytest.approx(1000 * elapsed, abs=1)
     assert "does not look for groups" in run.data.tags["mlflow.note.content"]
     assert "partition.png" not in [

@@ -8,11 +8,11 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from helpers import addbo, runs_in, trials_in
 from orchestrator import Choice, Float, Int, Study
+from orchestrator.engine.engine import snapshot_of
 from orchestrator.errors import UserError
 from orchestrator.integrations.hydra.grammar import listed_in
 from orchestrator.integrations.hydra.overlap import in_force, refuse_overlaps
 from orchestrator.integrations.hydra.search import Search
-from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Outcome
 
 APP = """
@@ -214,9 +214,9 @@ def test_a_crash_or_an_odd_exception_under_joblib_fails_one_trial():
 def test_a_resumed_batch_leaves_a_finished_trials_folder_alone():
     arguments = *QUIET, "x=interval(0,1)"
     app(*arguments, "hydra.sweeper.n_trials=0")
-    ledger = Ledger.open("out")
-    _, finished = ledger.ask("runner"), ledger.ask("runner")
-    ledger.tell(finished.id, Outcome(1.0))
+    snapshot = snapshot_of("out")
+    _, finished = snapshot.ask("runner"), snapshot.ask("runner")
+    snapshot.tell(finished.id, Outcome(1.0))
     assert not app(*arguments, "hydra.sweeper.n_trials=3").returncode
     assert sorted(folder.name for folder in Path("out").glob("[0-9]")) == ["0", "2"]
 
@@ -355,7 +355,7 @@ def test_a_replaced_key_is_refused_unless_conditions_keep_the_two_apart():
 def test_a_key_that_a_mapping_held_keeps_that_value_in_earlier_trials():
     app(*QUIET, "x=interval(0,1)", "m={x:5}", "hydra.sweeper.n_trials=1", config=NESTED)
     app(*QUIET, "x=interval(0,1)", "m.x=range(0,9)", "hydra.sweeper.n_trials=1", config=NESTED)
-    assert Ledger.open("out").space.defaults["m.x"] == 5
+    assert snapshot_of("out").space.defaults["m.x"] == 5
 
 
 def test_a_trial_whose_config_cannot_be_composed_fails_alone():
@@ -377,11 +377,11 @@ from hydra.core.hydra_config import HydraConfig
 from orchestrator import current_trial
 from orchestrator.integrations.hydra import sweeper
 
-def probed(app, search, batch, ledger, launch=sweeper.launch_batch):
-    outcomes = launch(app, search, batch, ledger)
-    probes = {0: dataclasses.replace(ledger.trials()[0], is_probe=True)}
+def probed(app, search, batch, snapshot, launch=sweeper.launch_batch):
+    outcomes = launch(app, search, batch, snapshot)
+    probes = {0: dataclasses.replace(snapshot.trials[0], is_probe=True)}
     for _ in range(2):
-        (outcome,) = launch(app, search, dataclasses.replace(batch, trials=probes), ledger)
+        (outcome,) = launch(app, search, dataclasses.replace(batch, trials=probes), snapshot)
         print("the probe gave", int(outcome.value))
     return outcomes
 

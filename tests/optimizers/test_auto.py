@@ -165,9 +165,9 @@ def test_a_branch_that_looks_poor_has_each_option_tried_from_its_defaults():
     study = Study(space | {"y": Float(0, 1, default=0.9, **on)} | cube(30))
     study.optimize(lambda p: sphere(p) + {None: 0, "s": -5}.get(p.get("kind"), 5), trials=28)
     assert study.best.params["kind"] == "s"
-    point = study._ledger.space.encode(study.trials[0].params)
+    point = study._engine.snapshot().space.encode(study.trials[0].params)
     point[0] = 1
-    assert study._ledger.space.decode(point)["y"] == pytest.approx(0.9)
+    assert study._engine.snapshot().space.decode(point)["y"] == pytest.approx(0.9)
 
 
 def test_one_surprise_does_not_wreck_the_model():
@@ -241,7 +241,7 @@ def test_close_pairs_tell_roughness_from_noise(rough, seed):
         if len(study.trials) == 40:
             study.tell(study.ask().id, None)  # a first fit, which sees only noise
     study.ask()
-    noise = surrogate.Surrogate(study._ledger.request()).hyper.noise
+    noise = surrogate.Surrogate(study._engine.snapshot().request()).hyper.noise
     assert noise < 0.02 if rough else noise > 0.3
 
 
@@ -264,7 +264,7 @@ def test_its_state_follows_parameters_by_name():
 def test_a_long_study_is_modelled_by_a_subset(monkeypatch):
     monkeypatch.setattr(surrogate, "MOST_POINTS", 30)
     study = tuned(lambda x: sphere({"x": x}), 4, 70)
-    assert len(surrogate.Surrogate(study._ledger.request()).X) == 30
+    assert len(surrogate.Surrogate(study._engine.snapshot().request()).X) == 30
     assert study.best.value < 1e-4
 
 

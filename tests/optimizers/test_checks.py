@@ -125,7 +125,7 @@ def test_repeated_rows_are_averaged():
 def test_the_spread_of_repeats_tells_the_model_of_noise(seed):
     rng, study = np.random.default_rng(seed), Study(cube(8))
     study.optimize(lambda p: sphere(p) + rng.normal(0, 0.3), trials=12, repeats=3)
-    assert study._ledger.state().noisy
+    assert study._engine.snapshot().state.noisy
 
 
 def test_what_cannot_be_told_from_noise_is_not_ranked(seed):
@@ -143,7 +143,7 @@ def test_a_study_can_be_copied(clone, where):
     study = Study(cube(2), path="s" if where == "s" else None)
     study.optimize(sphere, trials=3)
     if where == "scratch":
-        study._ledger.store.on_disk()
+        study._engine.store.on_disk()
     (other := clone(study)).optimize(sphere, trials=4)
     assert other.trials[:3] == study.trials[:3] and len(study.trials) == 3 + (where == "s")
 

@@ -11,6 +11,7 @@ import pytest
 from helpers import ALONE, ROOT, addbo, cube, sphere, trials_in, write_study
 from orchestrator import Auto, Study, Trial
 from orchestrator.optimizers import Suggestion
+from orchestrator.optimizers.history import History
 from orchestrator.optimizers.suggest import suggest
 from orchestrator.problem import Problem
 from orchestrator.space.space import Space
@@ -106,5 +107,5 @@ def test_suggest_needs_no_study(seed):
     problem, state = Problem(Space(cube(3))), None
     for trial in study.trials:
         before = [Trial(t.id, t.params_json, "done", t.value) for t in study.trials[: trial.id]]
-        params, state, _ = suggest(problem, before, state, optimizer=Auto(), seed=seed)
+        params, state, *_ = suggest(History(problem, before), state, optimizer=Auto(), seed=seed)
         assert params == {"x": trial.params["x"].tolist()}

@@ -51,9 +51,9 @@ def test_given_groups_stay_and_the_rest_are_uneven():
 
 def test_queries_of_low_variance_shrink_the_bandwidth():
     study = best_of("gp_ucb", dim=1, trials=11)
-    first = study._ledger.state().private["scales"][0]
+    first = study._engine.snapshot().state.private["scales"][0]
     study.optimize(sphere, trials=18)
-    assert study._ledger.state().private["scales"][0] == pytest.approx(0.9 * first)
+    assert study._engine.snapshot().state.private["scales"][0] == pytest.approx(0.9 * first)
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ CASES = {
 def test_every_proposal_is_feasible_and_new(case, optimizer):
     space, constraints, holds = CASES[case]
     study = Study(space, constraints=constraints, optimizer=optimizer, direction="maximize")
-    flatten = study._ledger.space.flatten
+    flatten = study._engine.snapshot().space.flatten
     study.optimize(lambda p: sum(i * v for i, v in enumerate(flatten(p).values(), 1)), trials=25)
     assert all(holds(trial.params) for trial in study.trials)
     assert len({trial.params_json for trial in study.trials if trial.status == "done"}) == 25

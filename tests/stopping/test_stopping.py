@@ -76,7 +76,7 @@ def test_stopped_trials_teach_the_model():
     study.optimize(lambda p, trial: train({"x": np.array([3 * p["x"]])}, trial), trials=30)
     ends = np.array([(3 * trial.params["x"] - 0.3) ** 2 for trial in study.trials])
     stopped = [trial.id for trial in study.trials if trial.status == "stopped"]
-    forecasts = study._ledger.request().losses[stopped]
+    forecasts = study._engine.snapshot().request().losses[stopped]
     assert len(stopped) > 10 and np.corrcoef(forecasts, ends[stopped])[0, 1] > 0.9
     assert study.importance["x"] > 0.9
 

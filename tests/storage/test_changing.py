@@ -58,8 +58,8 @@ def test_any_edits_leave_finite_points_and_valid_suggestions(spaces):
     for space in spaces:
         study.change_space(base | space)
         study.optimize(lambda params: params["x"], trials=len(study.trials) + 2)
-        study._ledger.space.validate(study.trials[-1].params)
-    assert (np.abs(study._ledger.request().points - 0.5) <= 1).all()
+        study._engine.snapshot().space.validate(study.trials[-1].params)
+    assert (np.abs(study._engine.snapshot().request().points - 0.5) <= 1).all()
 
 
 def test_an_added_parameter_had_the_default_that_it_came_with():
@@ -73,7 +73,7 @@ def test_an_added_parameter_had_the_default_that_it_came_with():
 def test_an_edited_file_continues_its_study_and_reruns_within_the_new_space():
     file = write_study(optimizer="random", enqueue=[{"x": [0.3] * 4}])
     addbo("run", file, *ALONE, "budget.trials=3", "out=s")
-    Study.open("s")._ledger.ask("runner")
+    Study.open("s")._engine.ask("runner")
     config = yaml.safe_load(file.read_text())
     config["task"]["space"] |= {"x": {"float": [0.9, 1], "size": 4}, "n": {"int": [1, 3]}}
     file.write_text(yaml.safe_dump(config))

@@ -35,7 +35,7 @@ def newer(file):
 def test_an_unusable_file_is_explained_and_left_alone(harm, message):
     study = Study(cube(2), optimizer="random", path="s")
     study.optimize(sphere, trials=60)
-    study._ledger.store.close()
+    study._engine.store.close()
     harm(file := Path("s/study.db"))
     before = file.read_bytes()
     with pytest.raises(ValueError, match=message):

@@ -10,9 +10,9 @@ from omegaconf import OmegaConf
 
 from helpers import ALONE, addbo, trials_in, write_study
 from orchestrator import Choice, Float, Int, Study
+from orchestrator.exchange.table import write_csv
 from orchestrator.integrations.hydra.overrides import override
 from orchestrator.launch.warm_start import warm_start
-from orchestrator.storage.exchange.table import write_csv
 
 SPACE = {"learn_rate": Float(0, 2), "n": Int(1, 5000), "kind": Choice(["süß", "b", True])}
 CLEAN = "learn_rate,n,kind,value\n0.25,1200,süß,-1.5\n1.125,3,true,2000.5\n"
@@ -22,7 +22,7 @@ EXPECTED = [([0.25, 1200, "süß"], -1.5), ([1.125, 3, True], 2000.5)]
 def warmed(content, space=SPACE, **options):
     Path("in.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
     study = Study(space, **options)
-    warm_start(study._ledger, Path("in.csv"))
+    warm_start(study._engine, Path("in.csv"))
     return study
 
 
@@ -107,7 +107,7 @@ def test_an_export_is_safe_and_reads_back_unchanged(names, choices, text):
     study = Study(space, optimizer="random", metric="m")
     for index in range(6):
         study.tell(study.ask().id, [text, 0.5, {"m": -index / 7, text: 1e-300}][min(index, 2)])
-    write_csv([study._ledger], stream := io.StringIO())
+    write_csv([study._engine.snapshot()], stream := io.StringIO())
     for cell in (c for row in csv.reader(io.StringIO(stream.getvalue(), newline="")) for c in row):
         assert not cell.lstrip().startswith(tuple("=+-@")) or float(cell) <= 0
     assert warmed(stream.getvalue(), space, metric="m").trials == study.trials

@@ -31,7 +31,7 @@ CUT_SHORT = """
 import os, shutil, subprocess, sys
 from orchestrator import Study
 
-store = Study.open("s")._ledger.store
+store = Study.open("s")._engine.store
 with store.transaction():
     store.query("PRAGMA cache_size = 1")  # so that its pages reach the file
     store.query("UPDATE trials SET value = -1, error = ?", "x" * 50_000)

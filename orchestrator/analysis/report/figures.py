@@ -9,8 +9,9 @@ from orchestrator.analysis.insight import Insight
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.report import front, history, model, parallel
 from orchestrator.analysis.report.drawing import styled
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import UserError, one_of
-from orchestrator.storage.ledger import Ledger
+from orchestrator.trial import Owner, Status
 
 _OF_HISTORY = "progress", "curves", "partition", "timeline"
 _OF_MODEL = "importance", "effects", "contour", "trust"
@@ -18,12 +19,12 @@ _AXES = 8  # of parallel coordinates, unless they are named
 
 
 class Figures:
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger, self.progress = ledger, Progress(ledger).update()
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.progress = snapshot, Progress(snapshot)
 
     @cached_property
     def insights(self) -> dict[str, Insight]:
-        return Insight.each(self.ledger)
+        return Insight.each(self.snapshot)
 
     @property
     def insight(self) -> Insight | None:
@@ -37,7 +38,7 @@ class Figures:
     @cached_property
     def order(self) -> list[str]:
         """The axes, the most important first."""
-        return list(self.insight.importance() if self.insight else self.ledger.space.names)
+        return list(self.insight.importance() if self.insight else self.snapshot.space.names)
 
     @cached_property
     def pair(self) -> list[str]:
@@ -54,16 +55,16 @@ class Figures:
 
     def draw(self, name: str, params: Sequence[str] = ()) -> Figure:
         one_of("figure", name, (*_OF_HISTORY, *_OF_MODEL, "front", "parallel"))
-        given, space = [params] if isinstance(params, str) else params or (), self.ledger.space
+        given, space = [params] if isinstance(params, str) else params or (), self.snapshot.space
         axes = (axis for own in given for axis in space.entries.get(own, [own]))
         names = [one_of("parameter", axis, space.axes) for axis in axes]
         with styled():
             if name in _OF_HISTORY:
                 return getattr(history, f"{name}_figure")(self.progress)
             if name == "front":
-                if self.ledger.goal.plain:
+                if self.snapshot.goal.plain:
                     raise UserError("the figure 'front' needs several objectives, or a limit")
-                return front.front_figure(self.ledger)
+                return front.front_figure(self.snapshot)
             if self.insight is None:
                 raise UserError(f"the figure {name!r} needs three results, not all the same")
             return self._of_model(name, self.insight, names)
@@ -75,7 +76,7 @@ class Figures:
             return model.effects_figure(insight, names or self.order[:20])
         if name == "parallel":
             leading = list(filter(insight.varies, self.order[:20]))[:_AXES]
-            return parallel.parallel_figure(self.ledger, names or leading)
+            return parallel.parallel_figure(self.snapshot, names or leading)
         if name == "trust":
             return model.trust_figure(insight)
         if (
@@ -93,10 +94,10 @@ class Figures:
         divided = any(len(partition) > 1 for partition in partitions)  # or it has no use for groups
         shown = {
             "progress": bool(trials),
-            "front": not self.ledger.goal.plain and any(t.status == "done" for t in trials),
-            "curves": bool(self.ledger.curves().by_trial),
+            "front": not self.snapshot.goal.plain and any(t.status == Status.DONE for t in trials),
+            "curves": bool(self.snapshot.curves.by_trial),
             "partition": grouped and divided,
-            "timeline": any(trial.owner != "add" for trial in trials),
+            "timeline": any(trial.owner != Owner.ADD for trial in trials),
         }
         return list(filter(shown.get, shown))
 

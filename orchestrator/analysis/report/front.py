@@ -8,28 +8,30 @@ from matplotlib.figure import Figure
 
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.report.drawing import BLUE, GREY, RED, canvas, label, plain_log
-from orchestrator.storage.ledger import Ledger
-from orchestrator.trial import Trial
+from orchestrator.engine.snapshot import Snapshot
+from orchestrator.trial import Status, Trial
 
 _PANELS = 9
 _WIDE = 100  # the ratio of the greatest value to the least, from which a scale is logarithmic
 
 
-def _pairs(ledger: Ledger) -> list[tuple[str, str]]:
+def _pairs(snapshot: Snapshot) -> list[tuple[str, str]]:
     """Each two objectives, then each limited metric beside the first objective."""
-    names, count = list(ledger.goal.outcomes), len(ledger.goal.objectives)
+    names, count = list(snapshot.goal.outcomes), len(snapshot.goal.objectives)
     pairs = [*combinations(names[:count], 2), *((name, names[0]) for name in names[count:])]
     return pairs[:_PANELS] or [(names[0], names[0])]
 
 
-def _places(ledger: Ledger, trials: list[Trial], pair: tuple[str, str]) -> np.ndarray:
-    values = map(ledger.goal.values, trials)
+def _places(snapshot: Snapshot, trials: list[Trial], pair: tuple[str, str]) -> np.ndarray:
+    values = map(snapshot.goal.values, trials)
     return np.array([[own[name] for name in pair] for own in values]).reshape(-1, 2)
 
 
-def front_figure(ledger: Ledger) -> Figure:
-    goal, pairs, front = ledger.goal, _pairs(ledger), Answer.of(ledger).trials
-    done = [trial for trial in ledger.trials() if trial.status == "done" and not trial.outdated]
+def front_figure(snapshot: Snapshot) -> Figure:
+    goal, pairs, front = snapshot.goal, _pairs(snapshot), Answer.of(snapshot).trials
+    done = [
+        trial for trial in snapshot.trials if trial.status == Status.DONE and not trial.outdated
+    ]
     kinds: list[tuple[str, list[Trial], dict[str, Any]]] = [
         ("infeasible", [t for t in done if t.feasible is False], {"marker": "x", "color": RED}),
         ("beaten", [t for t in done if t.feasible is not False], {"marker": ".", "color": GREY}),
@@ -38,11 +40,11 @@ def front_figure(ledger: Ledger) -> Figure:
     columns = min(len(pairs), 3)
     rows = -(-len(pairs) // columns)
     figure, grid = canvas(rows, columns, 4.5 if len(pairs) == 1 else 3.2 * rows)
-    defaults = goal.values(ledger.baseline)
+    defaults = goal.values(snapshot.baseline)
     for axes, pair in zip(grid, pairs, strict=False):
         for name, trials, style in (kind for kind in kinds if kind[1]):
-            axes.plot(*_places(ledger, trials, pair).T, ls="", ms=5, label=name, **style)
-        for side, name, values in zip("xy", pair, _places(ledger, done, pair).T, strict=True):
+            axes.plot(*_places(snapshot, trials, pair).T, ls="", ms=5, label=name, **style)
+        for side, name, values in zip("xy", pair, _places(snapshot, done, pair).T, strict=True):
             axes.set(**{f"{side}label": f"{label(name)} ({goal.outcomes[name].direction})"})
             if len(values) and 0 < _WIDE * values.min() < values.max():
                 axes.set(**{f"{side}scale": "log"})
@@ -57,10 +59,12 @@ def front_figure(ledger: Ledger) -> Figure:
     return figure
 
 
-def spots(ledger: Ledger, figure: Figure, trials: list[Trial]) -> list[tuple[Trial, float, float]]:
+def spots(
+    snapshot: Snapshot, figure: Figure, trials: list[Trial]
+) -> list[tuple[Trial, float, float]]:
     """Each trial in each panel of a drawn figure, in percent from the left and from the top."""
     found = []
-    for axes, pair in zip(figure.axes, _pairs(ledger), strict=True):
-        shares = (axes.transData - figure.transFigure).transform(_places(ledger, trials, pair))
+    for axes, pair in zip(figure.axes, _pairs(snapshot), strict=True):
+        shares = (axes.transData - figure.transFigure).transform(_places(snapshot, trials, pair))
         found += [(t, 100 * x, 100 - 100 * y) for t, (x, y) in zip(trials, shares, strict=True)]
     return found

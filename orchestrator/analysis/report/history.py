@@ -12,6 +12,7 @@ from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.report.drawing import BLUE, GREY, ORANGE, RED, canvas, label, plain_log
 from orchestrator.problem.goal import Objective
+from orchestrator.trial import Owner, Status
 
 _CURVES, _POINTS = 300, 200  # that are drawn, at most; and of each
 _NAMED = 40  # rows of a figure that can carry a label each
@@ -71,14 +72,18 @@ def progress_figure(progress: Progress) -> Figure:
 
 def curves_figure(progress: Progress) -> Figure:
     """The latest trials' curves, and the best one's."""
-    ledger, (figure, (axes,)) = progress.ledger, canvas(height=3.6)
-    curves, best, drawn = ledger.curves(), Answer.of(ledger).trial, set()
-    shown = [trial for trial in ledger.trials() if trial.id in curves.by_trial]
+    snapshot, (figure, (axes,)) = progress.snapshot, canvas(height=3.6)
+    curves, best, drawn = snapshot.curves, Answer.of(snapshot).trial, set()
+    shown = [trial for trial in snapshot.trials if trial.id in curves.by_trial]
     shown = [trial for trial in shown if not trial.outdated][-_CURVES:]
-    best = None if ledger.goal.several else best
+    best = None if snapshot.goal.several else best
     for trial in [*shown, *filter(None, [best])]:
         kind = (
-            "best" if trial is best else "stopped" if trial.status == "stopped" else "other trials"
+            "best"
+            if trial is best
+            else "stopped"
+            if trial.status == Status.STOPPED
+            else "other trials"
         )
         colour = {"best": BLUE, "stopped": ORANGE}.get(kind, GREY)
         steps, values = (own[:: len(own) // _POINTS + 1] for own in curves.of(trial.id).finite())
@@ -105,7 +110,7 @@ def curves_figure(progress: Progress) -> Figure:
 def partition_figure(progress: Progress) -> Figure:
     """A row for each parameter, in the order of the last partition. A group shares a colour."""
     used = [trial.partition_id or 0 for trial in progress.trials]
-    last = progress.partitions[used[-1]] if used else progress.ledger.state().partition
+    last = progress.partitions[used[-1]] if used else progress.snapshot.state.partition
     names = [name for group in sorted(last, key=len, reverse=True) for name in group]
     row_of, palette = {name: row for row, name in enumerate(names)}, colormaps["tab20"]
     colours = np.full((max(used, default=0) + 1, len(names), 4), [0.93, 0.93, 0.93, 1])
@@ -123,7 +128,9 @@ def partition_figure(progress: Progress) -> Figure:
 
 def timeline_figure(progress: Progress) -> Figure:
     """Each trial on the first lane that was free when it started."""
-    trials = sorted((t for t in progress.trials if t.owner != "add"), key=lambda t: t.started or 0)
+    trials = sorted(
+        (t for t in progress.trials if t.owner != Owner.ADD), key=lambda t: t.started or 0
+    )
     spans = np.array([(t.started, t.finished) for t in trials]).reshape(-1, 2)
     spans -= spans.min(initial=np.inf)
     ends: list[float] = []
@@ -133,7 +140,7 @@ def timeline_figure(progress: Progress) -> Figure:
         ends[lanes[-1] : lanes[-1] + 1] = [end]
     unit, seconds = ("hours", 3600) if spans.max(initial=0) > 7200 else ("seconds", 1)
     figure, (axes,) = canvas(height=1.2 + 0.15 * min(len(ends), 20))
-    colours = [RED if trial.status == "failed" else BLUE for trial in trials]
+    colours = [RED if trial.status == Status.FAILED else BLUE for trial in trials]
     width = 8 * min(20 / max(len(ends), 1), 1)
     axes.hlines(np.add(lanes, 1), *(spans / seconds).T, colours, linewidth=width, rasterized=True)
     axes.scatter(spans[:, 0] / seconds, np.add(lanes, 1), width**2, colours, marker="|", lw=0.5)

@@ -11,8 +11,9 @@ from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.report import sweep_page
 from orchestrator.analysis.report.study_page import StudyPage
 from orchestrator.analysis.wording import headline
+from orchestrator.engine.engine import snapshot_of
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.space.parameters import as_text
-from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.sweep import is_sweep
 
 
@@ -25,14 +26,16 @@ def _environment() -> Environment:
     return environment
 
 
-def notebook_view(ledger: Ledger) -> str:
+def notebook_view(snapshot: Snapshot) -> str:
     """The best trial, or some of the front."""
-    front = Answer.of(ledger).trials
+    front = Answer.of(snapshot).trials
     trials = front[:: len(front) // 8 + 1]
-    columns = [ledger.goal.values(trial) | ledger.spelling.as_typed(trial.flat) for trial in trials]
-    rows = [*ledger.goal.outcomes, *ledger.space.names[:30]]
+    columns = [
+        snapshot.goal.values(trial) | snapshot.spelling.as_typed(trial.flat) for trial in trials
+    ]
+    rows = [*snapshot.goal.outcomes, *snapshot.space.names[:30]]
     template = _environment().get_template("notebook.html")
-    return template.render(headline=headline(ledger), trials=trials, columns=columns, rows=rows)
+    return template.render(headline=headline(snapshot), trials=trials, columns=columns, rows=rows)
 
 
 def render(folder: Path, *, watched: bool = False) -> str:
@@ -40,7 +43,7 @@ def render(folder: Path, *, watched: bool = False) -> str:
     if is_sweep(folder):
         template, contents = "sweep.html", sweep_page.contents(folder)
     else:
-        template, contents = "study.html", StudyPage(Ledger.open(folder)).contents()
+        template, contents = "study.html", StudyPage(snapshot_of(folder)).contents()
     script = files(__package__).joinpath("templates/trials.js").read_text(encoding="utf-8")
     digest = b64encode(sha256(script.encode()).digest()).decode()
     contents |= {"script": script, "script_hash": digest, "watched": watched}

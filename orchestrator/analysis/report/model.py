@@ -12,6 +12,7 @@ from orchestrator.analysis.report.parallel import position
 from orchestrator.space.magnitudes import origin_of
 from orchestrator.space.parameters import Choice, as_text
 from orchestrator.space.units import UNITS
+from orchestrator.trial import Status
 
 _BARS, _PANELS = 20, 9
 _SUPPORTED = 0.5  # trials near a point, each counted by its nearness
@@ -48,10 +49,10 @@ def _bars(axes: Any, importance: Mapping[str, float]) -> None:
 
 def _scale(axes: Any, side: str, name: str, values: list[Any], insight: Insight) -> list[Any]:
     """Labels one side for a parameter, and returns where its values lie along it."""
-    parameter, axis = insight.ledger.space.axes[name], getattr(axes, f"{side}axis")
+    parameter, axis = insight.snapshot.space.axes[name], getattr(axes, f"{side}axis")
     axis.set_label_text(label(name))
     if isinstance(parameter, Choice):
-        texts = [insight.ledger.spelling.text(name, value) or as_text(value) for value in values]
+        texts = [insight.snapshot.spelling.text(name, value) or as_text(value) for value in values]
         axis.set_ticks(range(len(values)), [label(text, 10) for text in texts], fontsize=8)
         return list(range(len(values)))
     origin = origin_of(parameter)
@@ -69,7 +70,7 @@ def _curve(axes: Any, name: str, insight: Insight) -> None:
     (values,), (low, mean, high) = insight.effect([name])
     places = _scale(axes, "x", name, values, insight)
     tried = insight.support(name) >= _SUPPORTED
-    if isinstance(insight.ledger.space.axes[name], Choice):
+    if isinstance(insight.snapshot.space.axes[name], Choice):
         axes.vlines(places, low, high, color=BLUE, alpha=0.3, lw=6)
         axes.scatter(places, mean, edgecolors=BLUE, c=np.where(tried, BLUE, "white"), zorder=3)
         axes.margins(x=0.15)
@@ -100,14 +101,16 @@ def contour_figure(insight: Insight, pair: list[str]) -> Figure:
     values, (_, mean, _) = insight.effect(pair)
     x, y = (_scale(axes, *side, insight) for side in zip("xy", pair, values, strict=True))
     colours = "viridis_r" if insight.outcome.loss(1.0) > 0 else "viridis"
-    parameters = [insight.ledger.space.axes[name] for name in pair]
+    parameters = [insight.snapshot.space.axes[name] for name in pair]
     if any(isinstance(own, Choice) for own in parameters):
         surface = axes.pcolormesh(x, y, mean.T, cmap=colours, rasterized=True)
     else:
         surface = axes.contourf(x, y, mean.T, 14, cmap=colours)
     figure.colorbar(surface, ax=axes, label=label(insight.outcome.name))
     limits = {"xlim": axes.get_xlim(), "ylim": axes.get_ylim()}
-    views = [insight.ledger.problem.view(t) for t in insight.ledger.trials() if t.status == "done"]
+    views = [
+        insight.snapshot.problem.view(t) for t in insight.snapshot.trials if t.status == Status.DONE
+    ]
     places = [
         [position(own, view.get(name)) for view in views]
         for name, own in zip(pair, parameters, strict=True)

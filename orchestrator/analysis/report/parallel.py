@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.report.drawing import BLUE, GREY, canvas, is_narrow, label
 from orchestrator.analysis.wording import shown
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.space.columns import column_of, offset_of
 from orchestrator.space.parameters import Choice, Parameter, is_special
-from orchestrator.storage.ledger import Ledger
+from orchestrator.trial import Status
 
 _LINES, _TICKS = 250, 6  # at most
 _SPECIAL = -0.12
@@ -25,9 +26,9 @@ def position(parameter: Parameter, value: Any) -> float:
     return offset_of(parameter, value)
 
 
-def _axis(ledger: Ledger, name: str, values: list[Any]) -> tuple[np.ndarray, dict[float, str]]:
+def _axis(snapshot: Snapshot, name: str, values: list[Any]) -> tuple[np.ndarray, dict[float, str]]:
     """The trials' places on it, from 0 to 1, and its labels."""
-    own = ledger.space.axes[name]
+    own = snapshot.space.axes[name]
     ends: Any = own.options if isinstance(own, Choice) else [own.low, own.high]
     numbers = np.array([position(own, value) for value in (*ends, *values)], dtype=float)
     with np.errstate(all="ignore"):
@@ -40,17 +41,19 @@ def _axis(ledger: Ledger, name: str, values: list[Any]) -> tuple[np.ndarray, dic
         places[len(ends) :][special] = _SPECIAL
         ticks[_SPECIAL] = values[int(special.argmax())]
     return places[len(ends) :], {
-        at: label(shown(ledger, name, value), 10) for at, value in ticks.items()
+        at: label(shown(snapshot, name, value), 10) for at, value in ticks.items()
     }
 
 
-def parallel_figure(ledger: Ledger, names: list[str]) -> Figure:
+def parallel_figure(snapshot: Snapshot, names: list[str]) -> Figure:
     """A result's axis goes by rank, so that a few dreadful trials do not crush the others."""
-    goal, front = ledger.goal, Answer.of(ledger).trials
-    done = [trial for trial in ledger.trials() if trial.status == "done" and not trial.outdated]
+    goal, front = snapshot.goal, Answer.of(snapshot).trials
+    done = [
+        trial for trial in snapshot.trials if trial.status == Status.DONE and not trial.outdated
+    ]
     done = list({t.id: t for t in [*done[:: len(done) // _LINES + 1], *front[:_LINES]]}.values())
-    views = list(map(ledger.problem.view, done))
-    columns = [_axis(ledger, name, [view.get(name) for view in views]) for name in names]
+    views = list(map(snapshot.problem.view, done))
+    columns = [_axis(snapshot, name, [view.get(name) for view in views]) for name in names]
     for objective in goal.objectives:
         values = np.array([goal.values(trial)[objective.name] for trial in done])
         ticks = {at: f"{np.quantile(values, at, method='nearest'):.4g}" for at in (0, 0.5, 1)}

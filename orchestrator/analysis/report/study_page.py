@@ -1,6 +1,5 @@
 """What a study's report says."""
 
-import json
 from functools import partial
 from typing import Any
 
@@ -16,54 +15,56 @@ from orchestrator.analysis.report import front
 from orchestrator.analysis.report.drawing import as_image, drawn
 from orchestrator.analysis.report.figures import Figures
 from orchestrator.analysis.report.trial_table import trial_table
-from orchestrator.storage.ledger import Ledger
-from orchestrator.storage.store import EDIT
-from orchestrator.trial import Trial
+from orchestrator.engine.checks.check import Kind
+from orchestrator.engine.snapshot import Snapshot
+from orchestrator.trial import Owner, Trial
 
 _HOVERED = 200  # points of a front that show their settings, at most
 
 
 class StudyPage:
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger, self.figures = ledger, Figures(ledger)
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.figures = snapshot, Figures(snapshot)
 
     def _settings(self, trial: Trial) -> dict[str, str]:
         """As text, the most important first."""
-        flat = self.ledger.problem.view(trial) | trial.flat
+        flat = self.snapshot.problem.view(trial) | trial.flat
         ordered = {name: flat[name] for name in self.figures.order if name in flat} | flat
-        return {name: wording.shown(self.ledger, name, value) for name, value in ordered.items()}
+        return {name: wording.shown(self.snapshot, name, value) for name, value in ordered.items()}
 
     def _start(self) -> tuple[Trial | None, str]:
         """What a gain is measured from, and what to call it."""
-        ledger, defaults = self.ledger, self.ledger.space.defaults
-        counted = [trial for trial in ledger.trials() if not trial.outdated]
+        snapshot, defaults = self.snapshot, self.snapshot.space.defaults
+        counted = [trial for trial in snapshot.trials if not trial.outdated]
         for trial in counted if defaults else ():
-            values = ledger.problem.view(trial)
+            values = snapshot.problem.view(trial)
             if all(values.get(name, value) == value for name, value in defaults.items()):
                 return trial, "the defaults"
-        return next((trial for trial in counted if trial.owner != "add"), None), "the first trial"
+        return next(
+            (trial for trial in counted if trial.owner != Owner.ADD), None
+        ), "the first trial"
 
     def _answer(self, answer: Answer) -> dict[str, Any]:
-        ledger, winner = self.ledger, answer.trial
-        if ledger.goal.several or not winner or winner.value is None:
+        snapshot, winner = self.snapshot, answer.trial
+        if snapshot.goal.several or not winner or winner.value is None:
             return {"winner": None, "notes": answer.notes}
         (start, start_is), gain = self._start(), None
         if start and start.value is not None and start.feasible:
             expected = winner.value if answer.expected is None else answer.expected
-            gain = ledger.goal.objectives[0].loss(start.value - expected)
-        ranked, defaults = next(iter(self.figures.ranked.values()), {}), ledger.space.defaults
+            gain = snapshot.goal.objectives[0].loss(start.value - expected)
+        ranked, defaults = next(iter(self.figures.ranked.values()), {}), snapshot.space.defaults
         doubtful = self.figures.insight.doubtful() if self.figures.insight else {}
-        was = {name: wording.shown(ledger, name, value) for name, value in defaults.items()}
+        was = {name: wording.shown(snapshot, name, value) for name, value in defaults.items()}
         rows = [
             (n, text, was.get(n, ""), ranked.get(n)) for n, text in self._settings(winner).items()
         ]
-        notes = *answer.notes, stale_checks(ledger), *pressed(ledger)
+        notes = *answer.notes, stale_checks(snapshot), *pressed(snapshot)
         return {
             "winner": winner,
-            "standing": standing(ledger),
-            "last_check": checked(ledger, "confirm"),
-            "simplified": checked(ledger, "simplify"),
-            "regret": wording.regret_of(ledger, winner),
+            "standing": standing(snapshot),
+            "last_check": checked(snapshot, Kind.CONFIRM),
+            "simplified": checked(snapshot, Kind.SIMPLIFY),
+            "regret": wording.regret_of(snapshot, winner),
             "start": start,
             "start_is": start_is,
             "gain": gain,
@@ -90,7 +91,7 @@ class StudyPage:
         return {
             "modelled": insight.outcome.name,
             "groups": sorted(groups, key=lambda pair: -pair[1]),
-            "no_groups": outlook.no_groups(self.ledger),
+            "no_groups": outlook.no_groups(self.snapshot),
             "share": insight.additive_share(),
             "trust": self._trust(insight),
             "pair": self.figures.pair,
@@ -98,7 +99,7 @@ class StudyPage:
 
     def contents(self) -> dict[str, Any]:
         """The variables of study.html."""
-        ledger, progress, answer = self.ledger, self.figures.progress, Answer.of(self.ledger)
+        snapshot, progress, answer = self.snapshot, self.figures.progress, Answer.of(self.snapshot)
         trials = answer.trials
         names = [*self.figures.worth_showing(), *self.figures.worth_showing_of_model()]
         figures = {name: drawn(partial(self.figures.draw, name)) for name in names}
@@ -108,27 +109,25 @@ class StudyPage:
             self._answer(answer)
             | self._model()
             | {
-                "goal": ledger.goal,
-                "state": state_of(ledger),
-                "tally": wording.tally(ledger),
-                "feasible": wording.count_feasible(ledger),
-                "identity": ledger.identity,
-                "has_defaults": bool(ledger.space.defaults),
-                "early": outlook.is_early(ledger),
+                "goal": snapshot.goal,
+                "state": state_of(snapshot),
+                "tally": wording.tally(snapshot),
+                "feasible": wording.count_feasible(snapshot),
+                "identity": snapshot.identity,
+                "has_defaults": bool(snapshot.space.defaults),
+                "early": outlook.is_early(snapshot),
                 "outlook": outlook.more_trials(progress),
                 "front": trials,
-                "spots": [front.spots(ledger, own, hovered) for own in figures.get("front", ())],
+                "spots": [front.spots(snapshot, own, hovered) for own in figures.get("front", ())],
                 "settings": {trial.id: self._settings(trial) for trial in hovered},
-                "shown": partial(wording.shown, ledger),
-                "limits": wording.limits(ledger),
+                "shown": partial(wording.shown, snapshot),
+                "limits": wording.limits(snapshot),
                 "answer": answer,
                 "grown": progress.front,
-                "savings": wording.savings(ledger),
-                "edits": [
-                    json.loads(new) for _, key, _, new in ledger.store.changes() if key == EDIT
-                ],
+                "savings": wording.savings(snapshot),
+                "edits": [change.sentence for change in snapshot.changes if change.sentence],
                 "images": images,
-                "failures": (kinds := failures.kinds(ledger)),
-                "table": trial_table(ledger, self.figures.order, kinds),
+                "failures": (kinds := failures.kinds(snapshot)),
+                "table": trial_table(snapshot, self.figures.order, kinds),
             }
         )

@@ -13,9 +13,15 @@ from orchestrator.analysis.report.history import sweep_figure
 from orchestrator.analysis.standings import Contest, contests
 from orchestrator.analysis.sweeps import final_row, sweep_table
 from orchestrator.analysis.wording import differing, headline, shown
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.storage.sweep import Sweep
 
 _CURVES, _FIGURES = 30, 12  # settings in one figure, and figures
+
+
+def _folder(snapshot: Snapshot) -> Path:
+    assert snapshot.folder, "a sweep's studies are on disk"
+    return snapshot.folder
 
 
 def _figures(progress: Progress) -> dict[str, float]:
@@ -37,7 +43,7 @@ def _row(name: str, studies: list[Progress]) -> dict[str, Any]:
     counts = sorted({len(study.rows) for study in studies})
     return {
         "name": name,
-        "folders": [study.ledger.store.on_disk().name for study in studies],
+        "folders": [_folder(study.snapshot).name for study in studies],
         "fruitless": len(studies) - len(figures),
         "spread": {key: np.quantile([own[key] for own in figures], [0.5, 0, 1]) for key in shared},
         "trials": f"{counts[0]} to {counts[-1]}" if counts[1:] else counts[0],
@@ -57,13 +63,13 @@ def _section(contest: Contest, *, draw: bool) -> dict[str, Any]:
 
 
 def _detail(progress: Progress) -> dict[str, Any]:
-    ledger = progress.ledger
-    best = None if ledger.goal.several else Answer.of(ledger).trial
-    changed = differing(ledger, best)[0] if best else {}
+    snapshot = progress.snapshot
+    best = None if snapshot.goal.several else Answer.of(snapshot).trial
+    changed = differing(snapshot, best)[0] if best else {}
     return {
-        "headline": headline(ledger),
-        "params": [f"{name}={shown(ledger, name, value)}" for name, value in changed.items()],
-        "has_report": (ledger.store.on_disk() / "report.html").exists(),
+        "headline": headline(snapshot),
+        "params": [f"{name}={shown(snapshot, name, value)}" for name, value in changed.items()],
+        "has_report": (_folder(snapshot) / "report.html").exists(),
     }
 
 
@@ -75,6 +81,6 @@ def contents(folder: Path) -> dict[str, Any]:
         "sections": [_section(own, draw=place < _FIGURES) for place, own in enumerate(found)],
         "studies": sweep_table(sweep),
         "names": sweep.short_names(),
-        "details": {own.ledger.store.on_disk().name: _detail(own) for own in every},
+        "details": {_folder(own.snapshot).name: _detail(own) for own in every},
         "folder": folder,
     }

@@ -4,29 +4,29 @@ from typing import Any
 
 from orchestrator.analysis.failures import Kind
 from orchestrator.analysis.wording import shown
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import is_finite
-from orchestrator.storage.ledger import Ledger
 from orchestrator.trial import Trial
 
 _PARAMETERS, _METRICS = 60, 20  # columns, at most: `addbo export` has them all
 
 
-def trial_table(ledger: Ledger, order: list[str], failures: list[Kind]) -> dict[str, Any]:
+def trial_table(snapshot: Snapshot, order: list[str], failures: list[Kind]) -> dict[str, Any]:
     """A cell is text, a number, or a number to sort by with its text."""
-    goal, trials, axes = ledger.goal, ledger.trials(), order[:_PARAMETERS]
+    goal, trials, axes = snapshot.goal, snapshot.trials, order[:_PARAMETERS]
     others = dict.fromkeys(name for trial in trials for name in trial.metrics)
     names = list(dict.fromkeys([*goal.outcomes, *others]))[:_METRICS]
     kind_of = {trial.id: place for place, kind in enumerate(failures) for trial in kind.trials}
 
     def cell(axis: str, value: Any) -> Any:
         if not is_finite(value):
-            return shown(ledger, axis, value)
-        if ledger.space.axes[axis].unit or ledger.spelling.text(axis, value):
-            return [value, shown(ledger, axis, value)]
+            return shown(snapshot, axis, value)
+        if snapshot.space.axes[axis].unit or snapshot.spelling.text(axis, value):
+            return [value, shown(snapshot, axis, value)]
         return float(f"{value:.6g}") if isinstance(value, float) else value
 
     def row(trial: Trial) -> list[Any]:
-        results, view = trial.metrics | goal.values(trial), ledger.problem.view(trial)
+        results, view = trial.metrics | goal.values(trial), snapshot.problem.view(trial)
         status = "infeasible" if trial.feasible is False else trial.status
         context = "outdated" if trial.outdated else "imported" if trial.imported else None
         return [

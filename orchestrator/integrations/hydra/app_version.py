@@ -8,11 +8,11 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
+from orchestrator.engine.versioning import ANYTHING, OPTIONAL, Fingerprint
 from orchestrator.execution import sources
 from orchestrator.execution.fingerprint import of_files
 from orchestrator.integrations.hydra.search import Search
 from orchestrator.secrecy import variables
-from orchestrator.storage.versioning import ANYTHING, OPTIONAL, Fingerprint
 
 
 def _leaves(node: Any, key: str = "") -> Iterator[tuple[str, Any]]:

@@ -11,11 +11,11 @@ from hydra.core.utils import JobStatus
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
+from orchestrator.engine.engine import Engine
 from orchestrator.integrations.hydra.job import Batch, failure
 from orchestrator.integrations.hydra.search import Search
 from orchestrator.problem.results import judge
-from orchestrator.storage.ledger import Ledger
-from orchestrator.trial import Outcome, Trial
+from orchestrator.trial import Outcome, Status, Trial
 
 _FIRST_PROBE = 1_000_000_000  # a job number above every trial's, which an app can use as a seed
 
@@ -27,7 +27,7 @@ class _Job:
     overrides: list[str]
 
 
-def launch_batch(app: Any, search: Search, batch: Batch, ledger: Ledger) -> list[Outcome]:
+def launch_batch(app: Any, search: Search, batch: Batch, engine: Engine) -> list[Outcome]:
     """Gives the outcomes in the order of `batch.trials`."""
     jobs = list(_jobs(search, list(batch.trials.values()), app.folder))
     batch = replace(batch, trials={job.number: job.trial for job in jobs})
@@ -37,7 +37,7 @@ def launch_batch(app: Any, search: Search, batch: Batch, ledger: Ledger) -> list
             outcomes[job.number] = Outcome(error=error)
     for row in _rows([job for job in jobs if job.number not in outcomes]):
         numbers = [job.number for job in row]
-        outcomes.update(zip(numbers, _launch(app, row, batch, ledger), strict=True))
+        outcomes.update(zip(numbers, _launch(app, row, batch, engine), strict=True))
     return [outcomes[job.number] for job in jobs]
 
 
@@ -74,13 +74,13 @@ def _rows(jobs: list[_Job]) -> list[list[_Job]]:
     return rows
 
 
-def _launch(app: Any, row: list[_Job], batch: Batch, ledger: Ledger) -> list[Outcome]:
+def _launch(app: Any, row: list[_Job], batch: Batch, engine: Engine) -> list[Outcome]:
     try:
         returns = app.launch([job.overrides for job in row], row[0].number, batch.run)
     except BrokenExecutor:
         if len(row) == 1:
             return [Outcome(error="its process crashed or was killed")]
-        return [_after_crash(app, job, batch, ledger) for job in row]
+        return [_after_crash(app, job, batch, engine) for job in row]
     return [
         judge(batch.goal, returned.return_value)
         if returned.status == JobStatus.COMPLETED
@@ -89,8 +89,8 @@ def _launch(app: Any, row: list[_Job], batch: Batch, ledger: Ledger) -> list[Out
     ]
 
 
-def _after_crash(app: Any, job: _Job, batch: Batch, ledger: Ledger) -> Outcome:
+def _after_crash(app: Any, job: _Job, batch: Batch, engine: Engine) -> Outcome:
     """One job's crash ends them all, so each that has not stored a result is tried alone."""
-    if job.trial.is_probe or ledger.trials()[job.trial.id].status == "pending":
-        return _launch(app, [job], batch, ledger)[0]
+    if job.trial.is_probe or engine.trial(job.trial.id).status == Status.PENDING:
+        return _launch(app, [job], batch, engine)[0]
     return Outcome()

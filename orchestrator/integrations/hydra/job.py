@@ -78,7 +78,7 @@ class Batch:
             if reachable:
                 worker = f"{socket.gethostname()}:{os.getpid()}"
                 timed = replace(outcome, worker=worker, started=started, finished=time.time())
-                log.info("%s", describe(self.goal, address.call("told", trial.id, timed)))
+                log.info("%s", describe(self.goal, address.call("tell", trial.id, timed)))
 
         with _failures_passed_on(trial):
             try:

@@ -5,9 +5,9 @@ import math
 import re
 from typing import Any
 
+from orchestrator.engine.spelling import Spelling
 from orchestrator.errors import UserError
 from orchestrator.storage.metadata import Metadata
-from orchestrator.storage.spelling import Spelling
 from orchestrator.trial import Trial
 
 _WORD = r"[a-zA-Z_][\w-]*"

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from hydra.utils import get_object
 
+from orchestrator.engine.continuing import identify
+from orchestrator.engine.versioning import label_of
 from orchestrator.errors import UserError, number, one_of, seconds, switch, whole
 from orchestrator.execution.command import Command
 from orchestrator.execution.evaluator import Evaluator
@@ -35,8 +37,6 @@ from orchestrator.problem.goal import Goal
 from orchestrator.secrecy import variables
 from orchestrator.space.space import Space
 from orchestrator.stopping.rule import stopping_for
-from orchestrator.storage.metadata import Identity
-from orchestrator.storage.versioning import label_of
 from orchestrator.study import Callback
 from orchestrator.task import Task
 
@@ -135,7 +135,7 @@ def make_plan(config: Config) -> Plan:
         raise UserError("task.optimum needs a single objective")
     problem = Problem(Space(task.space, task.constraints), goal)
     optimizer, settings = _optimizer(config, task), config["task"] if built_in else None
-    identity = Identity.checked(problem, optimizer, config["seed"], settings)
+    identity = identify(problem, optimizer, config["seed"], settings)
     stopping = stopping_for(goal, config["early_stopping"])
     if isinstance(task.objective, Command) and (read := task.objective.read):
         for name in (name for name, own in goal.outcomes.items() if own.metric or len(read) > 1):

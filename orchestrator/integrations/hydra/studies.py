@@ -12,10 +12,10 @@ from omegaconf import DictConfig, OmegaConf
 
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.wording import answer_record
+from orchestrator.engine.engine import snapshot_of
 from orchestrator.errors import UserError
 from orchestrator.integrations.hydra.app_secrets import save_concealed
 from orchestrator.integrations.hydra.overlap import refuse_overlaps
-from orchestrator.storage.ledger import Ledger
 
 SCRATCH = "ADDBO_HYDRA_DIR"  # the variable with the default `hydra.sweep.dir`
 _INSTEAD = {
@@ -67,9 +67,9 @@ def check_sweep(master: DictConfig, context: HydraContext) -> None:
 
 def result_in(folder: Path) -> Any:
     """What a job returns: as `addbo best --json` has it, or None without a best trial."""
-    ledger = Ledger.open(folder)
-    answer = Answer.of(ledger)
-    return answer_record(ledger, answer) if answer.trials else None
+    snapshot = snapshot_of(folder)
+    answer = Answer.of(snapshot)
+    return answer_record(snapshot, answer) if answer.trials else None
 
 
 class StudyJob:

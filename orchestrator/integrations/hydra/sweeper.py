@@ -9,6 +9,11 @@ from omegaconf import OmegaConf
 
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.wording import results
+from orchestrator.engine import queue
+from orchestrator.engine.continuing import begin, identify
+from orchestrator.engine.engine import Engine, snapshot_of
+from orchestrator.engine.stopping import set_stopping
+from orchestrator.engine.versioning import declare, label_of
 from orchestrator.errors import UserError, printable, whole
 from orchestrator.execution.evaluator import Tracker
 from orchestrator.execution.loop import Batches
@@ -30,13 +35,9 @@ from orchestrator.problem.goal import Goal
 from orchestrator.secrecy import variables
 from orchestrator.space.space import Space
 from orchestrator.stopping.rule import stopping_for
-from orchestrator.storage.continuing import begin
 from orchestrator.storage.database import FILE_NAME
-from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
-from orchestrator.storage.metadata import Identity
-from orchestrator.storage.versioning import declare, label_of
-from orchestrator.trial import Outcome, Trial
+from orchestrator.trial import Outcome, Status, Trial
 
 _RESULTS = "optimization_results.yaml"
 log = logging.getLogger("addbo")
@@ -62,7 +63,8 @@ def _search(settings: Mapping[str, Any], arguments: list[str], app: Any, out: Pa
         )
     swept, earlier = {}, []
     if (out / FILE_NAME).exists():
-        swept, before = (ledger := Ledger.open(out)).space.parameters, ledger.store.metadata
+        stored = snapshot_of(out)
+        swept, before = stored.space.parameters, stored.metadata
         earlier = [text for _, own in before.earlier_fixed for text in own] + (before.fixed or [])
     given = app.parse(listed_in(settings) + arguments)
     search = Search(in_force(given, app.is_group), swept)
@@ -98,13 +100,13 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
         registry.build(settings["optimizer"]),
         MlflowSettings.of(settings["mlflow"]),
     )
-    identity = Identity.checked(problem, optimizer, seed)
+    identity = identify(problem, optimizer, seed)
     label = label_of(settings["version"])
     stopping = stopping_for(problem.goal, settings["early_stopping"])
 
     def evaluate(trials: list[Trial], tracker: Tracker | None) -> list[Outcome]:
-        context = Batch({t.id: t for t in trials}, problem.goal, Address.of(ledger), tracker)
-        return launch_batch(app, search, context, ledger)
+        context = Batch({t.id: t for t in trials}, problem.goal, Address.of(engine), tracker)
+        return launch_batch(app, search, context, engine)
 
     run = Run(
         evaluator=Batches(evaluate),
@@ -120,35 +122,39 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
     )
     fixed = variables.concealed_settings(search.fixed)
     with claim(out):
-        ledger = begin(identity, optimizer, out)
-        before = ledger.store.metadata
+        engine = begin(identity, optimizer, out)
+        before = engine.store.metadata
         has_new_overrides = before.fixed not in (None, fixed)
         edited = ["the fixed overrides"] if has_new_overrides else []
-        declare(ledger, app_fingerprint(app.main, search), label, edited)
+        declare(engine, app_fingerprint(app.main, search), label, edited)
         if has_new_overrides:
-            ledger.store.record_change("overrides", before.fixed, fixed)
-            ended = [t.id for t in ledger.trials() if t.status != "pending"]
+            engine.store.record_change("overrides", before.fixed, fixed)
+            ended = [t.id for t in engine.snapshot().trials if t.status != Status.PENDING]
             period = [max(ended, default=-1), before.fixed]
-            ledger.store.update(earlier_fixed=[*before.earlier_fixed, period])
+            engine.store.update(earlier_fixed=[*before.earlier_fixed, period])
         written = {key: before.written.get(key, {}) | own for key, own in search.written.items()}
-        ledger.store.update(fixed=fixed, written=written, name=settings["study_name"])
-        ledger.set_stopping(stopping)
-        tracking.apply(ledger.store)
+        engine.store.update(fixed=fixed, written=written, name=settings["study_name"])
+        set_stopping(engine.store, stopping)
+        tracking.apply(engine.store)
         if settings["warm_start"]:
-            warm_start(ledger, settings["warm_start"])
-        ledger.enqueue(settings["enqueue"] or [], once=True)
-        run.warn_if_spent(ledger)
+            warm_start(engine, settings["warm_start"])
+        queue.enqueue(engine.store, engine.snapshot(), settings["enqueue"] or [], once=True)
+        run.warn_if_spent(engine)
         app.save_config()
         with masked_logs():
-            reason = execute(ledger, run).failure
+            reason = execute(engine, run).failure
         if reason:
             raise UserError(f"{reason}\nFix the cause, then repeat this, with a larger n_trials")
-    _conclude(ledger, app.folder)
+    _conclude(engine, app.folder)
 
 
-def _conclude(ledger: Ledger, sweep_dir: Path) -> None:
+def _conclude(engine: Engine, sweep_dir: Path) -> None:
     """Writes optimization_results.yaml in the form of Optuna's sweeper."""
-    goal, answer, as_ran = ledger.goal, Answer.of(ledger), ledger.spelling.as_ran
+    goal, answer, as_ran = (
+        engine.problem.goal,
+        Answer.of(engine.snapshot()),
+        engine.snapshot().spelling.as_ran,
+    )
     found: dict[str, Any] = {"name": "addbo"}
     if not answer.trial:
         log.warning("%s", answer.reason)
@@ -163,11 +169,11 @@ def _conclude(ledger: Ledger, sweep_dir: Path) -> None:
         print(f"Best value: {answer.trial.value}\nBest parameters: {found['best_params']}")
     print(printable("\n".join([f"Why: {answer.reason}", *answer.notes])))
     if answer.trial or (sweep_dir / _RESULTS).exists():  # an old answer must not stay there
-        _save_results(ledger, sweep_dir, found | {"reason": answer.reason})
-    print(f"Study: {ledger.store.folder}")
+        _save_results(engine, sweep_dir, found | {"reason": answer.reason})
+    print(f"Study: {engine.store.folder}")
 
 
-def _save_results(ledger: Ledger, sweep_dir: Path, found: dict[str, Any]) -> None:
+def _save_results(engine: Engine, sweep_dir: Path, found: dict[str, Any]) -> None:
     """Beside a file of that name that another sweeper, or a person, has written."""
     file, content = sweep_dir / _RESULTS, OmegaConf.to_yaml(found).encode()
     if file.exists() and not file.read_bytes().startswith(b"name: addbo\n"):

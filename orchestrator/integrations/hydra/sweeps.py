@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError
 from orchestrator.integrations.hydra.compose import Config, overridden
 from orchestrator.integrations.hydra.plans import make_plan, new_folder
@@ -14,7 +15,6 @@ from orchestrator.launch.plan import Plan
 from orchestrator.optimizers import registry
 from orchestrator.secrecy import variables
 from orchestrator.storage.database import FILE_NAME
-from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import claim
 from orchestrator.storage.sweep import Sweep, is_sweep
 
@@ -60,7 +60,7 @@ def stored_configs(folder: Path) -> list[Config]:
     configs = []
     for out, config in firsts.items():
         if config is None or (out / FILE_NAME).exists():
-            config = (metadata := Ledger.open(out).store.metadata).config
+            config = (metadata := Engine.open(out).store.metadata).config
             registry.look_in(metadata.optimizer_folder)
         if config is None:
             how = (

@@ -10,6 +10,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
 
 from orchestrator.analysis.progress import Progress
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.integrations.mlflow.backend import find_or_create, runs_anywhere
 from orchestrator.integrations.mlflow.keys import safe_key
 from orchestrator.integrations.mlflow.spools import SOURCE, Spooled, spooled_in
@@ -33,7 +34,11 @@ class TrialRuns:
         uploads: Uploads,
     ) -> None:
         self.client, self.experiment, self.parent = client, experiment, parent
-        self.progress, self.ledger, self.uploads = progress, progress.ledger, uploads
+        self.progress, self.uploads = progress, uploads
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.progress.snapshot
 
     def complete(self, trials: Sequence[Trial]) -> None:
         """Fills in the runs that those finished trials began, and makes any others that are due."""
@@ -42,8 +47,8 @@ class TrialRuns:
         for run in runs_anywhere(self.client, ours):  # a trial may have set its own experiment
             if SOURCE not in run.data.tags:
                 begun[run.data.tags.get(TRIAL)].append(run)
-        shared = spooled_in(self.ledger.store.folder)
-        for trial in map(self.ledger.complete, trials):
+        shared = spooled_in(self.snapshot.folder)
+        for trial in map(self.snapshot.complete, trials):
             spooled = [each for each in shared if each.trial == str(trial.id)]
             forwarded = self._forward(spooled + spooled_in(trial.dir))
             self._complete(trial, forwarded[::-1] + begun[str(trial.id)])
@@ -51,7 +56,7 @@ class TrialRuns:
     def _complete(self, trial: Trial, runs: list[Run]) -> None:
         """`runs` are those that it began, the latest first."""
         files = self._chosen_files(trial)
-        wanted = self.ledger.store.metadata.mlflow_trials == "all"
+        wanted = self.snapshot.metadata.mlflow_trials == "all"
         if not runs and (wanted or files or self._shows_curve(trial)):
             tags = trial_tags(self.parent, trial.id) | {PARENT: self.parent}
             name, start = f"trial {trial.id}", trial.started
@@ -68,8 +73,8 @@ class TrialRuns:
 
     def forward_others(self) -> None:
         """Forwards the spooled runs that no trial has claimed, such as a callback's."""
-        if self.ledger.store.metadata.ended:
-            self._forward([each for each in spooled_in(self.ledger.store.folder) if not each.trial])
+        if self.snapshot.metadata.ended:
+            self._forward([each for each in spooled_in(self.snapshot.folder) if not each.trial])
 
     def _forward(self, spooled: list[Spooled]) -> list[Run]:
         """Returns the copies, but for those that are nested in another."""
@@ -89,7 +94,7 @@ class TrialRuns:
         found: dict[Path, str | None] = {}
         if trial.dir is None:
             return found
-        for pattern in self.ledger.store.metadata.mlflow_files:
+        for pattern in self.snapshot.metadata.mlflow_files:
             for file in sorted(trial.dir.glob(pattern)):
                 place = file.parent.relative_to(trial.dir)
                 if file.is_file() and SPOOLS not in place.parts:
@@ -112,18 +117,18 @@ class TrialRuns:
 
     def send_unsent(self) -> None:
         """Takes up the files that an earlier mirror could not send."""
-        trials = {str(trial.id): trial for trial in self.ledger.trials()}
+        trials = {str(trial.id): trial for trial in self.snapshot.trials}
         for kind in ("chosen", "spooled"):
             for run in runs_anywhere(self.client, f"tags.`{_UNSENT}.{kind}` = '{self.parent}'"):
                 trial = trials.get(run.data.tags.get(TRIAL, ""))
-                trial = trial and self.ledger.complete(trial)
+                trial = trial and self.snapshot.complete(trial)
                 if kind == "spooled":
                     self._send(run.info.run_id, kind, self._spooled_files(run, trial))
                 elif trial:
                     self._send(run.info.run_id, kind, self._chosen_files(trial))
 
     def _spooled_files(self, copy: Run, trial: Trial | None) -> dict[Path, str | None]:
-        for each in spooled_in(trial.dir if trial else None) + spooled_in(self.ledger.store.folder):
+        for each in spooled_in(trial.dir if trial else None) + spooled_in(self.snapshot.folder):
             if each.run.info.run_id == copy.data.tags[SOURCE]:
                 return each.files()
         return {}
@@ -140,7 +145,7 @@ class TrialRuns:
     def _fill(self, run: Run, trial: Trial) -> None:
         """What the trial logged under a name stays as it is."""
         client, run_id, moment = self.client, run.info.run_id, int(1000 * (trial.finished or 0))
-        typed = self.ledger.spelling.as_typed(trial.flat)
+        typed = self.snapshot.spelling.as_typed(trial.flat)
         flat = {safe_key(k): as_text(v)[:6000] for k, v in typed.items()}
         params = [Param(*pair) for pair in flat.items() if pair[0] not in run.data.params]
         results = {safe_key(name): value for name, value in trial.metrics.items()}

@@ -8,7 +8,9 @@ from orchestrator.analysis.outlook import joined, no_groups
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.standings import Contest
 from orchestrator.analysis.wording import differing, regret_of, results, shown
+from orchestrator.engine.checks.check import Kind
 from orchestrator.errors import printable
+from orchestrator.storage.metadata import End
 
 NOTE = "mlflow.note.content"
 _MOST = 8_000  # characters in a tag
@@ -21,34 +23,34 @@ def _part(heading: str, lines: Iterable[str]) -> str:
 
 
 def _of_answer(progress: Progress, answer: Answer) -> str:
-    ledger, best = progress.ledger, answer.trial
+    snapshot, best = progress.snapshot, answer.trial
     if not best:
         return _part("**No best trial**", [answer.reason, *answer.notes])
-    if ledger.goal.several:
+    if snapshot.goal.several:
         heading = f"**Front**: {len(answer.trials)} trials."
         lines = [f"hypervolume up to {progress.front.describe_reference()}"]
-        lines += [f"trial {trial.id}: {results(ledger.goal, trial)}" for trial in answer.trials]
+        lines += [f"trial {trial.id}: {results(snapshot.goal, trial)}" for trial in answer.trials]
     else:
-        regret = regret_of(ledger, best)
+        regret = regret_of(snapshot, best)
         known = "" if regret is None else f", which is {regret:.4g} from the optimum"
         heading = f"**Best parameters**: trial {best.id} gave {best.value:.6g}{known}."
-        changed = differing(ledger, best)[0].items()
-        lines = [f"{name} = {shown(ledger, name, value)}" for name, value in changed]
+        changed = differing(snapshot, best)[0].items()
+        lines = [f"{name} = {shown(snapshot, name, value)}" for name, value in changed]
     text = _part(f"{heading} The artifact best.json has them all.", lines)
     return text + _part("**Why**", [answer.reason, *answer.notes])
 
 
 def of_study(progress: Progress) -> str:
-    ledger, text = progress.ledger, ""
-    ended = ledger.store.metadata.ended
-    if ended and ended.status != "finished":
+    snapshot, text = progress.snapshot, ""
+    ended = snapshot.metadata.ended
+    if ended and ended.status != End.FINISHED:
         text += _part(f"**{ended.status.capitalize()}**", [ended.reason])
-    text += _of_answer(progress, Answer.of(ledger))
-    for kind in ("confirm", "simplify"):
-        if found := checked(ledger, kind):
+    text += _of_answer(progress, Answer.of(snapshot))
+    for kind in Kind:
+        if found := checked(snapshot, kind):
             text += _part(f"**{kind.capitalize()}**", [str(found)])
-    groups = [", ".join(group) for group in joined(ledger)]
-    text += _part("**Parameters that work together**", groups or [no_groups(ledger)])
+    groups = [", ".join(group) for group in joined(snapshot)]
+    text += _part("**Parameters that work together**", groups or [no_groups(snapshot)])
     return text[:_MOST]
 
 

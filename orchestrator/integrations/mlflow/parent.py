@@ -84,7 +84,7 @@ class SweepRun:
         span = max((t.finished or 0 for t in trials), default=0) - min(
             (t.started or 0 for t in trials), default=0
         )
-        span = min(span, sum(own.ledger.store.metadata.elapsed for own in studies))  # with pauses
+        span = min(span, sum(own.snapshot.metadata.elapsed for own in studies))  # with pauses
         self.client.set_terminated(self.id, status, self.started + max(int(1000 * span), 1))
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import sqlalchemy
 
 from orchestrator.errors import UserError, unknown
+from orchestrator.exchange.sheet import Sheet
 from orchestrator.integrations.mlflow.database import is_database, reading
 from orchestrator.integrations.mlflow.environment import variables
 from orchestrator.integrations.mlflow.follower import DEFAULTS
 from orchestrator.integrations.mlflow.settings import sqlite_file
-from orchestrator.storage.exchange.sheet import Sheet
 
 Rows = dict[str, dict[str, str]]  # by the run's id, in the order of their starts
 _WHILE_READING = "MLFLOW_DISABLE_TELEMETRY", "MLFLOW_HTTP_REQUEST_MAX_RETRIES"

@@ -18,6 +18,8 @@ from orchestrator.analysis.checked import checked
 from orchestrator.analysis.progress import Progress, fix_references, fix_sweep_references
 from orchestrator.analysis.sweeps import final_row
 from orchestrator.analysis.wording import answer_record, check_record
+from orchestrator.engine.checks.check import Kind
+from orchestrator.engine.engine import Engine
 from orchestrator.integrations.mlflow.backend import (
     check_active,
     connect,
@@ -36,8 +38,7 @@ from orchestrator.secrecy.references import each_text
 from orchestrator.secrecy.urls import without_password
 from orchestrator.space.options import strict_json
 from orchestrator.storage.database import FILE_NAME
-from orchestrator.storage.ledger import Ledger
-from orchestrator.storage.metadata import differences
+from orchestrator.storage.metadata import End, differences
 from orchestrator.storage.sweep import is_sweep
 
 _SYNCED = "addbo.iterations"
@@ -57,9 +58,9 @@ def _png(figure: Any) -> bytes:
 
 class StudyRun:
     def __init__(self, folder: Path, uploads: Uploads, sweep: SweepRun | None) -> None:
-        self.folder, self.ledger = folder, Ledger.open(folder)
-        self.progress, self.uploads = Progress(self.ledger), uploads
-        store = self.ledger.store
+        self.folder, self.engine = folder, Engine.open(folder)
+        self.progress, self.uploads = Progress(self.engine.snapshot()), uploads
+        store = self.engine.store
         target = named_destination(store)
         self.client, self.experiment = connect(*target)
         key, name = store.metadata.id, store.metadata.name or folder.name
@@ -96,8 +97,8 @@ class StudyRun:
 
     def _describe(self, logged: dict[str, str]) -> None:
         """A param cannot change, so a setting that has changed becomes a tag."""
-        identity = self.ledger.identity.spec()
-        config = self.ledger.store.metadata.config
+        identity = self.engine.snapshot().identity.spec()
+        config = self.engine.store.metadata.config
         config = each_text(config or identity, lambda text, _: without_password(text))
         settings = leaves(config | {"optimizer": identity["optimizer"]})
         params = [Param(key, value) for key, value in settings.items() if key not in logged]
@@ -109,7 +110,7 @@ class StudyRun:
 
     def sync(self, *, last: bool) -> None:
         """Safe to repeat after any failure: MLflow drops a point that it already has exactly."""
-        ended = self.ledger.store.metadata.ended
+        ended = self.engine.store.metadata.ended
         count = self.log_new_iterations()
         if last:
             self._fix_reference()
@@ -124,7 +125,7 @@ class StudyRun:
                 self._end_on_the_answer()
             if ended:
                 # MLflow shows the end less the start, and the start is when logging began.
-                end = self.started + max(int(1000 * self.ledger.store.metadata.elapsed), 1)
+                end = self.started + max(int(1000 * self.engine.store.metadata.elapsed), 1)
                 self.client.set_terminated(self.id, _STATUS[ended.status], end)
             else:
                 self.client.update_run(self.id, "RUNNING")
@@ -133,7 +134,7 @@ class StudyRun:
 
     def log_new_iterations(self) -> int:
         """Returns how many there are in all."""
-        count = len(self.progress.update().rows)
+        count = len(self.progress.update(self.engine.snapshot()).rows)
         for first in range(self.synced, count, 500):
             self._log_iterations(first, min(first + 500, count))
         return count
@@ -156,19 +157,19 @@ class StudyRun:
     def _fix_reference(self) -> None:
         if not self.progress.goal.several or self.progress.has_fixed_reference:
             return
-        ended = self.ledger.store.metadata.ended
-        if len(self.progress.rows) < _FEW and ended and ended.status == "interrupted":
+        ended = self.engine.store.metadata.ended
+        if len(self.progress.rows) < _FEW and ended and ended.status == End.INTERRUPTED:
             return
         if not is_sweep(self.folder.parent):
             fix_references([self.progress])
         elif self.progress.front.entrants.size:
             fix_sweep_references(self.folder.parent)
+        self.progress.update(self.engine.snapshot())
 
     def _log_hypervolumes(self) -> None:
         """A point in MLflow cannot be changed, so the curve waits until its reference is fixed."""
         if self._measured >= len(self.progress.rows) or not self.progress.has_fixed_reference:
             return
-        self.progress.update()  # the reference may have been fixed only now
         rows, trials = self.progress.rows, self.progress.trials
         points = [
             Metric(
@@ -191,13 +192,16 @@ class StudyRun:
         self.uploads.put_table(self.client, self.id, "iterations.json", columns, data)
 
     def _log_answer(self) -> None:
-        if (answer := Answer.of(self.ledger)).trials:
-            text = strict_json(answer_record(self.ledger, answer), indent=2)
+        if (answer := Answer.of(self.progress.snapshot)).trials:
+            text = strict_json(answer_record(self.progress.snapshot, answer), indent=2)
             self.uploads.put_text(self.client, self.id, text, "best.json")
-        for kind, keys in (("confirm", ("gain", "low", "high")), ("simplify", ("value",))):
-            if found := checked(self.ledger, kind):
+        for kind, keys in ((Kind.CONFIRM, ("gain", "low", "high")), (Kind.SIMPLIFY, ("value",))):
+            if found := checked(self.progress.snapshot, kind):
                 self.uploads.put_dict(
-                    self.client, self.id, check_record(self.ledger, found), f"{kind}.json"
+                    self.client,
+                    self.id,
+                    check_record(self.progress.snapshot, found),
+                    f"{kind}.json",
                 )
                 moment = int(1000 * (self.progress.trials[-1].finished or 0))
                 self.client.log_batch(
@@ -221,14 +225,14 @@ class StudyRun:
         from orchestrator.analysis.report.figures import Figures
         from orchestrator.analysis.report.html import render
 
-        ended = self.ledger.store.metadata.ended
-        stopped = ended and ended.status == "interrupted"
+        ended = self.engine.store.metadata.ended
+        stopped = ended and ended.status == End.INTERRUPTED
         if not self.synced or self._reported == str(self.synced) or stopped:
             return
-        figures = Figures(self.ledger)
+        figures = Figures(self.progress.snapshot)
         names = {"partition", "curves"}.intersection(figures.worth_showing())
         pictures = {name: _png(figures.draw(name)) for name in names}
-        curves = self.ledger.curves().by_trial
+        curves = self.engine.snapshot().curves.by_trial
         points = {str(trial): curve.as_dict() for trial, curve in curves.items()}
         page, count = render(self.folder), str(self.synced)
 

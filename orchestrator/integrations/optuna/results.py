@@ -7,10 +7,10 @@ from typing import Any
 import optuna
 
 from orchestrator.errors import is_finite
+from orchestrator.exchange.sheet import Sheet
 from orchestrator.integrations.optuna.storages import read_study
 from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import as_text
-from orchestrator.storage.exchange.sheet import Sheet
 
 log = logging.getLogger("addbo")
 

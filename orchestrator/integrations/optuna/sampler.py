@@ -24,6 +24,7 @@ from orchestrator.integrations.optuna.ranges import (
 )
 from orchestrator.integrations.optuna.survey import Survey
 from orchestrator.optimizers import Auto
+from orchestrator.optimizers.history import History
 from orchestrator.optimizers.suggest import State, suggest
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import MAX_OBJECTIVES
@@ -123,12 +124,11 @@ class AddboSampler(BaseSampler):
         space = layout.space()
         problem = Problem(space, survey.goal, earlier=(space,))  # trials may have had other ranges
         state = self._states.get(study.study_name)
-        params, state, _ = suggest(
-            problem, survey.trials(layout), state, optimizer=Auto(), seed=self._seed_of(trial)
-        )
+        history = History(problem, survey.trials(layout))
+        proposal = suggest(history, state, optimizer=Auto(), seed=self._seed_of(trial))
         if not trial.params:  # a fit to a part of the space is of no use to the next trial
-            self._states[study.study_name] = state
-        return layout.plan(params)
+            self._states[study.study_name] = proposal.state
+        return layout.plan(proposal.params)
 
     def _replanned(self, study: Study, asking: FrozenTrial, survey: Survey, plan: Plan) -> Plan:
         """Asks the model again, now that the program has shown what it wants."""

@@ -14,14 +14,14 @@ from orchestrator.integrations.optuna.plans import Plan
 from orchestrator.integrations.optuna.ranges import Distributions
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.limits import MAX_LIMITS
-from orchestrator.trial import Trial
+from orchestrator.trial import Status, Trial
 
 _STATUS = {
-    TrialState.COMPLETE: "done",
-    TrialState.PRUNED: "stopped",
-    TrialState.FAIL: "failed",
-    TrialState.RUNNING: "pending",
-    TrialState.WAITING: "pending",
+    TrialState.COMPLETE: Status.DONE,
+    TrialState.PRUNED: Status.STOPPED,
+    TrialState.FAIL: Status.FAILED,
+    TrialState.RUNNING: Status.PENDING,
+    TrialState.WAITING: Status.PENDING,
 }
 
 
@@ -77,8 +77,8 @@ class Survey:
                 continue
             metrics = self._metrics(theirs)
             status = _STATUS[theirs.state]
-            if status == "done" and not all(map(math.isfinite, metrics.values())):
-                status = "failed"
+            if status == Status.DONE and not all(map(math.isfinite, metrics.values())):
+                status = Status.FAILED
             trials.append(
                 Trial(len(trials), json.dumps(params), status, None, metrics, curve=_curve(theirs))
             )

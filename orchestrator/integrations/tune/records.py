@@ -11,7 +11,7 @@ from orchestrator.errors import is_finite
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import scalar
 from orchestrator.space.space import Params
-from orchestrator.trial import Trial
+from orchestrator.trial import Status, Trial
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,16 @@ def as_trials(records: list[Record]) -> list[Trial]:
     trials: list[Trial] = []
     for record in records:
         status = record.status
-        if status == "done" and record.cut_short and max(record.curve, default=longest) < longest:
+        if (
+            status == Status.DONE
+            and record.cut_short
+            and max(record.curve, default=longest) < longest
+        ):
             status = "stopped"
         params = json.dumps(record.params)
-        trials.append(Trial(len(trials), params, status, None, record.metrics, curve=record.curve))
+        trials.append(
+            Trial(len(trials), params, Status(status), None, record.metrics, curve=record.curve)
+        )
     return trials
 
 

@@ -7,15 +7,19 @@ from typing import Any
 from ray.tune.result import DEFAULT_METRIC, TRAINING_ITERATION
 from ray.tune.search import Searcher
 
+from orchestrator.engine.queue import completed
+from orchestrator.engine.ranking import Ranking
 from orchestrator.errors import SpaceExhausted, UserError, one_of, whole
 from orchestrator.integrations.tune import checkpoint
 from orchestrator.integrations.tune.records import Record, as_trials
 from orchestrator.integrations.tune.space import Config, TuneSpace, has_ranges
 from orchestrator.optimizers import Auto
+from orchestrator.optimizers.history import History
 from orchestrator.optimizers.suggest import State, suggest
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import plain
+from orchestrator.trial import Status
 
 
 class AddboSearch(Searcher):
@@ -73,13 +77,15 @@ class AddboSearch(Searcher):
         queued = tune_space.wanted(self._queue.pop(0)) if self._queue else None
         space = tune_space.space
         problem = Problem(space, goal, earlier=(space,))  # results from elsewhere may lie outside
-        trials = as_trials(self._trials)
-        try:
-            params, self._state, _ = suggest(
-                problem, trials, self._state, optimizer=Auto(), seed=self._seed, queued=queued
-            )
-        except SpaceExhausted:
-            return Searcher.FINISHED
+        history = History(problem, as_trials(self._trials))
+        if queued is not None:
+            params = completed(Ranking(history), queued)
+        else:
+            try:
+                proposal = suggest(history, self._state, optimizer=Auto(), seed=self._seed)
+            except SpaceExhausted:
+                return Searcher.FINISHED
+            params, self._state = proposal.params, proposal.state
         self._ids[trial_id] = len(self._trials)
         self._trials.append(Record(params))
         return tune_space.config_of(params, without=self._supplied)
@@ -89,7 +95,7 @@ class AddboSearch(Searcher):
         if place is None:
             return
         record = self._trials[place].after_report(result, goal)
-        if record.status != "pending":
+        if record.status != Status.PENDING:
             # It runs again after a restore. Tune's limiter will hide its end from us,
             # so each report counts as the last until another comes.
             record = record.finished(goal, cut_short=True)
@@ -182,7 +188,9 @@ class AddboSearch(Searcher):
             for place, record in enumerate(self._trials)
             if tune_space.could_have_given(record.params, result)
         ]
-        places = [place for place in places if self._trials[place].status == "failed"] or places
+        places = [
+            place for place in places if self._trials[place].status == Status.FAILED
+        ] or places
         settings = [self._trials[place].params for place in places]
         if not settings or any(params != settings[0] for params in settings):
             return None  # better no result than another trial's
@@ -206,7 +214,7 @@ def _evaluated(
     for iteration, report in enumerate(reports, 1):
         result = {goal.objectives[0].name: report, TRAINING_ITERATION: iteration}
         record = record.after_report(result, goal)
-    if status != "done":
+    if status != Status.DONE:
         return record
     values = _listed(plain(value))
     if len(values) != len(goal.outcomes):

@@ -43,5 +43,5 @@ class Auto:
         except np.linalg.LinAlgError as error:
             reason = f"the model failed ({error}), so this point is random and the fit restarts"
             return Suggestion(
-                random_point(request.space.domain, request.rng()), {}, {"fallback": reason}
+                random_point(request.space.domain, request.rng()), {}, fallback=reason
             )

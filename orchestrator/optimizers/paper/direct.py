@@ -44,7 +44,7 @@ class Direct:
                 break
             points, visited = search.send(values.clip(-1e100, 1e100)), visited + len(points)
         reason = "DIRECT has no untried point until more trials finish, so this one is random"
-        return Suggestion(random_point(domain, request.rng()), state, {"fallback": reason})
+        return Suggestion(random_point(domain, request.rng()), state, fallback=reason)
 
 
 def _key(point: np.ndarray) -> bytes:

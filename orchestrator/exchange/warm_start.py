@@ -6,15 +6,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from orchestrator.engine.engine import Engine
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import UserError, number
+from orchestrator.exchange.columns import Columns
+from orchestrator.exchange.results import Row, read_rows
+from orchestrator.exchange.sheet import Sheet
 from orchestrator.problem.results import judge
 from orchestrator.space.parameters import Choice, count, level
 from orchestrator.space.space import Params, Space
-from orchestrator.storage.exchange.columns import Columns
-from orchestrator.storage.exchange.results import Row, read_rows
-from orchestrator.storage.exchange.sheet import Sheet
-from orchestrator.storage.ledger import Ledger
-from orchestrator.trial import Outcome, Trial
+from orchestrator.trial import Outcome, Owner, Status, Trial
 
 _LISTED = 20  # reasons for leaving rows out
 log = logging.getLogger("addbo")
@@ -27,16 +28,16 @@ class Found:
     account: str  # of what was taken and what was not
 
 
-def from_study(source: Ledger, target: Ledger) -> Found:
+def from_study(source: Snapshot, target: Snapshot) -> Found:
     ours, theirs = target.goal.objectives[0], source.goal.objectives[0]
     if theirs.direction != ours.direction and not source.goal.several:
         log.warning("warm_start: that study's direction is %s", theirs.direction)
 
     def rows() -> Iterator[Row]:
-        for trial in source.trials():
+        for trial in source.trials:
             outcome: Outcome | str = Outcome(trial.value, trial.error, trial.metrics)
             renamed = ours.metric not in (None, theirs.metric) and (trial.metrics or theirs.metric)
-            if trial.status in ("pending", "stopped"):
+            if trial.status in (Status.PENDING, Status.STOPPED):
                 outcome = f"it is {trial.status}"
             elif trial.outdated:
                 outcome = "it measured an earlier objective"
@@ -56,7 +57,7 @@ def from_study(source: Ledger, target: Ledger) -> Found:
     return _sifted(rows(), source.space.names, target.space)
 
 
-def from_sheet(sheet: Sheet, target: Ledger) -> Found:
+def from_sheet(sheet: Sheet, target: Snapshot) -> Found:
     columns = Columns.of(sheet.header, target.problem)
     rows = read_rows(sheet, columns, target.problem)
     found = _sifted(rows, [*columns.params, *columns.strangers], target.space)
@@ -99,30 +100,39 @@ def _sifted(rows: Iterable[Row], axes: list[str], space: Space) -> Found:
     return Found(results, axes, "\n  ".join([counts, *lines]))
 
 
-def add_new(ledger: Ledger, found: Found, source: str, *, again: bool) -> int:
+def add_new(engine: Engine, found: Found, source: str, *, again: bool) -> int:
     """Returns how many the study lacked. `again` says that their source was read before."""
-
+    snapshot = engine.snapshot()
     shared = [
-        a for a in found.axes if all(a in s.axes for s in (*ledger.problem.earlier, ledger.space))
+        a
+        for a in found.axes
+        if all(a in s.axes for s in (*snapshot.problem.earlier, snapshot.problem.space))
     ]
 
     def settings(flat: Params) -> str:
         return json.dumps([flat.get(axis) for axis in shared])
 
     def result(of: Trial | Outcome) -> tuple[float | None, ...]:
-        return of.value, *(() if ledger.goal.plain else map(of.metrics.get, ledger.goal.outcomes))
+        return of.value, *(
+            ()
+            if snapshot.problem.goal.plain
+            else map(of.metrics.get, snapshot.problem.goal.outcomes)
+        )
 
-    held, new = Counter((settings(ledger.problem.view(t)), result(t)) for t in ledger.trials()), []
+    held, new = (
+        Counter((settings(snapshot.problem.view(t)), result(t)) for t in snapshot.trials),
+        [],
+    )
     for params, outcome in found.results:
-        held[key := (settings(ledger.space.flatten(params)), result(outcome))] -= 1
+        held[key := (settings(snapshot.problem.space.flatten(params)), result(outcome))] -= 1
         if held[key] < 0:
             new.append((params, outcome))
     changed = {json.dumps(params) for params, _ in new} if again else set()
-    for trial in (t for t in ledger.trials() if t.owner == "add" and t.params_json in changed):
-        if held[settings(ledger.problem.view(trial)), result(trial)] > 0:
+    for trial in (t for t in snapshot.trials if t.owner == Owner.ADD and t.params_json in changed):
+        if held[settings(snapshot.problem.view(trial)), result(trial)] > 0:
             raise UserError(
                 f"it now has another value for trial {trial.id}, and stored results never change. "
                 "Export this study, correct that file, and start a new one"
             )
-    ledger.add(new, source)
+    engine.add(new, source)
     return len(new)

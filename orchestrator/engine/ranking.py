@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from orchestrator.engine.repeats import pools
 from orchestrator.optimizers.history import History
 from orchestrator.problem.results import averaged
 from orchestrator.problem.scores import Scores
-from orchestrator.trial import Outcome, Trial
+from orchestrator.trial import Outcome, Status, Trial
 
 
 class Ranking:
@@ -34,7 +35,7 @@ class Ranking:
         self.results, self.ignored = history.own_results + len(history.imports), history.ignored
 
         self._checks = set(history.checks)
-        self._pools = {pool[0]: pool for pool in history.pools()}
+        self._pools = {pool[0]: pool for pool in pools(history)}
         fallback = self._pool_the_defaults() if refuted else None
         self._barred = [row for row in self._checks if row != fallback]
         self._barred += [row for row in history.imports if not self._is_proven(row)]
@@ -43,7 +44,7 @@ class Ranking:
     def _pool_the_defaults(self) -> int | None:
         """Once a winner is refuted, the defaults stand with all that `confirm` measured of them."""
         trials = self._history.at(json.dumps(self.problem.baseline))
-        pool = [t.id for t in trials if t.status == "done" and not (t.outdated or t.imported)]
+        pool = [t.id for t in trials if t.status == Status.DONE and not (t.outdated or t.imported)]
         if not pool:
             return None
         for row in pool:
@@ -58,7 +59,9 @@ class Ranking:
         """
         trial = self._trials[imported]
         for other in self._history.at(trial.params_json):
-            if other.status != "pending" and not (other.imported or other.outdated or other.check):
+            if other.status != Status.PENDING and not (
+                other.imported or other.outdated or other.check
+            ):
                 return False  # its rerun stands for it
         is_vouched = self._history.versions.agrees(trial.objective_version)
         return not self.has_own_results or (is_vouched and self.problem.goal.several)

@@ -7,11 +7,11 @@ from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
 from orchestrator.space.options import unboxed
 from orchestrator.space.parameters import Choice, as_text
-from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.sweep import Sweep
 from orchestrator.trial import Trial
 
@@ -44,21 +44,23 @@ def option_text(choice: Choice, option: Any) -> str:
     return json.dumps(option) if twins > 1 or not text.strip() else text
 
 
-def rows(ledger: Ledger, *, as_cells: bool = False) -> list[dict[str, Any]]:
+def rows(snapshot: Snapshot, *, as_cells: bool = False) -> list[dict[str, Any]]:
     """One mapping for each trial, all with the same keys."""
-    space, trials = ledger.space, ledger.trials()
+    space, trials = snapshot.space, snapshot.trials
     metrics = list(dict.fromkeys(name for trial in trials for name in trial.metrics))
-    columns, front = columns_of(ledger.problem), {trial.id for trial in ledger.ranking().front()}
+    columns, front = columns_of(snapshot.problem), {trial.id for trial in snapshot.ranking.front()}
     attributes = list(dict.fromkeys(name for trial in trials for name in trial.attributes))
-    gone = (axis for old in ledger.problem.earlier for axis in old.names if axis not in space.axes)
-    columns |= {axis: column_of(axis, _verdicts(ledger.goal)) for axis in gone}
-    table, curves, checked = [], ledger.curves(), any(trial.check for trial in trials)
+    gone = (
+        axis for old in snapshot.problem.earlier for axis in old.names if axis not in space.axes
+    )
+    columns |= {axis: column_of(axis, _verdicts(snapshot.goal)) for axis in gone}
+    table, curves, checked = [], snapshot.curves, any(trial.check for trial in trials)
     has_contexts = any(map(_context, trials))
     for trial in trials:
-        flat = ledger.problem.view(trial) | trial.flat
+        flat = snapshot.problem.view(trial) | trial.flat
         for axis, value in flat.items():
             flat[axis] = unboxed(value)
-            if as_cells and (typed := ledger.spelling.text(axis, value)):
+            if as_cells and (typed := snapshot.spelling.text(axis, value)):
                 flat[axis] = typed
             elif as_cells and isinstance(parameter := space.axes.get(axis), Choice):
                 text = option_text(parameter, value)
@@ -74,7 +76,7 @@ def rows(ledger: Ledger, *, as_cells: bool = False) -> list[dict[str, Any]]:
                 for name in attributes
             }
             | ({"curve:steps": curves.of(trial.id).last_step} if curves.by_trial else {})
-            | {name: verdicts[name] for name in _verdicts(ledger.goal)}
+            | {name: verdicts[name] for name in _verdicts(snapshot.goal)}
             | ({"trial:check": trial.check} if checked else {})
             | ({"trial:context": _context(trial)} if has_contexts else {})
             | {"error": trial.error, "partition_id": trial.partition_id}
@@ -104,18 +106,18 @@ def from_cell(cell: str) -> str:
 
 
 def write_csv(
-    ledgers: Sequence[Ledger], stream: TextIO, sweep: Sweep | None = None, *, raw: bool = False
+    snapshots: Sequence[Snapshot], stream: TextIO, sweep: Sweep | None = None, *, raw: bool = False
 ) -> None:
     """A sweep's studies share one table, with columns that name each row's and its settings."""
     header, table = ["id", "status", "value"], []
     labels = sweep.labels() if sweep else {}
-    for ledger in ledgers:
-        header += columns_of(ledger.problem).values()
+    for snapshot in snapshots:
+        header += columns_of(snapshot.problem).values()
         label = {}
-        if sweep and ledger.store.folder:
-            name = ledger.store.folder.name
+        if sweep and snapshot.folder:
+            name = snapshot.folder.name
             label = {"study": name} | {SETTING + key: v for key, v in labels[name].items()}
-        table += [row | label for row in rows(ledger, as_cells=True)]
+        table += [row | label for row in rows(snapshot, as_cells=True)]
     header = list(dict.fromkeys([*header, *(key for row in table for key in row)]))
     lines: list[list[Any]] = [header, *([row.get(key) for key in header] for row in table)]
     csv.writer(text := io.StringIO()).writerows(own if raw else map(as_cell, own) for own in lines)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from orchestrator.optimizers.checks.bench import Bench
+from orchestrator.engine.checks.bench import Bench
+from orchestrator.engine.checks.check import Check
 from orchestrator.space.options import unboxed
-from orchestrator.trial import Trial
+from orchestrator.trial import Status, Trial
 
 _EXCESS_CRASHES = 0.2  # of its reruns, by which a winner may fail more often than the defaults
 _ROUNDING = 1e-9  # of a value
@@ -75,7 +76,7 @@ class Confirmation:
 
 
 def _done(trials: Sequence[Trial]) -> list[Trial]:
-    return [trial for trial in trials if trial.status == "done"]
+    return [trial for trial in trials if trial.status == Status.DONE]
 
 
 def _within_limits(trials: Sequence[Trial]) -> int:
@@ -110,18 +111,18 @@ def _if_unlike(before: float | None, reruns: Sequence[Trial]) -> float | None:
     return before if abs(values.mean() - before) > margin else None
 
 
-def _rerun(bench: Bench, check: dict[str, Any]) -> tuple[list[Trial], list[Trial]]:
+def _rerun(bench: Bench, check: Check) -> tuple[list[Trial], list[Trial]]:
     """The winner's trials and the defaults'. Their order alternates, so that drift cancels."""
     sides = []
-    for pair in range(check["pairs"]):
+    for pair in range(check.pairs):
         sides += ["winner", "defaults"] if pair % 2 == 0 else ["defaults", "winner"]
     reruns: dict[str, list[Trial]] = {"winner": [], "defaults": []}
-    for side, trial in zip(sides, bench.run([check[side] for side in sides]), strict=True):
+    for side, trial in zip(sides, bench.run([getattr(check, side) for side in sides]), strict=True):
         reruns[side].append(trial)
     return reruns["winner"], reruns["defaults"]
 
 
-def confirm(bench: Bench, check: dict[str, Any]) -> Confirmation:
+def confirm(bench: Bench, check: Check) -> Confirmation:
     """Student's interval on the pairs' differences."""
     winner, defaults = _rerun(bench, check)
     pairs = [pair for pair in zip(winner, defaults, strict=True) if len(_done(pair)) == 2]
@@ -132,9 +133,9 @@ def confirm(bench: Bench, check: dict[str, Any]) -> Confirmation:
     gain = float(gains.mean())
     margin = float(stdtrit(len(gains) - 1, 0.975) * gains.std(ddof=1) / len(gains) ** 0.5)
     value, default = bench.problem.goal.objectives[0].value(losses.mean(0)).tolist()
-    is_worse = gain + margin < 0 and check["winner"] != check["defaults"]
-    drifted_from = _if_unlike(check.get("default_before"), defaults)
-    lucky_result = _if_unlike(check.get("winner_before"), winner)
+    is_worse = gain + margin < 0 and check.winner != check.defaults
+    drifted_from = _if_unlike(check.default_before, defaults)
+    lucky_result = _if_unlike(check.winner_before, winner)
     loss = bench.problem.goal.objectives[0].loss
     is_fluke = (
         drifted_from is None and lucky_result is not None and loss(lucky_result) < loss(value)
@@ -143,12 +144,12 @@ def confirm(bench: Bench, check: dict[str, Any]) -> Confirmation:
         gain=gain,
         low=gain - margin,
         high=gain + margin,
-        params={name: unboxed(stored) for name, stored in check["winner"].items()},
-        trial=check["trial"],
+        params={name: unboxed(stored) for name, stored in check.winner.items()},
+        trial=check.trial,
         value=value,
         default=default,
         pairs=len(pairs),
-        failed=2 * check["pairs"] - len(_done([*winner, *defaults])),
+        failed=2 * check.pairs - len(_done([*winner, *defaults])),
         feasible=_within_limits([trial for trial, _ in pairs]),
         refuted=_refutation(winner, defaults, is_worse=is_worse),
         always_failed=not _done(winner),

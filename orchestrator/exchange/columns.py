@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from orchestrator.errors import UserError
+from orchestrator.exchange.sheet import loosely
+from orchestrator.exchange.table import METRIC, column_of, columns_of
 from orchestrator.problem import Problem
-from orchestrator.storage.exchange.sheet import loosely
-from orchestrator.storage.exchange.table import METRIC, column_of, columns_of
 
 # Optuna writes params_x, MLflow params.x, Tune config/x, and scikit-learn param_x.
 _PARAM = re.compile(r"(?:params?|parameters?|config)[._:/ ](.+)", re.IGNORECASE | re.DOTALL)

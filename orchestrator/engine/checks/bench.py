@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from orchestrator.problem import Problem
 from orchestrator.space.space import Params
-from orchestrator.trial import Trial
+from orchestrator.trial import Status, Trial
 
 
 class Wanted(Exception):
@@ -32,7 +32,7 @@ class Bench:
             self.used[key] += 1
             found += own[place : place + 1]
             lacking += [params] * (place >= len(own))
-        if lacking or any(trial.status == "pending" for trial in found):
+        if lacking or any(trial.status == Status.PENDING for trial in found):
             raise Wanted(lacking)
         return found
 

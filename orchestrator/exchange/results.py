@@ -5,7 +5,12 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
+from orchestrator.engine.spelling import option_typed_as
 from orchestrator.errors import UserError, is_finite
+from orchestrator.exchange.columns import Columns
+from orchestrator.exchange.numbers import NumberReader, infinity
+from orchestrator.exchange.sheet import Sheet, loosely
+from orchestrator.exchange.table import columns_of, option_text
 from orchestrator.problem import Problem
 from orchestrator.space.options import unboxed
 from orchestrator.space.parameters import (
@@ -19,11 +24,6 @@ from orchestrator.space.parameters import (
 )
 from orchestrator.space.space import Params
 from orchestrator.space.units import QUANTITY
-from orchestrator.storage.exchange.columns import Columns
-from orchestrator.storage.exchange.numbers import NumberReader, infinity
-from orchestrator.storage.exchange.sheet import Sheet, loosely
-from orchestrator.storage.exchange.table import columns_of, option_text
-from orchestrator.storage.spelling import option_typed_as
 from orchestrator.trial import Outcome
 
 Row = tuple[str, Params, Outcome | str]  # where it is; its values by axis; or why it is left out

@@ -11,8 +11,8 @@ from typing import Any
 from unicodedata import normalize
 
 from orchestrator.errors import UserError
-from orchestrator.storage.exchange.table import from_cell
-from orchestrator.storage.ledger import MAX_TRIALS
+from orchestrator.exchange.table import from_cell
+from orchestrator.storage.trial_rows import MAX_TRIALS
 
 MAX_BYTES = 256 * 2**20
 _PREAMBLE = 100  # rows that may stand above the header

@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from orchestrator.engine.checks.bench import Bench
+from orchestrator.engine.checks.check import Check
 from orchestrator.errors import UserError
-from orchestrator.optimizers.checks.bench import Bench
 from orchestrator.space.options import unboxed
 from orchestrator.space.parameters import same
 from orchestrator.space.space import Params
@@ -57,17 +58,15 @@ class _OutOfTrials(Exception):
 
 
 class _Search:
-    def __init__(self, bench: Bench, check: dict[str, Any]) -> None:
-        self.bench, self.space, self.budget = bench, bench.problem.space, check["trials"]
-        self.winner, defaults = (self.space.flatten(check[key]) for key in ("winner", "defaults"))
+    def __init__(self, bench: Bench, check: Check) -> None:
+        self.bench, self.space, self.budget = bench, bench.problem.space, check.trials
+        self.winner, defaults = self.space.flatten(check.winner), self.space.flatten(check.defaults)
         self.given = self.space.defaults | defaults
         self.start = self.winner | self.given  # a switched-on parameter may have no default
         self.changes = [
-            a
-            for a in check["order"]
-            if a in self.winner and not same(self.start[a], self.winner[a])
+            a for a in check.order if a in self.winner and not same(self.start[a], self.winner[a])
         ]
-        both = check["winner"], check["defaults"]
+        both = check.winner, check.defaults
         for pairs in range(2, max(self.budget // 8, 2) + 1):  # until the gain is clear
             bench.run([*both, *both[::-1]] if pairs == 2 else both)
             losses = np.array([list(map(bench.loss, bench.seen(own)[:pairs])) for own in both])
@@ -123,15 +122,11 @@ class _Search:
         return rest[:high] + needed
 
 
-def simplify(bench: Bench, check: dict[str, Any]) -> Simplification:
+def simplify(bench: Bench, check: Check) -> Simplification:
     search, objective = _Search(bench, check), bench.problem.goal.objectives[0]
-    params = (
-        (search.params(search.fewest()) or check["winner"]) if search.gains else check["defaults"]
-    )
+    params = (search.params(search.fewest()) or check.winner) if search.gains else check.defaults
     flat = search.space.flatten(params)
-    changes = [
-        a for a in check["order"] if a in flat and not same(search.given.get(a, ...), flat[a])
-    ]
+    changes = [a for a in check.order if a in flat and not same(search.given.get(a, ...), flat[a])]
     without = {
         a: own
         for a in changes

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError
 from orchestrator.problem.versions import Version
-from orchestrator.storage.ledger import Ledger
 from orchestrator.storage.locks import is_running_elsewhere
+from orchestrator.trial import Owner, Status
 
 OPTIONAL = "?"  # before the name of a part that may come and go with a parameter or a metric
 ANYTHING = "*"  # as a digest, it matches any other
@@ -42,34 +43,38 @@ def _differing(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
     return [name.removeprefix(OPTIONAL) for name in changed]
 
 
-def _changed_parts(ledger: Ledger, current: Version, fingerprint: Fingerprint) -> list[str]:
+def _changed_parts(engine: Engine, current: Version, fingerprint: Fingerprint) -> list[str]:
     if current.parts is not None:
-        generated = ledger.store.metadata.generated
+        generated = engine.store.metadata.generated
         return [n for n in _differing(current.parts, fingerprint.parts) if n not in generated]
     # The study was stored without digests, so only the files' times can tell.
-    searched = (trial for trial in ledger.trials() if trial.owner == "runner" and not trial.check)
+    searched = (
+        trial
+        for trial in engine.snapshot().trials
+        if trial.owner == Owner.RUNNER and not trial.check
+    )
     began = min((t.started or 0 for t in searched if not t.outdated), default=math.inf)
     return [name for name, moment in fingerprint.modified.items() if moment > began]
 
 
-def _refreshed(ledger: Ledger, current: Version, fingerprint: Fingerprint) -> Version:
+def _refreshed(engine: Engine, current: Version, fingerprint: Fingerprint) -> Version:
     """With the parts that came or went. A seeming output keeps its digest, in case it is none."""
-    before, generated = current.parts or {}, ledger.store.metadata.generated
+    before, generated = current.parts or {}, engine.store.metadata.generated
     kept = {name: before[name] for name in generated if name in before}
     return replace(current, parts={**fingerprint.parts, **kept})
 
 
-def forget_parts(ledger: Ledger, names: Sequence[str]) -> None:
+def forget_parts(engine: Engine, names: Sequence[str]) -> None:
     """Takes optional parts out of today's version."""
-    current = ledger.store.versions().current
+    current = engine.store.objectives.read().current
     gone = {name for name in names if name.startswith(OPTIONAL)}
     if current.parts and gone & current.parts.keys():
         parts = {name: part for name, part in current.parts.items() if name not in gone}
-        ledger.store.save_version(replace(current, parts=parts))
+        engine.store.objectives.save(replace(current, parts=parts))
 
 
 def declare(
-    ledger: Ledger,
+    engine: Engine,
     fingerprint: Fingerprint | None = None,
     label: str | None = None,
     edited: Sequence[str] = (),
@@ -78,51 +83,51 @@ def declare(
 
     `edited` names what the caller knows to have changed, which a study without digests needs.
     """
-    store = ledger.store
-    current = store.versions().current
+    store = engine.store
+    current = store.objectives.read().current
     wanted = replace(
         current,
         label=current.label if label is None else label,
         parts=dict(fingerprint.parts) if fingerprint else current.parts,
     )
-    changed = _changed_parts(ledger, current, fingerprint) if fingerprint else []
+    changed = _changed_parts(engine, current, fingerprint) if fingerprint else []
     known = list(edited) if current.parts is None else []
     if wanted.label != current.label:
         known.append(f"its version (now {label})")
     is_vague = current.parts is None or bool(fingerprint and fingerprint.is_vague)
     suspicion = None
-    if changed and is_vague and not known and ledger.ranking().has_own_results:
+    if changed and is_vague and not known and engine.snapshot().ranking.has_own_results:
         suspicion = {"parts": wanted.parts, "changed": changed}
     elif changed or known:
-        _change(ledger, wanted, known + changed)
-    elif fingerprint and (refreshed := _refreshed(ledger, current, fingerprint)) != current:
-        store.save_version(refreshed)
+        _change(engine, wanted, known + changed)
+    elif fingerprint and (refreshed := _refreshed(engine, current, fingerprint)) != current:
+        store.objectives.save(refreshed)
     if fingerprint and suspicion != store.metadata.suspicion:
         store.update(suspicion=suspicion)
 
 
-def settle_suspicion(ledger: Ledger, *, has_changed: bool) -> None:
-    store, suspicion = ledger.store, ledger.store.metadata.suspicion or {}
-    wanted = replace(store.versions().current, parts=suspicion["parts"])
+def settle_suspicion(engine: Engine, *, has_changed: bool) -> None:
+    store, suspicion = engine.store, engine.store.metadata.suspicion or {}
+    wanted = replace(store.objectives.read().current, parts=suspicion["parts"])
     if has_changed:
-        _change(ledger, wanted, suspicion["changed"])
+        _change(engine, wanted, suspicion["changed"])
     else:
-        store.save_version(wanted)
+        store.objectives.save(wanted)
     store.update(suspicion=None)
 
 
-def _release_conventions(ledger: Ledger, changed: list[str]) -> None:
+def _release_conventions(engine: Engine, changed: list[str]) -> None:
     """The new version may name its result otherwise. Its units stay, unless its patterns change."""
     reads_otherwise = any(name.startswith("task.read") for name in changed)
-    units = {} if reads_otherwise else ledger.store.metadata.conventions.get("units", {})
-    ledger.store.update(conventions={"units": units})
+    units = {} if reads_otherwise else engine.store.metadata.conventions.get("units", {})
+    engine.store.update(conventions={"units": units})
 
 
-def _change(ledger: Ledger, wanted: Version, changed: list[str]) -> None:
-    store, every = ledger.store, ledger.store.versions().every
+def _change(engine: Engine, wanted: Version, changed: list[str]) -> None:
+    store, every = engine.store, engine.store.objectives.read().every
     if store.folder and is_running_elsewhere(store.folder):
         raise UserError(f"another process is running {store.folder}. Stop it to change its version")
-    trials = ledger.trials()
+    trials = engine.snapshot().trials
     is_used = any(trial.objective_version == wanted.number for trial in trials)
     is_shared = sum(version.family == wanted.family for version in every) > 1
     alike = [v for v in every if (v.label, v.parts, v.source) == (wanted.label, wanted.parts, None)]
@@ -133,11 +138,11 @@ def _change(ledger: Ledger, wanted: Version, changed: list[str]) -> None:
 
     names = ", ".join(changed[:_LISTED]) + (", ..." if len(changed) > _LISTED else "")
     sentence = f"the objective has changed, in {names}"
-    has_results = any(trial.status == "done" and not trial.outdated for trial in trials)
+    has_results = any(trial.status == Status.DONE and not trial.outdated for trial in trials)
     with store.transaction():
-        store.save_version(wanted)
-        store.make_current(wanted)
-        _release_conventions(ledger, changed)
+        store.objectives.save(wanted)
+        store.objectives.make_current(wanted)
+        _release_conventions(engine, changed)
         if has_results:
             store.record_edit(sentence)
     if has_results:

@@ -17,7 +17,7 @@ from scipy.special import stdtrit
 from orchestrator.problem import Problem
 from orchestrator.problem.scores import Scores
 from orchestrator.space.space import Params
-from orchestrator.trial import Trial
+from orchestrator.trial import Status, Trial
 
 _LEADERS = 3
 _OF_A_FRONT = 6  # points that stand for it
@@ -113,7 +113,7 @@ class Recheck:
                 if rounds == 1 or anchor.losses is not None
             ]
             wanted = [anchor.params for anchor, trials in pairs if len(trials) < rounds]
-            waits = any(t.status == "pending" for _, trials in pairs for t in trials[:rounds])
+            waits = any(t.status == Status.PENDING for _, trials in pairs for t in trials[:rounds])
             if wanted or waits:
                 return Finding(Verdict.UNKNOWN, wanted, waits)
             if verdict := self._verdict(pairs, rounds):
@@ -124,7 +124,7 @@ class Recheck:
         """None if it takes another round."""
         compared: list[tuple[Anchor, np.ndarray]] = []
         for anchor, trials in pairs:
-            done = [self.problem.goal.losses(t) for t in trials if t.status == "done"]
+            done = [self.problem.goal.losses(t) for t in trials if t.status == Status.DONE]
             if anchor.losses is not None:
                 compared.append((anchor, np.array(done)))
         if not any(len(results) for _, results in compared):

@@ -1,0 +1,166 @@
+"""Begins a study or continues it, with any change to its space or its limits."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from orchestrator.engine.engine import Engine
+from orchestrator.engine.snapshot import Snapshot
+from orchestrator.errors import UserError, whole
+from orchestrator.optimizers import Auto, registry
+from orchestrator.optimizers.protocol import Optimizer
+from orchestrator.optimizers.suggest import State
+from orchestrator.problem import Problem
+from orchestrator.space.edits import edits
+from orchestrator.storage.database import FILE_NAME
+from orchestrator.storage.locks import is_running_elsewhere, lock
+from orchestrator.storage.metadata import Identity, differences, with_former_default
+from orchestrator.storage.store import Store
+from orchestrator.trial import Owner, Status
+
+_FREE = "space", "constraints", "outcome_constraints"  # of an identity: these may change
+_LISTED = 20  # edits that a message names
+log = logging.getLogger("addbo")
+
+
+def identify(problem: Problem, optimizer: Optimizer, seed: Any, task: Any = None) -> Identity:
+    """The identity of such a study, once it is clear that the optimiser can take the problem."""
+    seed = whole("seed", seed, 0)
+    State.first(optimizer, problem.space, seed)
+    problem.check()
+    registry.check_goal(optimizer, problem.goal)
+    return Identity(problem, registry.describe(optimizer), seed, task)
+
+
+def begin(
+    wanted: Identity, optimizer: Optimizer, folder: Path | None, config: Any = None
+) -> Engine:
+    exists = folder is not None and (folder / FILE_NAME).exists()
+    engine = Engine(Store(folder) if exists else _new(wanted, optimizer, folder, config))
+    stored = engine.store.identity()
+    if stored.optimizer == with_former_default(wanted.optimizer) != wanted.optimizer:
+        wanted, optimizer = replace(wanted, optimizer=stored.optimizer), engine.optimizer
+    _check_is_same_study(stored, wanted, optimizer, folder)
+    engine.optimizer = optimizer
+    change(engine, wanted.problem)
+    source = registry.folder_of(optimizer)
+    if source != engine.store.metadata.optimizer_folder:
+        engine.store.update(optimizer_folder=source)
+    return engine
+
+
+def _fixed_part(identity: Identity) -> dict[str, Any]:
+    return {key: value for key, value in identity.spec().items() if key not in _FREE}
+
+
+def _check_is_same_study(
+    stored: Identity, wanted: Identity, optimizer: Optimizer, folder: Path | None
+) -> None:
+    if stored.optimizer["name"] == wanted.optimizer["name"]:  # it may have gained settings
+        rebuilt = registry.build(stored.optimizer | {"name": type(optimizer)})
+        stored = replace(stored, optimizer=registry.describe(rebuilt))
+    found = list(differences(_fixed_part(stored), _fixed_part(wanted)))
+    if found:
+        listed = "; ".join(f"{key} is {old!r:.80}, not {new!r:.80}" for key, old, new in found[:5])
+        raise UserError(f"{folder} holds a different study: its {listed}. Use another folder")
+
+
+def _new(wanted: Identity, optimizer: Optimizer, folder: Path | None, config: Any) -> Store:
+    store = Store.create(wanted, config=config, optimizer_folder=registry.folder_of(optimizer))
+    store.save_state(vars(State.first(optimizer, wanted.problem.space, wanted.seed)))
+    if folder is None:
+        return store
+    with lock(folder, "ask"):
+        if not (folder / FILE_NAME).exists():  # else another process came first
+            if (folder / "trials").exists():
+                raise UserError(f"a study would overwrite {folder}/trials. Use another folder")
+            store.save_as(folder)
+    return Store(folder)
+
+
+def change(engine: Engine, wanted: Problem) -> list[str]:
+    """Gives the study that space and those limits, and says what has changed."""
+    problem, folder = engine.problem, engine.store.folder
+    if not _edits(problem, wanted):
+        return []
+    if not problem.space.parameters.keys() & wanted.space.parameters.keys():
+        where = folder or "this"
+        raise UserError(f"{where} holds a different study, with none of these parameters")
+    if folder and is_running_elsewhere(folder):
+        raise UserError(f"another process is running {folder}. Stop it to change the space")
+    with engine.turn():
+        sentences = _store_change(engine, wanted)
+    listed = sentences[:_LISTED]
+    if len(sentences) > _LISTED:
+        listed.append(f"and {len(sentences) - _LISTED} more")
+    log.warning("the study has changed, and keeps its trials:\n  %s", "\n  ".join(listed))
+    return sentences
+
+
+def _store_change(engine: Engine, wanted: Problem) -> list[str]:
+    store, before = engine.store, engine.snapshot()
+    identify(wanted, engine.optimizer, before.identity.seed)
+    _check_metrics(before, wanted)
+    state = _state_for(engine.optimizer, before, wanted)
+    after = replace(wanted, earlier=(*before.problem.earlier, before.space))
+    with store.transaction():
+        store.save_identity(replace(before.identity, problem=wanted))
+        store.save_state(vars(state))
+        for trial in before.trials:
+            if trial.status == Status.PENDING and trial.owner == Owner.RUNNER:
+                store.trials.move(trial.id, wanted.space.completed({}, after.view(trial)))
+        sentences = _edits(before.problem, wanted) + _drop_misfits_from_queue(store, wanted)
+        _update_config(store, wanted)
+        for sentence in sentences:
+            store.record_edit(sentence)
+    return sentences
+
+
+def _state_for(optimizer: Optimizer, before: Snapshot, wanted: Problem) -> State:
+    """`auto` follows parameters by name. Any other optimiser starts afresh."""
+    if isinstance(optimizer, Auto) and optimizer.groups == "learn":
+        return before.state.within(wanted.space)
+    return State.first(optimizer, wanted.space, before.identity.seed).within(wanted.space)
+
+
+def _edits(problem: Problem, wanted: Problem) -> list[str]:
+    sentences = list(edits(problem.space, wanted.space))
+    old, new = list(problem.goal.constraints), list(wanted.goal.constraints)
+    if old != new:
+        sentences.append(f"changed the outcome constraints from {old} to {new}")
+    return sentences
+
+
+def _check_metrics(before: Snapshot, wanted: Problem) -> None:
+    for name in wanted.goal.outcomes.keys() - before.goal.outcomes.keys():
+        for trial in before.history.counted():
+            if trial.status == Status.DONE and name not in trial.metrics:
+                raise UserError(
+                    f"a limit on {name!r} cannot be added, since trial {trial.id} did not return "
+                    "it. Use another folder"
+                )
+
+
+def _drop_misfits_from_queue(store: Store, wanted: Problem) -> list[str]:
+    kept, sentences = [], []
+    for entry in store.metadata.queue:
+        try:
+            wanted.space.completed(entry, wanted.space.defaults)
+            kept.append(entry)
+        except UserError as error:
+            sentences.append(f"dropped {entry!r:.100} from the queue: {error}")
+    store.update(queue=kept)
+    return sentences
+
+
+def _update_config(store: Store, wanted: Problem) -> None:
+    """Brings a stored config up to date, for `resume`."""
+    config = store.metadata.config
+    if not (config and "space" in config["task"]):
+        return
+    old, space = config["task"]["space"], wanted.space.spec()
+    for name in space.keys() & old.keys():
+        space[name] |= {key: old[name][key] for key in ("arg", "written") if key in old[name]}
+    config["task"] |= {"space": space, "constraints": wanted.space.constraints}
+    store.update(config=config)

@@ -1,0 +1,203 @@
+"""The steps that add to a study: ask, report, tell and add."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from orchestrator.engine import queue, results
+from orchestrator.engine.cache import Cache
+from orchestrator.engine.reruns import Reruns
+from orchestrator.engine.snapshot import Snapshot
+from orchestrator.engine.stopping import should_stop
+from orchestrator.errors import UserError, number, whole
+from orchestrator.optimizers import registry
+from orchestrator.optimizers.protocol import FanOut, Optimizer, in_process
+from orchestrator.optimizers.suggest import State, suggest
+from orchestrator.problem import Problem
+from orchestrator.problem.results import reported, scalar
+from orchestrator.space.space import Params
+from orchestrator.stopping.rule import EarlyStopping
+from orchestrator.storage.locks import lock
+from orchestrator.storage.store import Store
+from orchestrator.storage.trial_rows import MAX_TRIALS
+from orchestrator.trial import Chooser, Outcome, Owner, Trial
+
+MAX_REPORTS = 100_000  # of one trial
+log = logging.getLogger("addbo")
+
+
+def snapshot_of(folder: str | Path) -> Snapshot:
+    """Reads the study in that folder, once."""
+    return Engine.open(folder).snapshot()
+
+
+class Engine:
+    """Any number of them, in any processes, may work on one store."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._cache = Cache(store)
+        self.reruns = Reruns(self._cache, self.turn)
+
+    @classmethod
+    def open(cls, folder: str | Path) -> "Engine":
+        return cls(Store(Path(folder).expanduser().absolute()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy keeps an optimiser that was given as an object."""
+        kept = {name: value for name, value in vars(self).items() if name == "optimizer"}
+        return Engine, (self.store,), kept
+
+    def snapshot(self) -> Snapshot:
+        return self._cache.snapshot()
+
+    @property
+    def problem(self) -> Problem:
+        """Today's, with any change that another process has made."""
+        return self._cache.history().problem
+
+    def trial(self, trial_id: int) -> Trial:
+        return self._cache.history().trials[trial_id]
+
+    @cached_property
+    def optimizer(self) -> Optimizer:
+        folder = self.store.metadata.optimizer_folder
+        built = registry.build(self._cache.identity.optimizer, folder)
+        if folder and Path(folder).exists() and not registry.is_from(built, folder):
+            other = registry.folder_of(built)
+            raise UserError(
+                f"this study's optimizer is in {folder}, but Python took it from {other}"
+            )
+        return built
+
+    def turn(self) -> AbstractContextManager[object]:
+        """Askers take turns, so that each sees the others' points. Tellers never wait for them."""
+        return lock(self.store.folder, "ask") if self.store.folder else self._cache.mutex
+
+    def ask(self, owner: Owner = Owner.ASK, fan_out: FanOut = in_process) -> Trial:
+        """A rerun that is due, or else a queued trial, or else the optimiser's."""
+        rerun = self.reruns.for_recheck(owner) or self.reruns.for_check(owner)
+        if rerun:
+            return rerun
+        with self.turn():
+            has_queue = bool(self.store.metadata.queue)
+            trial_id = self._from_queue(owner) if has_queue else self._suggested(owner, fan_out)
+        return self.trial(trial_id).copy()
+
+    def _state(self) -> State:
+        """A first one, if other results count now than when the last was made."""
+        history, stored = self._cache.history(), self._cache.state()
+        if stored and stored.ignored == history.ignored:
+            return stored
+        first = State.first(self.optimizer, history.problem.space, self._cache.identity.seed)
+        return replace(first, ignored=history.ignored)
+
+    def _from_queue(self, owner: Owner) -> int:
+        snapshot = self.snapshot()
+        params = queue.completed(snapshot.ranking, snapshot.metadata.queue[0])
+        partition = snapshot.state.partition
+        with self.store.transaction():
+            self.store.update(queue=self.store.metadata.queue[1:])
+            return self.store.trials.insert(params, partition, owner=owner, chosen_by=Chooser.USER)
+
+    def _suggested(self, owner: Owner, fan_out: FanOut) -> int:
+        """The maths runs outside any transaction. The trial and the new state commit together."""
+        self.store.trials.check_room(1)
+        state = self._state()
+        history = self._cache.history()
+        params, state, notes, fallback = suggest(
+            history,
+            state,
+            optimizer=self.optimizer,
+            seed=self._cache.identity.seed,
+            fan_out=fan_out,
+            forgiven=self.store.metadata.forgiven,
+        )
+        with self.store.transaction():
+            trial_id = self.store.trials.insert(
+                params, state.partition, owner=owner, chosen_by=Chooser.OPTIMIZER, notes=notes
+            )
+            self.store.save_state(vars(state))
+        if fallback:
+            log.warning("trial %d: %s", trial_id, fallback)
+        return trial_id
+
+    def report(self, trial_id: int, value: Any, step: Any = None, *, decide: bool = True) -> bool:
+        """Stores a point of a trial's curve, and says whether the trial should stop."""
+        trial_id = whole("a trial's id", trial_id, 0, MAX_TRIALS)
+        metadata = self.store.metadata
+        metric = metadata.conventions.get("metric")
+        if isinstance(value, Mapping) and metric in value:
+            value = value[metric]
+        with self._cache.mutex:
+            step = self._store_report(trial_id, value, step)
+            history = self._cache.history()
+            trial = history.trials[trial_id]
+            if trial.stopped_at is not None:
+                return True
+            rule = EarlyStopping.of(metadata.early_stopping)
+            if not (decide and rule and should_stop(history, trial, rule)):
+                return False
+            self.store.trials.mark_stopped(trial_id, step)
+            return True
+
+    def _store_report(self, trial_id: int, value: Any, step: Any) -> float:
+        """Returns its step."""
+        history = self._cache.history()
+        goal, curve = history.problem.goal, history.curves.of(trial_id)
+        result = reported(goal, value)
+        step = curve.last_step + 1 if step is None else number("step", scalar(step), 0)
+        if len(curve.steps) >= MAX_REPORTS:
+            raise UserError(f"a trial may report {MAX_REPORTS:,} times, which is the limit")
+        self.store.trials.report(trial_id, step, goal.objectives[0].name, result)
+        return step
+
+    def tell(
+        self,
+        trial_id: int,
+        outcome: Outcome,
+        *,
+        by_hand: bool = False,
+        elapsed: float | None = None,
+    ) -> Trial:
+        """Returns the trial as it was stored.
+
+        By hand, a result under another name is refused, so that it can be told again. A runner
+        gives the seconds that the study has run, which are stored with the result.
+        """
+        trial_id = whole("a trial's id", trial_id, 0, MAX_TRIALS)
+        self.store.trials.check_pending(trial_id)  # first, so that a refusal upgrades no old file
+        with self._cache.mutex:
+            history = self._cache.history()
+            with self.store.transaction():
+                results.finish(self.store, history, trial_id, outcome, by_hand=by_hand)
+                if elapsed is not None:
+                    self.store.update(elapsed=elapsed)
+            self.reruns.settle()
+            return self.trial(trial_id)
+
+    def add(self, found: Sequence[tuple[Params, Outcome]], source: str | None = None) -> None:
+        """Stores results from elsewhere, all or none. Their parameters must be validated.
+
+        Without a source that they are imported from, the user vouches that they are today's.
+        """
+        self.store.trials.check_room(len(found))
+        state = self._cache.state()
+        with self._cache.mutex:
+            history = self._cache.history()
+            partition = state.partition if state else [list(history.problem.space.names)]
+            with self.store.transaction():
+                version = self.store.objectives.add_source(source) if source and found else None
+                for params, outcome in found:
+                    trial_id = self.store.trials.insert(
+                        params,
+                        partition,
+                        owner=Owner.ADD,
+                        chosen_by=Chooser.USER,
+                        objective_version=version,
+                    )
+                    results.finish(self.store, history, trial_id, outcome, by_hand=not source)

@@ -1,0 +1,49 @@
+"""How far the reruns of earlier and imported results have come."""
+
+from orchestrator.engine.checks.recheck import Finding, Recheck
+from orchestrator.optimizers.history import History
+from orchestrator.trial import Status, Trial
+
+
+def results_of(history: History, family: int) -> list[Trial]:
+    done = (trial for trial in history.trials if trial.status == Status.DONE and not trial.check)
+    return [trial for trial in done if history.versions.of(trial).family == family]
+
+
+def _counts_as_rerun(trial: Trial, forgiven: int) -> bool:
+    if trial.imported or trial.outdated or trial.status == Status.STOPPED:
+        return False
+    was_forgiven = trial.status == Status.FAILED and trial.id < forgiven
+    return not was_forgiven
+
+
+class Rechecks:
+    """For histories of one space and one set of versions. It chooses each family's anchors once."""
+
+    def __init__(self) -> None:
+        self._by_family: dict[int, Recheck | None] = {}
+
+    def _recheck(self, history: History, family: int) -> Recheck | None:
+        if family not in self._by_family:
+            results = results_of(history, family)
+            self._by_family[family] = Recheck(history.problem, results) if results else None
+        return self._by_family[family]
+
+    def findings(self, history: History, forgiven: int) -> dict[int, Finding]:
+        """For each family that is undecided and has results."""
+        found = {}
+        for family in history.versions.undecided():
+            recheck = self._recheck(history, family)
+            if recheck is None:
+                continue
+            reruns = [
+                [trial for trial in history.at(anchor.key) if _counts_as_rerun(trial, forgiven)]
+                for anchor in recheck.anchors
+            ]
+            found[family] = recheck.judge(reruns)
+        return found
+
+    def due(self, history: History, forgiven: int) -> Finding | None:
+        """The first that wants reruns, or waits for them."""
+        findings = self.findings(history, forgiven).values()
+        return next((finding for finding in findings if finding.wanted or finding.waits), None)

@@ -1,0 +1,54 @@
+"""What becomes of a result when it is told."""
+
+from dataclasses import replace
+
+from orchestrator.optimizers.history import History
+from orchestrator.problem.conventions import conform
+from orchestrator.stopping.curve import Curve
+from orchestrator.stopping.ending import gave_up
+from orchestrator.stopping.rule import EarlyStopping
+from orchestrator.storage.store import Store
+from orchestrator.trial import Outcome, Owner, Status
+
+
+def _unless_given_up(outcome: Outcome, curve: Curve, rule: EarlyStopping | None) -> Outcome:
+    """What a trial had reached part of the way is no result."""
+    if outcome.value is None or rule is None:
+        return outcome
+    reason = gave_up(curve, outcome.value, rule.max_step)
+    return replace(outcome, value=None, error=reason) if reason else outcome
+
+
+def finish(
+    store: Store, history: History, trial_id: int, outcome: Outcome, *, by_hand: bool
+) -> None:
+    """Call it in a transaction.
+
+    A runner's failure may be an outage's, so it stays in doubt: it gets its iteration, and so
+    reaches MLflow, only once it is blamed on its setting.
+    """
+    pending = store.trials.check_pending(trial_id)
+    metadata = store.metadata
+    rule = EarlyStopping.of(metadata.early_stopping)
+    outcome = _unless_given_up(outcome, history.curves.of(trial_id), rule)
+    outcome, conventions = conform(
+        history.problem.goal, outcome, metadata.conventions, strict=by_hand
+    )
+    if conventions != metadata.conventions:
+        store.update(conventions=conventions)
+
+    status = outcome.status
+    if pending.is_stopped:
+        outcome, status = replace(outcome, value=None, error=None), Status.STOPPED
+    store.trials.save_result(trial_id, status, outcome)
+    if status != Status.FAILED:  # so the system was up when this trial started
+        blame(store, before=outcome.started)
+    is_in_doubt = status == Status.FAILED and pending.owner == Owner.RUNNER and not by_hand
+    if not is_in_doubt:
+        store.trials.give_iteration(trial_id)
+
+
+def blame(store: Store, before: float | None = None) -> None:
+    """Settles that the failures in doubt, or those that ended by then, were their settings' own."""
+    for trial_id in store.trials.doubted(before):
+        store.trials.give_iteration(trial_id)
