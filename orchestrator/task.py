@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.execution.command import Command
+from orchestrator.execution.commands.command import Command
 from orchestrator.execution.function import Function
 
 

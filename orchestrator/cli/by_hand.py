@@ -10,8 +10,8 @@ from orchestrator.engine import queue
 from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError, one_of, whole
 from orchestrator.exchange.results import typed
-from orchestrator.execution.command import read_result
-from orchestrator.execution.process import TrialFailure
+from orchestrator.execution.commands.command import read_result
+from orchestrator.execution.processes.process import TrialFailure
 from orchestrator.execution.settings import MAX_PARALLEL
 from orchestrator.problem.results import judge
 from orchestrator.space.options import strict_json

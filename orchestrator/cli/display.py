@@ -28,7 +28,7 @@ from orchestrator.engine.checks.confirm import Confirmation
 from orchestrator.engine.checks.simplify import Simplification
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import printable
-from orchestrator.execution.fingerprint import edited_files
+from orchestrator.execution.definition.fingerprint import edited_files
 from orchestrator.integrations.mlflow.settings import destination
 from orchestrator.space.parameters import as_text
 from orchestrator.storage.store import Store

@@ -11,7 +11,7 @@ from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.versioning import declare
 from orchestrator.errors import UserError
-from orchestrator.execution.command import Call, Command
+from orchestrator.execution.commands.command import Call, Command
 from orchestrator.execution.settings import Budget
 from orchestrator.launch.checking import check
 from orchestrator.launch.plan import Plan

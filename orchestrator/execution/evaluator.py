@@ -19,16 +19,16 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from orchestrator.execution import child, offspring
-from orchestrator.execution.command import TEARDOWN, Command
-from orchestrator.execution.command_run import CommandRun
+from orchestrator.execution.commands.command import TEARDOWN, Command
+from orchestrator.execution.commands.command_run import CommandRun
 from orchestrator.execution.folders import captured, fresh, locked, tidy
 from orchestrator.execution.function import Function
-from orchestrator.execution.process import JOURNAL, Journal, TrialFailure
+from orchestrator.execution.processes import child, offspring
+from orchestrator.execution.processes.process import JOURNAL, Journal, TrialFailure
+from orchestrator.execution.processes.will import Will
 from orchestrator.execution.reports import Recorded, Reports, unheard
 from orchestrator.execution.view import WORK, View, new_scratch
 from orchestrator.execution.view.survey import is_small
-from orchestrator.execution.will import Will
 from orchestrator.problem.conventions import has_failed, possible_values
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import averaged, judge

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
-from orchestrator.execution.process import STDERR, STDOUT
+from orchestrator.execution.processes.process import STDERR, STDOUT
 from orchestrator.secrecy.mask import Mask
 
 _PATIENCE = 130  # seconds: a little more than a tear-down gets

@@ -12,14 +12,15 @@ from pathlib import Path
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.versioning import Fingerprint
 from orchestrator.errors import UserError
-from orchestrator.execution import loop, offspring
-from orchestrator.execution.command import Command
-from orchestrator.execution.edits import EditWatch
+from orchestrator.execution.commands.command import Command
+from orchestrator.execution.definition.fingerprint import fingerprint
 from orchestrator.execution.evaluator import Evaluator
-from orchestrator.execution.fingerprint import fingerprint
+from orchestrator.execution.loop import driver
+from orchestrator.execution.loop.edits import EditWatch
+from orchestrator.execution.loop.salvage import salvaging
+from orchestrator.execution.loop.scheduler import Callback, Scheduler
+from orchestrator.execution.processes import offspring
 from orchestrator.execution.reports import Address
-from orchestrator.execution.salvage import salvaging
-from orchestrator.execution.scheduler import Callback, Scheduler
 from orchestrator.execution.settings import Budget, Needs, RaySettings
 from orchestrator.integrations.mlflow.follower import follow
 from orchestrator.integrations.mlflow.settings import full_uri
@@ -33,7 +34,7 @@ from orchestrator.stopping.rule import EarlyStopping
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    evaluator: Evaluator | loop.Batches | None  # None when people or schedulers evaluate
+    evaluator: Evaluator | driver.Batches | None  # None when people or schedulers evaluate
     budget: Budget
     parallel: int = 1
     mlflow: bool = False
@@ -102,10 +103,10 @@ def execute(
 def _run_trials(engine: Engine, run: Run, stack: ExitStack) -> str | None:
     """Returns the reason if they kept failing."""
     had_work = run.has_work(engine)
-    if isinstance(run.evaluator, loop.Batches):
+    if isinstance(run.evaluator, driver.Batches):
         evaluate_all = partial(run.evaluator.evaluate, tracker=_tracker(engine, run, stack))
         scheduler = Scheduler(engine, run.budget, lambda trial: evaluate_all([trial])[0])
-        loop.run_batches(scheduler, evaluate_all, run.parallel)
+        driver.run_batches(scheduler, evaluate_all, run.parallel)
     else:
         evaluator = _for_study(engine, run)
         stack.enter_context(salvaging(engine, evaluator))
@@ -123,7 +124,7 @@ def _run_trials(engine: Engine, run: Run, stack: ExitStack) -> str | None:
             callbacks=run.callbacks,
             watch=watch,
         )
-        loop.run(scheduler, evaluate, run.parallel)
+        driver.run(scheduler, evaluate, run.parallel)
     if had_work and scheduler.has_time_left:
         settle_noise(engine, scheduler.outages.probe)
     if had_work and engine.store.folder:
@@ -155,7 +156,7 @@ def _tracker(engine: Engine, run: Run, stack: ExitStack) -> TrialTracker | None:
 
 def _workers(
     engine: Engine, run: Run, evaluator: Evaluator, stack: ExitStack
-) -> tuple[loop.Evaluate, FanOut]:
+) -> tuple[driver.Evaluate, FanOut]:
     """What evaluates the trials, and what runs the optimiser's maths."""
     if run.ray.mode != "none" and run.has_work(engine):
         from orchestrator.execution.ray import calls, capacity, fan_out, session, trials

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from orchestrator.analysis.noise import has_enough_results, reruns_differ
 from orchestrator.analysis.pick import model_pick, pick_if_noisy
 from orchestrator.engine.engine import Engine
-from orchestrator.execution.outages import Probe, probed
+from orchestrator.execution.loop.outages import Probe, probed
 
 log = logging.getLogger("addbo")
 

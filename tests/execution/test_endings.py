@@ -14,7 +14,7 @@ import pytest
 
 from helpers import ALONE, addbo, cube, started, trials_in, until, write_study
 from orchestrator import EarlyStopping, Study, Trial
-from orchestrator.execution.command import TEARDOWN, Command
+from orchestrator.execution.commands.command import TEARDOWN, Command
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
 
@@ -31,7 +31,7 @@ def write_command(script, teardown=None, **keys):
 def late_once_begun(monkeypatch):
     """The clock jumps when the file `began` appears."""
     clock = SimpleNamespace(monotonic=lambda: 5 * Path("began").exists(), sleep=time.sleep)
-    monkeypatch.setattr("orchestrator.execution.process.time", clock)
+    monkeypatch.setattr("orchestrator.execution.processes.process.time", clock)
 
 
 def test_a_slow_and_failing_tear_down_leaves_the_result(late_once_begun):

@@ -4,7 +4,7 @@ import pytest
 
 from helpers import ALONE, addbo, trials_in, write_study
 from orchestrator import Float, Int, Study
-from orchestrator.execution import outages
+from orchestrator.execution.loop import outages
 
 SPACE = {"n": Int(0, 19)}
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.execution.command import Command
-from orchestrator.execution.process import TrialFailure
+from orchestrator.execution.commands.command import Command
+from orchestrator.execution.processes.process import TrialFailure
 
 LOSS, TIME, SECONDS = r"loss = ([\d.]+)", r"time ([\d.]+)", r"([\d.]+) s"
 

@@ -11,8 +11,8 @@ import yaml
 from helpers import ALONE, addbo, trials_in
 from orchestrator import Choice, Float, Int
 from orchestrator.errors import UserError
-from orchestrator.execution.command import Command
-from orchestrator.execution.template import Templates
+from orchestrator.execution.commands.command import Command
+from orchestrator.execution.commands.template import Templates
 from orchestrator.space.space import Space
 
 TEXTS = [

@@ -12,8 +12,8 @@ import yaml
 
 from helpers import ALONE, ROOT, addbo, started, trials_in, until
 from orchestrator import Float, Study
-from orchestrator.execution.command import Command
-from orchestrator.execution.template import Templates
+from orchestrator.execution.commands.command import Command
+from orchestrator.execution.commands.template import Templates
 
 
 def write(task, **keys):

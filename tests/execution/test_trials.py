@@ -15,7 +15,7 @@ import yaml
 
 from helpers import ALONE, ROOT, addbo, cube, sphere, started, trials_in, until, write_study
 from orchestrator import Choice, Study, Trial
-from orchestrator.execution.command import Command
+from orchestrator.execution.commands.command import Command
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
 
@@ -121,7 +121,7 @@ DETACHES = "(setsid sh -c 'echo $$ >pid; touch began; exec sleep 600' &); trap '
 @pytest.mark.parametrize("kind", ["command", "function"])
 def test_a_timeout_ends_the_whole_tree(kind, monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 5 * Path("began").exists(), sleep=time.sleep)
-    monkeypatch.setattr("orchestrator.execution.process.time", clock)
+    monkeypatch.setattr("orchestrator.execution.processes.process.time", clock)
     function = Function(lambda params, script=DETACHES: os.system(script))
     objective = function if kind == "function" else Command(("sh", "-c", DETACHES))
     outcome = Evaluator(objective, timeout=4)(Trial(0, "{}"), threading.Event())

@@ -11,7 +11,7 @@ import yaml
 
 from helpers import ALONE, addbo, trials_in, write_study
 from orchestrator import Trial
-from orchestrator.execution.command import Command
+from orchestrator.execution.commands.command import Command
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.view import View, new_scratch, overlay
 from orchestrator.execution.view.survey import MAX_ENTRIES, MAX_FILE

@@ -15,7 +15,7 @@ import yaml
 
 from helpers import ALONE, ROOT, addbo, trials_in
 from orchestrator import Study
-from orchestrator.execution.masking import masked
+from orchestrator.execution.processes.masking import masked
 from orchestrator.secrecy import urls
 from orchestrator.secrecy.literals import Literals
 from orchestrator.secrecy.mask import Mask

@@ -11,8 +11,8 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orchestrator.errors import UserError
-from orchestrator.execution import offspring
-from orchestrator.execution.process import TrialFailure
+from orchestrator.execution.processes import offspring
+from orchestrator.execution.processes.process import TrialFailure
 from orchestrator.execution.ray.capacity import Wait
 from orchestrator.execution.settings import Needs
 from orchestrator.models.runtime import as_in_environment

@@ -12,11 +12,11 @@ from pathlib import Path
 import ray
 
 from orchestrator.errors import UserError
-from orchestrator.execution import interrupts
+from orchestrator.execution.processes import interrupts
+from orchestrator.execution.processes.will import Will
 from orchestrator.execution.ray import internals
 from orchestrator.execution.ray.join import join
 from orchestrator.execution.settings import RaySettings
-from orchestrator.execution.will import Will
 from orchestrator.secrecy import variables
 
 _LOCAL_CONFIG = {

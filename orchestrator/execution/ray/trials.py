@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import ray
 
 from orchestrator.execution.evaluator import Evaluator
-from orchestrator.execution.process import TrialFailure
+from orchestrator.execution.processes.process import TrialFailure
 from orchestrator.execution.ray.calls import call
 from orchestrator.execution.settings import Needs
 from orchestrator.storage import archive

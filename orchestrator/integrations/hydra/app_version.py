@@ -9,8 +9,8 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from orchestrator.engine.versioning import ANYTHING, OPTIONAL, Fingerprint
-from orchestrator.execution import sources
-from orchestrator.execution.fingerprint import of_files
+from orchestrator.execution.definition import sources
+from orchestrator.execution.definition.fingerprint import of_files
 from orchestrator.integrations.hydra.search import Search
 from orchestrator.secrecy import variables
 

@@ -14,7 +14,7 @@ from hydra.core.utils import JobReturn, JobStatus, run_job, setup_globals
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
-from orchestrator.execution.process import TrialFailure
+from orchestrator.execution.processes.process import TrialFailure
 from orchestrator.execution.ray.calls import call, relay_here
 from orchestrator.execution.ray.capacity import check_fit
 from orchestrator.execution.ray.session import connected

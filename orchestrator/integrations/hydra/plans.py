@@ -15,7 +15,7 @@ from hydra.utils import get_object
 from orchestrator.engine.continuing import identify
 from orchestrator.engine.versioning import label_of
 from orchestrator.errors import UserError, number, one_of, seconds, switch, whole
-from orchestrator.execution.command import Command
+from orchestrator.execution.commands.command import Command
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
 from orchestrator.execution.settings import MAX_PARALLEL, MAX_REPEATS, Budget, Needs, RaySettings

@@ -6,8 +6,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from orchestrator.errors import UserError, one_of, switch
-from orchestrator.execution.command import Command, Words
-from orchestrator.execution.template import Templates
+from orchestrator.execution.commands.command import Command, Words
+from orchestrator.execution.commands.template import Templates
 from orchestrator.space.parameters import Choice, Parameter, as_text
 from orchestrator.space.space import Space
 

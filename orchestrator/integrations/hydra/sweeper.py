@@ -16,7 +16,7 @@ from orchestrator.engine.stopping import set_stopping
 from orchestrator.engine.versioning import declare, label_of
 from orchestrator.errors import UserError, printable, whole
 from orchestrator.execution.evaluator import Tracker
-from orchestrator.execution.loop import Batches
+from orchestrator.execution.loop.driver import Batches
 from orchestrator.execution.reports import Address
 from orchestrator.execution.settings import MAX_PARALLEL, Budget
 from orchestrator.integrations.hydra.app_secrets import masked_logs

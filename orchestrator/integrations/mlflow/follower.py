@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from orchestrator.execution.process import guarded
+from orchestrator.execution.processes.process import guarded
 from orchestrator.integrations.mlflow.environment import variables
 from orchestrator.integrations.mlflow.settings import sqlite_file
 from orchestrator.integrations.mlflow.tracker import CARD

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from orchestrator.execution import interrupts
-from orchestrator.execution.will import MARK, Will
+from orchestrator.execution.processes import interrupts
+from orchestrator.execution.processes.will import MARK, Will
 
 _endings: list[float] = []  # when processes were ended while this one lived on
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from orchestrator.execution.formats.absent import is_option_before
-from orchestrator.execution.formats.marks import (
+from orchestrator.execution.commands.formats.absent import is_option_before
+from orchestrator.execution.commands.formats.marks import (
     ABSENT,
     Edit,
     Slot,

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from html import escape
 
-from orchestrator.execution.formats.absent import without_words
-from orchestrator.execution.formats.marks import ABSENT, Slots, is_void, pasted
+from orchestrator.execution.commands.formats.absent import without_words
+from orchestrator.execution.commands.formats.marks import ABSENT, Slots, is_void, pasted
 
 _VALUE = r"""(?:"[^"]*"|'[^']*')"""
 _ATTRIBUTE = re.compile(rf"\s+[\w:.-]+\s*=\s*{_VALUE}")

@@ -13,11 +13,11 @@ import numpy as np
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.results import blame
 from orchestrator.errors import SpaceExhausted, UserError, printable
-from orchestrator.execution.command import TEARDOWN
-from orchestrator.execution.edits import EditWatch
-from orchestrator.execution.outages import Outages, Probe, StillDown
+from orchestrator.execution.commands.command import TEARDOWN
+from orchestrator.execution.loop.edits import EditWatch
+from orchestrator.execution.loop.outages import Outages, Probe, StillDown
+from orchestrator.execution.loop.suspicion import try_out
 from orchestrator.execution.settings import Budget
-from orchestrator.execution.suspicion import try_out
 from orchestrator.optimizers.protocol import FanOut, in_process
 from orchestrator.space.parameters import Choice
 from orchestrator.storage.metadata import End, Ending

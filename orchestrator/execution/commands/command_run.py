@@ -8,8 +8,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from orchestrator.execution.command import Command
-from orchestrator.execution.process import STDOUT, TrialFailure, supervise
+from orchestrator.execution.commands.command import Command
+from orchestrator.execution.processes.process import STDOUT, TrialFailure, supervise
 from orchestrator.execution.reports import PrintedSteps, Reports
 from orchestrator.execution.view import View
 from orchestrator.problem.goal import Goal

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from orchestrator.execution import interrupts
-from orchestrator.execution.scheduler import Scheduler
+from orchestrator.execution.loop.scheduler import Scheduler
+from orchestrator.execution.processes import interrupts
 from orchestrator.trial import Outcome, Status, Trial
 
 Evaluate = Callable[[Trial, threading.Event], Outcome]  # should return soon once the event is set

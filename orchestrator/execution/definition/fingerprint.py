@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.engine.versioning import OPTIONAL, Fingerprint
-from orchestrator.execution import sources
-from orchestrator.execution.callables import Definition
-from orchestrator.execution.command import Command
+from orchestrator.execution.commands.command import Command
+from orchestrator.execution.definition import sources
+from orchestrator.execution.definition.callables import Definition
 from orchestrator.execution.function import Function
 from orchestrator.secrecy import variables
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError
-from orchestrator.execution.formats.expansions import TOKEN, as_word
-from orchestrator.execution.patterns import last_reading
-from orchestrator.execution.process import STDERR, STDOUT, TrialFailure, last_lines
-from orchestrator.execution.template import Templates
+from orchestrator.execution.commands.formats.expansions import TOKEN, as_word
+from orchestrator.execution.commands.patterns import last_reading
+from orchestrator.execution.commands.template import Templates
+from orchestrator.execution.processes.process import STDERR, STDOUT, TrialFailure, last_lines
 from orchestrator.secrecy import variables
 from orchestrator.secrecy.mask import NO_MASK, Mask
 from orchestrator.space.parameters import as_text

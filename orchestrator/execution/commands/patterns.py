@@ -9,8 +9,8 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orchestrator.execution import numerals
-from orchestrator.execution.numerals import NUMERAL, Unreadable
+from orchestrator.execution.commands import numerals
+from orchestrator.execution.commands.numerals import NUMERAL, Unreadable
 from orchestrator.problem.measures import Measured, is_unit
 
 _REACH = 60  # characters by which a number may begin before the part that was captured

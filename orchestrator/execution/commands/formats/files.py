@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import PurePath
 
-from orchestrator.execution.formats import json_toml, lines, shell, xml, yaml
-from orchestrator.execution.formats.absent import without_void_lines, without_words
-from orchestrator.execution.formats.marks import Slots
-from orchestrator.execution.formats.runners import SHELL
+from orchestrator.execution.commands.formats import json_toml, lines, shell, xml, yaml
+from orchestrator.execution.commands.formats.absent import without_void_lines, without_words
+from orchestrator.execution.commands.formats.marks import Slots
+from orchestrator.execution.commands.formats.runners import SHELL
 
 Fill = Callable[[str, Slots], str]
 

@@ -59,7 +59,7 @@ def _run(arguments: list[str], abort: threading.Event, **output: int) -> tuple[i
     """Its exit status, and its process group. `output` has the descriptors for it."""
     if not _SECRETS:
         return _await(arguments, abort, **output)
-    from orchestrator.execution.masking import masked
+    from orchestrator.execution.processes.masking import masked
 
     with contextlib.ExitStack() as stack:
         pipes = {to: stack.enter_context(masked(to, _mask())) for to in set(output.values())}
@@ -175,7 +175,7 @@ def main(plan: Plan, arguments: list[str]) -> int:
         os.set_inheritable(plan["journal"], False)
     abort = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: abort.set())
-    sys.path.append(str(Path(__file__).parents[2]))  # the trial may have its own PYTHONPATH
+    sys.path.append(str(Path(__file__).parents[3]))  # the trial may have its own PYTHONPATH
     view = _view(plan)
     try:
         with view.entered(may_mount=True) if view else contextlib.nullcontext():

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from orchestrator.execution.formats.marks import MARK
+from orchestrator.execution.commands.formats.marks import MARK
 
 SHELL = re.compile(r"(ba|da|a|z|k|mk|rba|ya)?sh[\d.]*|\$SHELL")
 _WITH_COMMAND_OPTION = {"su", "runuser", "flock", "script", "sg", "nix-shell", "sbatch"}

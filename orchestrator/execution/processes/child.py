@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from orchestrator.execution.process import JOURNAL, Journal, TrialFailure, supervise
+from orchestrator.execution.processes.process import JOURNAL, Journal, TrialFailure, supervise
 from orchestrator.execution.reports import Reports, served, through
 from orchestrator.execution.view import View
 from orchestrator.secrecy.mask import Mask

@@ -7,7 +7,7 @@ import numpy as np
 from orchestrator.engine.checks.recheck import Anchor, Recheck
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.versioning import settle_suspicion
-from orchestrator.execution.outages import Probe, probed
+from orchestrator.execution.loop.outages import Probe, probed
 from orchestrator.trial import Status
 
 _FAILURES = 2  # of the latest, which are tried again

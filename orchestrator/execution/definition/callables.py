@@ -50,7 +50,7 @@ def _is_users_file(name: str | None) -> bool:
     if name is None:
         return False
     file = Path(name)
-    libraries = Path(os.__file__).parent, Path(__file__).parents[1]
+    libraries = Path(os.__file__).parent, Path(__file__).parents[2]
     return "site-packages" not in file.parts and not any(map(file.is_relative_to, libraries))
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError, printable
-from orchestrator.execution.command import TEARDOWN
+from orchestrator.execution.commands.command import TEARDOWN
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.folders import await_leftovers
 from orchestrator.trial import Owner, Status

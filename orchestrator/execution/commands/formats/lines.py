@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from orchestrator.execution.formats.absent import without_lines
-from orchestrator.execution.formats.marks import MARK, Slot, Slots, pasted
+from orchestrator.execution.commands.formats.absent import without_lines
+from orchestrator.execution.commands.formats.marks import MARK, Slot, Slots, pasted
 
 _STRING = r"""(?P<string>"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|''|[^'\\\n])*')"""
 _PART = re.compile(rf"""(?P<comment>(?<!\S)\#.*|^[ \t]*;.*)|{_STRING}|[^\s"'=;,()]+""", re.M)

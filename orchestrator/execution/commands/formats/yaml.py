@@ -7,10 +7,19 @@ from typing import Any
 
 import yaml
 
-from orchestrator.execution.formats import lines
-from orchestrator.execution.formats.absent import is_option_before, without_lines, without_words
-from orchestrator.execution.formats.brackets import escaped, is_infinite, quoted, without_items
-from orchestrator.execution.formats.marks import (
+from orchestrator.execution.commands.formats import lines
+from orchestrator.execution.commands.formats.absent import (
+    is_option_before,
+    without_lines,
+    without_words,
+)
+from orchestrator.execution.commands.formats.brackets import (
+    escaped,
+    is_infinite,
+    quoted,
+    without_items,
+)
+from orchestrator.execution.commands.formats.marks import (
     ABSENT,
     MARK,
     Edit,

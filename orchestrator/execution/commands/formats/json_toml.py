@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from orchestrator.execution.formats.absent import without_words
-from orchestrator.execution.formats.brackets import (
+from orchestrator.execution.commands.formats.absent import without_words
+from orchestrator.execution.commands.formats.brackets import (
     escaped,
     is_infinite,
     quoted,
     without_items,
 )
-from orchestrator.execution.formats.marks import (
+from orchestrator.execution.commands.formats.marks import (
     ABSENT,
     MARK,
     Edit,

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from orchestrator.execution.will import unmarked
+from orchestrator.execution.processes.will import unmarked
 from orchestrator.secrecy.mask import NO_MASK, Mask
 
 MAX_OUTPUT = 100 * 2**20  # bytes, on each of the two streams

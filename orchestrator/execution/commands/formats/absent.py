@@ -2,7 +2,7 @@
 
 import re
 
-from orchestrator.execution.formats.marks import ABSENT, Slots, has_setting, is_void
+from orchestrator.execution.commands.formats.marks import ABSENT, Slots, has_setting, is_void
 
 _SPACE = " \t\r\n"
 _QUOTES = "'\""

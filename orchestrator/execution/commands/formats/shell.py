@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from orchestrator.execution.formats import expansions
-from orchestrator.execution.formats.marks import MARK, Slot, Slots
-from orchestrator.execution.formats.runners import is_shell, reads_input, scripts_among
+from orchestrator.execution.commands.formats import expansions
+from orchestrator.execution.commands.formats.marks import MARK, Slot, Slots
+from orchestrator.execution.commands.formats.runners import is_shell, reads_input, scripts_among
 
 Quote = Callable[[Slot], str]
 _ENDS_WORD = " \t\n;&|()<>"

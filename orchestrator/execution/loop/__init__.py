@@ -1,0 +1,10 @@
+"""The run loop. Start with `driver.py`, which runs the trials that `scheduler.py` hands it.
+
+The scheduler decides which trial comes next, and when and why the run ends. It consults:
+
+    outages.py    whether failures come from bad settings, or from a system that is down
+    edits.py      whether the user has edited the objective during the run
+    suspicion.py  whether an objective that looks different still gives the same results
+
+`salvage.py` stores the results of commands that had ended when their run was cut off.
+"""

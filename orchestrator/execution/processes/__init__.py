@@ -1,0 +1,16 @@
+"""Starts a trial's processes, and makes sure that none outlives it, even if addbo is killed.
+
+A command runs under a guard, which is a small process of ours that cleans up after it:
+
+    process.py     starts the guard, watches the time limit, and says how the program ended
+    guard.py       the guard itself
+    masking.py     keeps secrets out of the files that the program prints to
+    child.py       calls a Python function under the guard
+
+A function that runs in addbo's own process has no guard:
+
+    offspring.py   marks the processes that it starts
+    reaper.py      ends the marked processes
+    will.py        runs a command, such as the reaper, once this process has died
+    interrupts.py  decides when Ctrl-C takes effect
+"""
