@@ -87,8 +87,9 @@ class Trial:
 
     def reporting(self, report: Report) -> "Trial":
         """A copy whose reports go there."""
-        vars(own := self.copy())["_report"] = report
-        return own
+        copy = self.copy()
+        vars(copy)["_report"] = report  # no field, so that it is neither compared nor pickled
+        return copy
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_report"}
@@ -109,27 +110,37 @@ class Trial:
     @property
     def flat(self) -> dict[str, Any]:
         """The stored values by axis: a vector's entries are named like `w[0]`."""
-        params, flat = json.loads(self.params_json), dict[str, Any]()
-        if "[" not in self.params_json:
+        params = json.loads(self.params_json)
+        if "[" not in self.params_json:  # a quick sign that it has no vector
             return params
+        flat: dict[str, Any] = {}
         for name, value in params.items():
-            entries = enumerate(value) if isinstance(value, list) else ()
-            flat |= {f"{name}[{i}]": entry for i, entry in entries} or {name: value}
+            if isinstance(value, list) and value:
+                flat |= {f"{name}[{place}]": entry for place, entry in enumerate(value)}
+            else:
+                flat[name] = value
         return flat
 
     def copy(self) -> "Trial":
         """One that shares nothing that could be changed."""
-        own: Any = {name: dict(getattr(self, name)) for name in ("metrics", "notes", "curve")}
         return replace(
-            self, **own, attributes=deepcopy(self.attributes), repeats=deepcopy(self.repeats)
+            self,
+            metrics=dict(self.metrics),
+            notes=dict(self.notes),
+            curve=dict(self.curve),
+            attributes=deepcopy(self.attributes),
+            repeats=deepcopy(self.repeats),
         )
 
     def __repr__(self) -> str:
-        status = self.status + (", infeasible" if self.feasible is False else "")
-        status += ", outdated" if self.outdated else ""
-        several = self.status == "done" and self.value is None
-        result = f"metrics={self.metrics}" if several else f"value={self.value}"
-        return f"Trial(id={self.id}, {status}, {result}, params={self.params})"
+        words = [f"id={self.id}", self.status]
+        if self.feasible is False:
+            words.append("infeasible")
+        if self.outdated:
+            words.append("outdated")
+        has_several_objectives = self.status == Status.DONE and self.value is None
+        words.append(f"metrics={self.metrics}" if has_several_objectives else f"value={self.value}")
+        return f"Trial({', '.join(words)}, params={self.params})"
 
 
 def current_trial() -> Trial | None:

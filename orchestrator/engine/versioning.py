@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from orchestrator.engine.engine import Engine
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import UserError
 from orchestrator.problem.versions import Version
 from orchestrator.storage.locks import is_running_elsewhere
+from orchestrator.storage.store import Store
 from orchestrator.trial import Owner, Status
 
 OPTIONAL = "?"  # before the name of a part that may come and go with a parameter or a metric
@@ -43,25 +45,23 @@ def _differing(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
     return [name.removeprefix(OPTIONAL) for name in changed]
 
 
-def _changed_parts(engine: Engine, current: Version, fingerprint: Fingerprint) -> list[str]:
+def _changed_parts(snapshot: Snapshot, current: Version, fingerprint: Fingerprint) -> list[str]:
     if current.parts is not None:
-        generated = engine.store.metadata.generated
-        return [n for n in _differing(current.parts, fingerprint.parts) if n not in generated]
+        differing = _differing(current.parts, fingerprint.parts)
+        return [name for name in differing if name not in snapshot.metadata.generated]
     # The study was stored without digests, so only the files' times can tell.
-    searched = (
-        trial
-        for trial in engine.snapshot().trials
-        if trial.owner == Owner.RUNNER and not trial.check
-    )
-    began = min((t.started or 0 for t in searched if not t.outdated), default=math.inf)
+    searched = (t for t in snapshot.history.counted() if t.owner == Owner.RUNNER and not t.check)
+    began = min((trial.started or 0 for trial in searched), default=math.inf)
     return [name for name, moment in fingerprint.modified.items() if moment > began]
 
 
-def _refreshed(engine: Engine, current: Version, fingerprint: Fingerprint) -> Version:
-    """With the parts that came or went. A seeming output keeps its digest, in case it is none."""
-    before, generated = current.parts or {}, engine.store.metadata.generated
-    kept = {name: before[name] for name in generated if name in before}
-    return replace(current, parts={**fingerprint.parts, **kept})
+def _refresh(store: Store, current: Version, fingerprint: Fingerprint) -> None:
+    """Notes the parts that came or went. A seeming output keeps its digest, in case it is none."""
+    before = current.parts or {}
+    kept = {name: before[name] for name in store.metadata.generated if name in before}
+    parts = {**fingerprint.parts, **kept}
+    if parts != current.parts:
+        store.objectives.save(replace(current, parts=parts))
 
 
 def forget_parts(engine: Engine, names: Sequence[str]) -> None:
@@ -85,25 +85,37 @@ def declare(
     """
     store = engine.store
     current = store.objectives.read().current
-    wanted = replace(
-        current,
-        label=current.label if label is None else label,
-        parts=dict(fingerprint.parts) if fingerprint else current.parts,
-    )
-    changed = _changed_parts(engine, current, fingerprint) if fingerprint else []
-    known = list(edited) if current.parts is None else []
+    wanted = current if label is None else replace(current, label=label)
+    surely_changed = list(edited) if current.parts is None else []
     if wanted.label != current.label:
-        known.append(f"its version (now {label})")
-    is_vague = current.parts is None or bool(fingerprint and fingerprint.is_vague)
+        surely_changed.append(f"its version (now {label})")
+    if fingerprint:
+        _compare(engine, current, wanted, fingerprint, surely_changed)
+    elif surely_changed:
+        _change(engine, wanted, surely_changed)
+
+
+def _compare(
+    engine: Engine,
+    current: Version,
+    wanted: Version,
+    fingerprint: Fingerprint,
+    surely_changed: list[str],
+) -> None:
+    """A difference that may mean nothing is only a suspicion, which the next run tries out."""
+    snapshot = engine.snapshot()
+    wanted = replace(wanted, parts=dict(fingerprint.parts))
+    changed = _changed_parts(snapshot, current, fingerprint)
+    is_vague = current.parts is None or fingerprint.is_vague
     suspicion = None
-    if changed and is_vague and not known and engine.snapshot().ranking.has_own_results:
+    if changed and is_vague and not surely_changed and snapshot.history.own_results:
         suspicion = {"parts": wanted.parts, "changed": changed}
-    elif changed or known:
-        _change(engine, wanted, known + changed)
-    elif fingerprint and (refreshed := _refreshed(engine, current, fingerprint)) != current:
-        store.objectives.save(refreshed)
-    if fingerprint and suspicion != store.metadata.suspicion:
-        store.update(suspicion=suspicion)
+    elif changed or surely_changed:
+        _change(engine, wanted, surely_changed + changed)
+    else:
+        _refresh(engine.store, current, fingerprint)
+    if suspicion != snapshot.metadata.suspicion:
+        engine.store.update(suspicion=suspicion)
 
 
 def settle_suspicion(engine: Engine, *, has_changed: bool) -> None:

@@ -17,7 +17,8 @@ def pack(folder: Path) -> bytes:
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed:
         for file in sorted(sizes, key=lambda file: (file.name != FILE_NAME, sizes[file])):
             name = str(file.relative_to(folder))
-            if (room := room - sizes[file]) >= 0 or file.name == FILE_NAME:
+            room -= sizes[file]
+            if room >= 0 or file.name == FILE_NAME:
                 packed.write(file, name)
             else:
                 packed.writestr(_NOTE.format(name), f"Only {MAX_BYTES >> 20} MiB are copied.\n")

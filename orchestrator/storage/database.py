@@ -26,7 +26,8 @@ def storable(text: str) -> str:
 def _verify(db: sqlite3.Connection, file: Path) -> None:
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION:
         raise UserError(f"{file} is damaged or is not an addbo study. It was left as it is")
-    if (found := format_of(db)) > FORMAT:
+    found = format_of(db)
+    if found > FORMAT:
         raise UserError(
             f"{file} has format {found}, from a newer addbo; this one reads up to {FORMAT}. "
             "Upgrade addbo. The file was left as it is"

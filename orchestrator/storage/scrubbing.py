@@ -215,7 +215,8 @@ def scrub_files(db: sqlite3.Connection, folder: Path) -> None:
         if place == folder or (place / SWEEP_FILE).exists():
             _scrub_sweep(place / SWEEP_FILE)
             _scrub_job(place / "job.json", scrubber)
-    if not (mask := scrubber.mask()):
+    mask = scrubber.mask()
+    if not mask:
         return
     (folder / ".mlflow.json").unlink(missing_ok=True)  # each run writes its own
     for name in ("report.html", "multirun.yaml"):

@@ -15,6 +15,7 @@ from orchestrator.storage.scrubbing import SWEEP_FILE, SWEEP_FORMAT, scrubbed_sw
 
 LIST_NAME = SWEEP_FILE
 MAX_STUDIES = 1_000
+_GROUPS = "task", "optimizer"  # of Hydra's config, whose options make different studies
 
 
 def is_sweep(folder: Path) -> bool:
@@ -54,8 +55,8 @@ class Sweep:
 
     def place(self, identity: Any, config: dict[str, Any], values: dict[str, str]) -> Path:
         """The folder of the study that has this identity and agrees on every swept key."""
-        own = _digest(identity), self._swept(config)
-        digests = [own[0]]
+        digest = _digest(identity)
+        digests = [digest]
         if "optimizer.group_size" not in self.keys:
             former = identity | {"optimizer": with_former_default(identity["optimizer"])}
             digests.append(_digest(former))
@@ -65,8 +66,9 @@ class Sweep:
                 return self.folder / name
         words = ",".join(f"{key}={value}" for key, value in values.items())
         readable = re.sub(r"[^\w.,=-]+", "_", words, flags=re.ASCII)[:80].lstrip(".-") or "study"
-        name = f"{readable}-{_digest(own)}"
-        self.studies[name] = {"identity": own[0], "config": config, "values": values}
+        swept = [_at(config, key) for key in self.keys]
+        name = f"{readable}-{_digest([digest, swept])}"
+        self.studies[name] = {"identity": digest, "config": config, "values": values}
         return self.folder / name
 
     def _swept_alike(self, stored: dict[str, Any], config: dict[str, Any]) -> bool:
@@ -74,35 +76,35 @@ class Sweep:
         keys = (key for key in self.keys if key != "optimizer")
         return all(_at(stored, key) == _at(config, key) for key in keys)
 
-    def _swept(self, config: dict[str, Any]) -> list[Any]:
-        return [_at(config, key) for key in self.keys]
+    def _telling_keys(self) -> tuple[list[str], list[str]]:
+        """The groups whose option differs between the studies, and the other keys that do."""
+        configs = [study["config"] for study in self.studies.values()]
+        varied = {key for config in configs for key, _, _ in differences(configs[0], config)}
+        groups = [group for group in _GROUPS if group in self.keys or f"{group}._target_" in varied]
+        swept = [key for key in self.keys if key not in groups and key != "experiment"]
+        defining = {"seed", *_GROUPS} - set(groups)
+        others = [key for key in varied - set(swept) if key.partition(".")[0] in defining]
+        return groups, swept + sorted(others)
 
     def labels(self) -> dict[str, dict[str, str]]:
         """For each study, the settings that tell it from the others."""
-        configs = [study["config"] for study in self.studies.values()]
-        varied = {key for config in configs for key, _, _ in differences(configs[0], config)}
-        groups = [
-            key for key in ("task", "optimizer") if key in self.keys or f"{key}._target_" in varied
-        ]
-        keys = [key for key in self.keys if key not in groups and key != "experiment"]
-        keys += sorted(
-            key
-            for key in varied - set(keys)
-            if key.partition(".")[0] in {"seed", "task", "optimizer"} - set(groups)
-        )
-        return {
-            name: {g: study["values"].get(g) or _kind(study["config"][g]) for g in groups}
-            | {key: as_text(_at(study["config"], key)) for key in keys}
-            for name, study in self.studies.items()
-        }
+        groups, keys = self._telling_keys()
+        labels = {}
+        for name, study in self.studies.items():
+            config = study["config"]
+            options = {
+                group: study["values"].get(group) or _kind(config[group]) for group in groups
+            }
+            labels[name] = options | {key: as_text(_at(config, key)) for key in keys}
+        return labels
 
     def short_names(self) -> dict[str, str]:
         """For each study, like `random seed=2`: the option of a group speaks for itself."""
-        return {
-            name: " ".join(v if k in ("task", "optimizer") else f"{k}={v}" for k, v in own.items())
-            or name
-            for name, own in self.labels().items()
-        }
+        names = {}
+        for name, label in self.labels().items():
+            words = [value if key in _GROUPS else f"{key}={value}" for key, value in label.items()]
+            names[name] = " ".join(words) or name
+        return names
 
     def save(self) -> None:
         draft = self.folder / f".{LIST_NAME}.new"

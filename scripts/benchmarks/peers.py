@@ -135,7 +135,8 @@ def climber(space: Kinds, objective: Any, trials: int, seed: int) -> None:
     best = Study(space).ask().params
     least, axis_of = objective(best), cube.domain.axis_of
     for _ in range(trials - 1):
-        point = cube.encode(params := best)
+        params = best
+        point = cube.encode(params)
         nudged = point + rng.uniform(0, 0.4) * rng.normal(size=len(point))
         while params == best:
             moved = np.where(cube.domain.smooth, nudged, rng.random(len(point)))
@@ -146,7 +147,8 @@ def climber(space: Kinds, objective: Any, trials: int, seed: int) -> None:
                 if not c and name in best
             }
             params = cube.decode(np.where(chosen[axis_of], moved, point), exact)
-        if (value := objective(params)) <= least:
+        value = objective(params)
+        if value <= least:
             best, least = params, value
 
 

@@ -27,7 +27,7 @@ def compression(seed: int) -> Mixed:
         "digits": load_digits().data.astype(np.uint16).tobytes(),
     }
     finders = {name: getattr(lzma, f"MF_{name}") for name in ("HC3", "HC4", "BT2", "BT3", "BT4")}
-    own: dict[str, Float | Int | Choice] = {
+    settings: dict[str, Float | Int | Choice] = {
         "lc": Int(0, 4, default=3),
         "lp": Int(0, 4, default=0),
         "pb": Int(0, 4, default=2),
@@ -42,12 +42,14 @@ def compression(seed: int) -> Mixed:
         delta, fast = p.pop("delta"), p.pop("fast")
         p |= {"mf": finders[p["mf"]], "mode": lzma.MODE_FAST if fast else lzma.MODE_NORMAL}
         p |= {"lp": min(p["lp"], 4 - p["lc"]), "dict_size": 2**16, "id": lzma.FILTER_LZMA2}
-        chain = [{"id": lzma.FILTER_DELTA, "dist": delta}] * bool(delta) + [p]
+        chain = [{"id": lzma.FILTER_DELTA, "dist": delta}, p] if delta else [p]
         return len(lzma.compress(data[:12_000], lzma.FORMAT_RAW, filters=chain))
 
     return Mixed(
-        {f"{name}.{key}": kind for name in samples for key, kind in own.items()},
-        lambda p: sum(size(data, {k: p[f"{n}.{k}"] for k in own}) for n, data in samples.items()),
+        {f"{name}.{key}": kind for name in samples for key, kind in settings.items()},
+        lambda p: sum(
+            size(data, {k: p[f"{n}.{k}"] for k in settings}) for n, data in samples.items()
+        ),
     )
 
 
@@ -57,11 +59,13 @@ def jpeg() -> tuple[Kinds, Callable[[Params], tuple[float, float]]]:
     from sklearn.datasets import load_sample_image
 
     photo = Image.fromarray(load_sample_image("china.jpg")[100:356, :256]).convert("L")
-    photo.save(standard := io.BytesIO(), "JPEG", quality=50)
+    standard = io.BytesIO()
+    photo.save(standard, "JPEG", quality=50)
     steps = Image.open(standard).quantization[0]  # type: ignore[attr-defined]
 
     def function(p: Params) -> tuple[float, float]:
-        photo.save(file := io.BytesIO(), "JPEG", qtables=[[p[f"q{i}"] for i in range(64)]])
+        file = io.BytesIO()
+        photo.save(file, "JPEG", qtables=[[p[f"q{i}"] for i in range(64)]])
         bits = 8 * file.tell() / 256**2
         return float(np.mean((np.asarray(Image.open(file), float) - photo) ** 2)), bits
 

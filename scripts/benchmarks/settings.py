@@ -20,8 +20,8 @@ def knobs(count: int, rng: np.random.Generator) -> dict[str, Kind]:
         [Int(1, 2**20, log=True, default=size) for size in (8, 4096)],
         [Float(0, 1, default=share) for share in (0, 0.1, 0.5, 0.9)],
     ]
-    own = [kinds[i % len(kinds)] for i in range(count)]
-    return {f"k{i}": among[rng.integers(len(among))] for i, among in enumerate(own)}
+    choices = [kinds[i % len(kinds)] for i in range(count)]
+    return {f"k{i}": among[rng.integers(len(among))] for i, among in enumerate(choices)}
 
 
 def place(kind: Kind, value: Any) -> float:
@@ -45,15 +45,17 @@ def server(seed: int) -> Mixed:
     def effects(p: Params) -> np.ndarray:
         places = [place(kind, p[name]) for name, kind in space.items()]
         return np.array(
-            [np.interp(4 * at, range(5), own) for at, own in zip(places, levels, strict=True)]
+            [np.interp(4 * at, range(5), curve) for at, curve in zip(places, levels, strict=True)]
         )
 
     usual = effects({name: kind.default for name, kind in space.items()})
 
     def function(p: Params) -> float:
-        own = effects(p)
-        noise = np.random.default_rng(np.frombuffer(own.tobytes(), np.uint32)).normal(0, 0.02)
-        return -float(np.exp(weights @ (own - usual) / 2 + own[pairs].prod(1).sum() / 8 + noise))
+        effect = effects(p)
+        noise = np.random.default_rng(np.frombuffer(effect.tobytes(), np.uint32)).normal(0, 0.02)
+        alone = weights @ (effect - usual) / 2
+        together = effect[pairs].prod(1).sum() / 8
+        return -float(np.exp(alone + together + noise))
 
     return Mixed(space, function)
 

@@ -179,10 +179,10 @@ def large() -> Figures:
             )
             first = "ray=none", "mlflow.enabled=false", "budget.trials=0", "warm_start=in.csv"
             wall([*ADDBO, "run", "study.yaml", f"out={count}", *first], cwd=scratch)
-            for name, own in took.items():
-                more = [f"budget.trials={count + 3}", "warm_start=null"] * (name == "resume")
+            for name, times in took.items():
+                more = [f"budget.trials={count + 3}", "warm_start=null"] if name == "resume" else []
                 run = partial(wall, [*ADDBO, name, str(count), *more], cwd=scratch)
-                own.append(timed(run, lambda: sum(os.times()[2:4])))
+                times.append(timed(run, lambda: sum(os.times()[2:4])))
     for name, (small, big) in took.items():
         yield f"{name}: 5,000 trials over 50", big / small
         yield "  its CPU seconds", big

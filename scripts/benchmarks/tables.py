@@ -50,7 +50,9 @@ def _ratios(results: list[Result], method: str, trials: int) -> list[float]:
     """For each problem, the method's median regret over the best peer's."""
     ratios = []
     for runs in _by(results, "problem").values():
-        medians = {name: median(_bests(own, trials)) for name, own in _by(runs, "method").items()}
+        medians = {
+            name: median(_bests(alike, trials)) for name, alike in _by(runs, "method").items()
+        }
         best_peer = min(value for name, value in medians.items() if name in PEERS)
         ratios.append(medians[method] / max(best_peer, 1e-12))
     return ratios

@@ -48,7 +48,8 @@ def bands() -> Figures:
                 moved = np.array([value != best[name] for value in values])
                 truth = np.array([function(best | {name: value}) for value in values])
                 covered[trials].append(np.mean(((low <= truth) & (truth <= high))[moved]))
-                masked[trials] += covered[trials][-1:] * (name in "ab")
+                if name in "ab":
+                    masked[trials].append(covered[trials][-1])
     for trials, shares in covered.items():
         yield (
             f"Share of true effects within their bands, after {trials} trials",

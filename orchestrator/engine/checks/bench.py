@@ -19,7 +19,8 @@ class Wanted(Exception):
 
 class Bench:
     def __init__(self, problem: Problem, trials: Sequence[Trial]) -> None:
-        self.problem, self.used = problem, Counter[str]()
+        self.problem = problem
+        self.used = Counter[str]()  # how many trials `run` has asked for at each setting
         self._at: dict[str, list[Trial]] = defaultdict(list)
         for trial in trials:
             self._at[trial.params_json].append(trial)
@@ -28,17 +29,21 @@ class Bench:
         """A further trial at each. They may run side by side."""
         found, lacking = [], []
         for params in wanted:
-            own, place = self._at[key := json.dumps(params)], self.used[key]
+            key = json.dumps(params)
+            unused = self._at[key][self.used[key] :]
             self.used[key] += 1
-            found += own[place : place + 1]
-            lacking += [params] * (place >= len(own))
+            if unused:
+                found.append(unused[0])
+            else:
+                lacking.append(params)
         if lacking or any(trial.status == Status.PENDING for trial in found):
             raise Wanted(lacking)
         return found
 
     def seen(self, params: Params) -> list[Trial]:
         """Those that `run` has returned there."""
-        return self._at[key := json.dumps(params)][: self.used[key]]
+        key = json.dumps(params)
+        return self._at[key][: self.used[key]]
 
     def loss(self, trial: Trial) -> float:
         """NaN unless it is done."""

@@ -57,94 +57,160 @@ class _OutOfTrials(Exception):
     pass
 
 
+@dataclass(frozen=True)
+class _Ends:
+    """The mean losses of the winner and of the defaults, and how sure their difference is."""
+
+    winner: float
+    default: float
+    noise: float  # the standard deviation of one result
+    pairs: int
+
+    @property
+    def gain(self) -> float:
+        return self.default - self.winner
+
+    @property
+    def is_clear(self) -> bool:
+        """By Student's t, at 1%."""
+        return self.gain > stdtrit(2 * self.pairs - 2, 0.99) * self.noise * (2 / self.pairs) ** 0.5
+
+    @property
+    def bar(self) -> float:
+        """The greatest loss that still keeps the gain."""
+        allowance = min(_SIGMAS * self.noise, self.gain / 4)
+        return self.winner + max(_LOST * self.gain, allowance)
+
+
+def _measure_ends(bench: Bench, check: Check) -> _Ends:
+    """Reruns both in pairs until the gain is clear, on at most a quarter of the trials."""
+    both = [check.winner, check.defaults]
+    bench.run([*both, *reversed(both)])
+    pairs, most_pairs = 2, check.trials // 8
+    while True:
+        losses = np.array([list(map(bench.loss, bench.seen(params)[:pairs])) for params in both])
+        winner, default = losses.mean(1).tolist()
+        ends = _Ends(winner, default, float(losses.var(1, ddof=1).mean() ** 0.5), pairs)
+        has_noise = ends.noise > 0  # not so if a rerun failed, which makes it NaN
+        if ends.is_clear or not has_noise or pairs >= most_pairs:
+            return ends
+        bench.run(both)
+        pairs += 1
+
+
 class _Search:
-    def __init__(self, bench: Bench, check: Check) -> None:
-        self.bench, self.space, self.budget = bench, bench.problem.space, check.trials
-        self.winner, defaults = self.space.flatten(check.winner), self.space.flatten(check.defaults)
-        self.given = self.space.defaults | defaults
-        self.start = self.winner | self.given  # a switched-on parameter may have no default
-        self.changes = [
-            a for a in check.order if a in self.winner and not same(self.start[a], self.winner[a])
-        ]
-        both = check.winner, check.defaults
-        for pairs in range(2, max(self.budget // 8, 2) + 1):  # until the gain is clear
-            bench.run([*both, *both[::-1]] if pairs == 2 else both)
-            losses = np.array([list(map(bench.loss, bench.seen(own)[:pairs])) for own in both])
-            self.best, self.default = losses.mean(1)
-            self.noise, gain = float(losses.var(1, ddof=1).mean() ** 0.5), self.default - self.best
-            self.gains = gain > stdtrit(2 * pairs - 2, 0.99) * self.noise * (2 / pairs) ** 0.5
-            if self.gains or not self.noise > 0:
-                break
-        self.bar = self.best + max(_LOST * gain, min(_SIGMAS * self.noise, gain / 4))
+    """A list of changes names the axes that take the winner's values. The rest are the defaults."""
+
+    def __init__(self, bench: Bench, check: Check, ends: _Ends) -> None:
+        self.bench, self.check, self.ends = bench, check, ends
+        self.space = bench.problem.space
+        self.winner = self.space.flatten(check.winner)
+        self.defaults = self.space.defaults | self.space.flatten(check.defaults)
+        self._unchanged = self.winner | self.defaults  # a switched-on axis may have no default
+
+    def is_changed(self, axis: str, value: Any) -> bool:
+        return axis not in self.defaults or not same(self.defaults[axis], value)
 
     def params(self, changes: list[str]) -> Params | None:
         """A constraint that they would break brings its other parameters' changes along."""
-        flat = self.start | {axis: self.winner[axis] for axis in changes}
+        flat = self._unchanged | {axis: self.winner[axis] for axis in changes}
         for _ in self.space.rules:
             for rule in self.space.broken(flat):
                 flat |= {axis: self.winner[axis] for axis in rule.axes}
-        with suppress(UserError):
+        try:
             return self.space.validate(flat)
-        return None
+        except UserError:
+            return None
 
     def loss(self, params: Params) -> float:
         """The mean so far. NaN if a trial there has failed."""
-        return float(np.mean(list(map(self.bench.loss, self.bench.seen(params)))))
+        return float(np.mean([self.bench.loss(trial) for trial in self.bench.seen(params)]))
 
-    def keeps(self, changes: list[str], reserved: int) -> bool:
-        if (params := self.params(changes)) is None:
+    def _is_in_doubt(self, params: Params) -> bool:
+        """Whether another trial there could change on which side of the bar it lies."""
+        count = len(self.bench.seen(params))
+        if count == 0:
+            return True
+        margin = _SIGMAS * self.ends.noise / count**0.5
+        return count < _REPEATS and abs(self.loss(params) - self.ends.bar) < margin
+
+    def _keeps_gain(self, changes: list[str], reserved: int) -> bool:
+        """It leaves `reserved` trials unspent."""
+        params = self.params(changes)
+        if params is None:
             return False
-        while (count := len(self.bench.seen(params))) < _REPEATS:
-            if count and not abs(self.loss(params) - self.bar) < _SIGMAS * self.noise / count**0.5:
-                break
-            if self.bench.used.total() + reserved >= self.budget:
-                if count:
-                    break
-                raise _OutOfTrials
+        while self._is_in_doubt(params) and self.bench.used.total() + reserved < self.check.trials:
             self.bench.run([params])
-        feasible = [trial.feasible is not False for trial in self.bench.seen(params)]
-        return self.loss(params) <= self.bar and 2 * sum(feasible) > len(feasible)
+        trials = self.bench.seen(params)
+        if not trials:
+            raise _OutOfTrials
+        within_limits = sum(trial.feasible is not False for trial in trials)
+        return self.loss(params) <= self.ends.bar and 2 * within_limits > len(trials)
 
     def fewest(self) -> list[str]:
-        """Throughout, the needed changes and the first `high` of the rest keep the gain."""
-        needed, rest = list[str](), self.changes
-        high = len(rest)
+        """Throughout, the needed changes and the first `enough` of the others keep the gain."""
+        others = [
+            axis
+            for axis in self.check.order
+            if axis in self.winner and not same(self._unchanged[axis], self.winner[axis])
+        ]
+        needed: list[str] = []
+        enough = len(others)
+        too_few = -1
         with suppress(_OutOfTrials):
-            while high:
-                low, reserved = -1, min(len(needed) + 1, _RESERVED)
-                while high - low > 1:  # it tries short lists first, since the order is mostly right
-                    cut = 0 if low < 0 else min((low + high) // 2, 2 * low + 3)
-                    low, high = (
-                        (low, cut) if self.keeps(needed + rest[:cut], reserved) else (cut, high)
-                    )
-                if high:
-                    needed, high = [rest[high - 1], *needed], high - 1
-        return rest[:high] + needed
+            while enough:
+                if enough == too_few + 1:  # so the last of those is needed
+                    enough -= 1
+                    needed.insert(0, others[enough])
+                    too_few = -1
+                    continue
+                length = _next_length(too_few, enough)
+                reserved = min(len(needed) + 1, _RESERVED)
+                if self._keeps_gain(needed + others[:length], reserved):
+                    enough = length
+                else:
+                    too_few = length
+        return others[:enough] + needed
+
+    def contributions(self, params: Params, changes: list[str]) -> dict[str, float]:
+        """What is lost without each change, as far as the remaining trials can measure it."""
+        without = {}
+        for axis in changes:
+            reduced = self.params([other for other in changes if other != axis])
+            if reduced and reduced != params:
+                without[axis] = reduced
+        untried = {json.dumps(p): p for p in without.values() if not self.bench.seen(p)}
+        room = max(self.check.trials - self.bench.used.total(), 0)
+        self.bench.run(list(untried.values())[:room])
+
+        measured = {axis: reduced for axis, reduced in without.items() if self.bench.seen(reduced)}
+        lost = {axis: self.loss(reduced) - self.loss(params) for axis, reduced in measured.items()}
+        return {axis: loss for axis, loss in lost.items() if not math.isnan(loss)}
+
+
+def _next_length(too_few: int, enough: int) -> int:
+    """A bisection that tries short lists first, since the order is mostly right."""
+    if too_few < 0:
+        return 0
+    return min((too_few + enough) // 2, 2 * too_few + 3)
 
 
 def simplify(bench: Bench, check: Check) -> Simplification:
-    search, objective = _Search(bench, check), bench.problem.goal.objectives[0]
-    params = (search.params(search.fewest()) or check.winner) if search.gains else check.defaults
+    ends = _measure_ends(bench, check)
+    search = _Search(bench, check, ends)
+    params = check.defaults
+    if ends.is_clear:
+        params = search.params(search.fewest()) or check.winner
     flat = search.space.flatten(params)
-    changes = [a for a in check.order if a in flat and not same(search.given.get(a, ...), flat[a])]
-    without = {
-        a: own
-        for a in changes
-        if (own := search.params([b for b in changes if b != a])) and own != params
-    }
-    untried = {json.dumps(own): own for own in without.values() if not bench.seen(own)}
-    bench.run(list(untried.values())[: max(search.budget - bench.used.total(), 0)])
-    lost = {
-        a: search.loss(own) - search.loss(params) for a, own in without.items() if bench.seen(own)
-    }
+    changes = [axis for axis in check.order if axis in flat and search.is_changed(axis, flat[axis])]
+    contributions = search.contributions(params, changes)
+    objective = bench.problem.goal.objectives[0]
     return Simplification(
         changes={axis: unboxed(flat[axis]) for axis in changes},
         value=objective.value(search.loss(params)),
         params={name: unboxed(value) for name, value in params.items()},
-        contributions={axis: loss for axis, loss in lost.items() if not math.isnan(loss)},
-        default=objective.value(float(search.default)),
-        winner=objective.value(float(search.best)),
-        before=sum(
-            not same(search.given.get(axis, ...), own) for axis, own in search.winner.items()
-        ),
+        contributions=contributions,
+        default=objective.value(ends.default),
+        winner=objective.value(ends.winner),
+        before=sum(search.is_changed(axis, value) for axis, value in search.winner.items()),
     )
