@@ -10,7 +10,8 @@ from orchestrator.errors import require_extra
 from orchestrator.execution.function import Function
 from orchestrator.task import Task
 
-_SHAPE = 6, 17  # torques, observations
+_TORQUES = 6
+_OBSERVATIONS = 17
 
 
 @cache
@@ -21,16 +22,20 @@ def _environment() -> Any:
 
 
 def reward(params: dict[str, Any]) -> float:
-    """Summed over one episode of 1,000 steps, always from the same start."""
-    policy, total, over = np.reshape(params["weight"], _SHAPE), 0.0, False
-    observation, _ = _environment().reset(seed=0)
-    while not over:
-        observation, gained, _, over, _ = _environment().step((policy @ observation).clip(-1, 1))
+    """The total reward of one episode of 1,000 steps, always from the same start."""
+    policy = np.reshape(params["weight"], (_TORQUES, _OBSERVATIONS))
+    environment = _environment()
+    observation, _ = environment.reset(seed=0)
+    total = 0.0
+    is_over = False
+    while not is_over:
+        torques = (policy @ observation).clip(-1, 1)
+        observation, gained, _, is_over, _ = environment.step(torques)
         total += gained
     return float(total)
 
 
 def cheetah() -> Task:
     require_extra("cheetah", "gymnasium", "mujoco")
-    space = {"weight": Float(-1, 1, size=_SHAPE[0] * _SHAPE[1])}
+    space = {"weight": Float(-1, 1, size=_TORQUES * _OBSERVATIONS)}
     return Task(space=space, objective=Function(reward), direction="maximize")

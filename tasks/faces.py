@@ -42,7 +42,8 @@ def accuracy(params: dict[str, Any]) -> float:
     detector = cv2.CascadeClassifier()
     detector.read(storage.getFirstTopLevelNode())
     found = [len(detector.detectMultiScale(image, minNeighbors=3)) > 0 for image in _images()]
-    return float(np.mean(found == (np.arange(len(found)) < _FACES)))
+    has_face = np.arange(len(found)) < _FACES
+    return float(np.mean(found == has_face))
 
 
 def faces() -> Task:

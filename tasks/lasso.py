@@ -21,17 +21,21 @@ def _data() -> tuple[np.ndarray, np.ndarray]:
 
     measured, progress = map(scale, load_diabetes(return_X_y=True))
     first, second = np.triu_indices(measured.shape[1])
-    return scale(np.c_[measured, measured[:, first] * measured[:, second]]), progress
+    products = measured[:, first] * measured[:, second]
+    return scale(np.c_[measured, products]), progress
 
 
 def validation_error(params: dict[str, Any]) -> float:
+    """The mean squared error on the patients that the model was not fitted to."""
     from sklearn.linear_model import Lasso
 
     features, target = _data()
-    train, test = np.split(features / params["penalty"], [_TRAINING])  # one penalty each
+    # Shrinking a feature has the same effect as raising the penalty on its weight.
+    train, test = np.split(features / params["penalty"], [_TRAINING])
     with warnings.catch_warnings(action="ignore"):  # the smallest penalties converge slowly
         model = Lasso(alpha=1, max_iter=2000, tol=1e-6).fit(train, target[:_TRAINING])
-    return float(np.mean(np.square(model.predict(test) - target[_TRAINING:])))
+    errors = model.predict(test) - target[_TRAINING:]
+    return float(np.mean(np.square(errors)))
 
 
 def lasso() -> Task:

@@ -26,11 +26,18 @@ def _additive(
     instance: int,
     direction: str = "minimize",
 ) -> Task:
-    dim = whole("task.dim", dim, len(best), MAX_PARAMETERS)
-    fit = dim // len(best)
-    copies = fit if copies is None else whole("task.copies", copies, 1, fit)
-    noise, instance = number("task.noise", noise, 0), whole("task.instance", instance, 0)
-    used, idle = np.split(np.random.default_rng(instance).permutation(dim), [copies * len(best)])
+    """Sums copies of `part`, as many as fit unless `copies` is given. Other coordinates are idle.
+
+    `instance` seeds the shuffle of the coordinates, and the noise.
+    """
+    group_size = len(best)
+    dim = whole("task.dim", dim, group_size, MAX_PARAMETERS)
+    most_copies = dim // group_size
+    copies = most_copies if copies is None else whole("task.copies", copies, 1, most_copies)
+    noise = number("task.noise", noise, 0)
+    instance = whole("task.instance", instance, 0)
+    shuffled = np.random.default_rng(instance).permutation(dim)
+    used, idle = np.split(shuffled, [copies * group_size])
     groups = used.reshape(copies, -1)
 
     def objective(params: dict[str, Any]) -> Any:
@@ -38,18 +45,19 @@ def _additive(
         exact = float(part(x[groups]).sum())
         if not noise:
             return exact
-        error = np.random.default_rng([instance, zlib.crc32(x.tobytes())]).normal(0, noise)
-        return {"value": exact + error, NOISE_FREE: exact}
+        rng = np.random.default_rng([instance, zlib.crc32(x.tobytes())])  # so a study repeats
+        return {"value": exact + rng.normal(0, noise), NOISE_FREE: exact}
 
     solution = np.full(dim, np.mean(bounds))
     solution[groups] = best
+    partition = [*groups, *idle[:, None]]  # an idle coordinate is a group by itself
     return Task(
         space={"x": Float(*bounds, size=dim)},
         objective=Function(objective),
         direction=direction,
         optimum=copies * float(part(best[None])[0]),
         solution={"x": solution},
-        groups=[[f"x[{i}]" for i in sorted(group)] for group in (*groups, *idle[:, None])],
+        groups=[[f"x[{i}]" for i in sorted(group)] for group in partition],
     )
 
 
@@ -75,8 +83,8 @@ def trimodal(dim: int, group_size: int, noise: float = 0, instance: int = 0) -> 
 
 def valleys(dim: int, group_size: int, noise: float = 0, instance: int = 0) -> Task:
     """Narrow valleys: each group's coordinates must be evenly spaced, and centred on 0.3."""
-    steps = np.linspace(-0.5, 0.5, whole("task.group_size", group_size, 2, MAX_PARAMETERS))
-    best = 0.3 + steps
+    group_size = whole("task.group_size", group_size, 2, MAX_PARAMETERS)
+    best = 0.3 + np.linspace(-0.5, 0.5, group_size)
 
     def part(x: np.ndarray) -> np.ndarray:
         return 30 * (x - best).var(1) + np.square(x - best).mean(1)
@@ -88,9 +96,11 @@ def styblinski(dim: int, noise: float = 0, instance: int = 0) -> Task:
     """Styblinski-Tang: separable, with two wells in every coordinate."""
     quartic = np.polynomial.Polynomial([0, 2.5, -8, 0, 0.5])
     best = quartic.deriv().roots()[:1]
-    return _additive(
-        lambda x: quartic(x[:, 0]), best, (-5, 5), dim=dim, noise=noise, instance=instance
-    )
+
+    def part(x: np.ndarray) -> np.ndarray:
+        return quartic(x[:, 0])
+
+    return _additive(part, best, (-5, 5), dim=dim, noise=noise, instance=instance)
 
 
 def hartmann(dim: int, copies: int | None = None, noise: float = 0, instance: int = 0) -> Task:
@@ -115,6 +125,7 @@ def hartmann(dim: int, copies: int | None = None, noise: float = 0, instance: in
     best = np.array([0.20168951, 0.15001069, 0.47687397, 0.27533243, 0.31165162, 0.65730053])
 
     def part(x: np.ndarray) -> np.ndarray:
-        return -np.exp(-(widths * np.square(x[:, None] - wells)).sum(2)) @ depths
+        distances = (widths * np.square(x[:, None] - wells)).sum(2)  # (copies, wells)
+        return -np.exp(-distances) @ depths
 
     return _additive(part, best, (0, 1), dim=dim, copies=copies, noise=noise, instance=instance)

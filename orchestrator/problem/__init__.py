@@ -4,8 +4,6 @@ import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import numpy as np
-
 from orchestrator.errors import UserError
 from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import count, same
@@ -14,80 +12,102 @@ from orchestrator.space.space import Params, Space
 from orchestrator.trial import Owner, Trial
 
 
-def _baseline(space: Space) -> Params:
-    return space.with_defaults(np.full(space.domain.dim, 0.5))
-
-
 @dataclass(frozen=True)
 class Problem:
+    """A space and a goal. It also says what a trial from before an edit of the space means now."""
+
     space: Space  # with the constraints between its parameters
     goal: Goal = field(default_factory=Goal)
     earlier: tuple[Space, ...] = ()  # the space's past versions, by number
 
     def check(self) -> None:
+        """Refuses a problem that no study could solve."""
         check_searchable(self.space)
-        low, high = self.goal.bounds(None)
-        for name in np.array(list(self.goal.outcomes))[low > high]:
-            raise UserError(f"no value of {name} meets all its outcome constraints")
+        lows, highs = self.goal.bounds(None)
+        for name, low, high in zip(self.goal.outcomes, lows, highs, strict=True):
+            if low > high:
+                raise UserError(f"no value of {name} meets all its outcome constraints")
         if self.goal.relative and not self.space.defaults:
             raise UserError("an outcome constraint uses `default`, but no parameter has a default")
+
+    @property
+    def _spaces(self) -> tuple[Space, ...]:
+        """Every version by its number, so today's is the last."""
+        return (*self.earlier, self.space)
+
+    def _is_of_today(self, trial: Trial) -> bool:
+        return trial.space_version == len(self.earlier)
 
     @cached_property
     def baseline(self) -> Params:
         """What `default` in an outcome constraint refers to. The centre fills any gaps."""
-        return _baseline(self.space)
+        return self.space.with_defaults(self.space.centre)
 
     @cached_property
     def _baselines(self) -> list[str]:
-        return [json.dumps(_baseline(space)) for space in (*self.earlier, self.space)]
+        """The baseline of each version, as a trial's `params_json`."""
+        return [json.dumps(space.with_defaults(space.centre)) for space in self._spaces]
 
     def is_baseline(self, trial: Trial) -> bool:
-        """One from before an edit still is, unless a default has moved away from it."""
-        if not self.goal.relative or trial.params_json not in self._baselines:
+        """Whether the trial measures what `default` refers to.
+
+        The baseline from before an edit still does, unless a default has moved away from it.
+        """
+        if not self.goal.relative:
             return False
         if trial.params_json == self._baselines[-1]:
             return True
-        values, defaults = self.view(trial), self.space.defaults
-        return trial.params_json == self._baselines[trial.space_version] and all(
-            same(value, defaults.get(axis, value)) for axis, value in values.items()
-        )
-
-    @cached_property
-    def _fixes(self) -> bool:
-        """Whether a parameter has one value. A warm start's trials may have had others."""
-        return any(count(parameter) == 1 for parameter in self.space.parameters.values())
+        if trial.params_json != self._baselines[trial.space_version]:
+            return False
+        defaults = self.space.defaults
+        values = self.view(trial)
+        return all(same(value, defaults.get(axis, value)) for axis, value in values.items())
 
     def view(self, trial: Trial) -> Params:
-        """Its values by today's axes. One that was added later had the first default it got."""
-        flat, versions = trial.flat, [*self.earlier, self.space][trial.space_version :]
-        for later in versions[1:]:
-            flat = {a: v for a, v in later.defaults.items() if a not in versions[0].axes} | flat
-        return {a: v for a, v in flat.items() if a in self.space.axes} if versions[1:] else flat
+        """The trial's values by today's axes. One that was added since has its first default."""
+        flat = trial.flat
+        if self._is_of_today(trial):
+            return flat
+        original, *later_spaces = self._spaces[trial.space_version :]
+        for later in later_spaces:
+            defaults = later.defaults.items()
+            added = {axis: value for axis, value in defaults if axis not in original.axes}
+            flat = added | flat
+        return {axis: value for axis, value in flat.items() if axis in self.space.axes}
 
     def filled(self, trial: Trial) -> Trial:
-        """With the parameters that were added since, so that today's function can take it."""
-        if trial.space_version == len(self.earlier):
+        """The trial with the parameters that were added since, for today's function to take."""
+        if self._is_of_today(trial):
             return trial
-        view, own = self.view(trial), json.loads(trial.params_json)
+        flat = self.view(trial)
         try:
-            params = own | self.space.validate(view)
-        except UserError:  # it lies outside
-            present = {axis: view[axis] for axis in view if self._exists(axis, view)}
-            params = own | self.space.nest(present)
+            today = self.space.validate(flat)
+        except UserError:  # it lies outside today's space
+            existing = {axis: value for axis, value in flat.items() if self._exists(axis, flat)}
+            today = self.space.nest(existing)
+        params = json.loads(trial.params_json) | today
         return replace(trial, params_json=json.dumps(params))
 
-    def _exists(self, axis: str, view: Params) -> bool:
-        return all(
-            parent in view and view[parent] in values and self._exists(parent, view)
-            for parent, values in (self.space.axes[axis].when or {}).items()
-        )
+    def _exists(self, axis: str, flat: Params) -> bool:
+        """Whether the axis's `when` holds for those values, and that of each of its parents."""
+        for parent, values in (self.space.axes[axis].when or {}).items():
+            if parent not in flat or flat[parent] not in values or not self._exists(parent, flat):
+                return False
+        return True
+
+    @cached_property
+    def _has_fixed_parameter(self) -> bool:
+        return any(count(parameter) == 1 for parameter in self.space.parameters.values())
 
     def outside(self, trial: Trial) -> list[str]:
-        """Why the trial could not be suggested today, if it could not."""
-        if trial.space_version == len(self.earlier) and not (
-            trial.owner == Owner.ADD and self._fixes
-        ):
+        """The reasons why the trial could not be suggested today. There are none if it could."""
+        # A warm start may bring other values for a parameter that has only one here.
+        may_differ = trial.owner == Owner.ADD and self._has_fixed_parameter
+        if self._is_of_today(trial) and not may_differ:
             return []
-        then = [*self.earlier, self.space][trial.space_version].defaults
-        gone = [a for a, v in trial.flat.items() if a not in self.space.axes and then.get(a) != v]
-        return self.space.misfits(self.view(trial)) + [f"{axis} was removed" for axis in gone]
+        reasons = self.space.misfits(self.view(trial))
+        defaults_then = self._spaces[trial.space_version].defaults
+        for axis, value in trial.flat.items():
+            if axis not in self.space.axes and defaults_then.get(axis) != value:
+                reasons.append(f"{axis} was removed")
+        return reasons

@@ -23,7 +23,7 @@ class Objective:
 
     metric: str | None = None  # its name, where results are mappings
     direction: str = "minimize"
-    worst: float | None = None  # of interest, beside other objectives
+    worst: float | None = None  # beside other objectives, a value beyond this is of no interest
 
     def __post_init__(self) -> None:
         if not isinstance(self.metric, str | None):
@@ -32,13 +32,16 @@ class Objective:
 
     @classmethod
     def of(cls, metric: Any, given: Any) -> "Objective":
-        """From a direction, or a mapping with `direction` and `worst`."""
+        """Reads one entry of `objectives`: a direction, or a mapping with that and `worst`."""
         keys = given if isinstance(given, Mapping) else {"direction": given}
         try:
             for key in keys:
                 one_of("key", key, ["direction", "worst"])
-            worst = None if keys.get("worst") is None else number("worst", keys["worst"])
-            return cls(metric or 0, keys.get("direction", "minimize"), worst)  # type: ignore[arg-type]
+            worst = keys.get("worst")
+            if worst is not None:
+                worst = number("worst", worst)
+            name: Any = metric or 0  # an entry needs a name, so None and "" must be refused too
+            return cls(name, keys.get("direction", "minimize"), worst)
         except UserError as error:
             raise UserError(f"objective {metric!r}: {error}") from None
 
@@ -46,16 +49,25 @@ class Objective:
     def name(self) -> str:
         return self.metric or "value"
 
-    def loss(self, value: Numbers) -> Numbers:
-        return value if self.direction == "minimize" else -value
+    @property
+    def is_minimised(self) -> bool:
+        return self.direction == "minimize"
 
-    value = loss  # and back
+    def loss(self, value: Numbers) -> Numbers:
+        """The value, with the sign under which less is better."""
+        return value if self.is_minimised else -value
+
+    def value(self, loss: Numbers) -> Numbers:
+        """The inverse of `loss`."""
+        return loss if self.is_minimised else -loss
 
 
 @dataclass(frozen=True)
 class Goal:
+    """What a study wants of its results."""
+
     objectives: tuple[Objective, ...] = (Objective(),)
-    constraints: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()  # the outcome constraints, as the user wrote them
 
     @classmethod
     def of(
@@ -65,41 +77,44 @@ class Goal:
         objectives: Any = None,
         outcome_constraints: Any = None,
     ) -> "Goal":
-        given = outcome_constraints or ()
-        parse(outcome_constraints := [given] if isinstance(given, str) else given)
+        """Reads the options of these names, as `Study` and a config take them."""
+        constraints = _checked_constraints(outcome_constraints)
         if objectives is None:
             if isinstance(metric, list | tuple) or isinstance(direction, list | tuple):
                 raise UserError("for several objectives, write objectives: {a: minimize, b: ...}")
-            return cls((Objective(metric, direction),), tuple(outcome_constraints))
+            return cls((Objective(metric, direction),), constraints)
         if metric is not None or direction != "minimize":
             raise UserError("give `objectives`, or `metric` and `direction`, but not both")
-        if not isinstance(objectives, Mapping) or not 0 < len(objectives) <= MAX_OBJECTIVES:
-            raise UserError(
-                f"objectives must map 1 to {MAX_OBJECTIVES} metrics to their directions, like "
-                f"{{error: minimize, speed: maximize}}; not {objectives!r:.200}"
-            )
-        read = tuple(Objective.of(*pair) for pair in objectives.items())
-        if len(read) == 1 and read[0].worst is not None:
-            raise UserError("`worst` needs several objectives. For one, use outcome_constraints")
-        return cls(read, tuple(outcome_constraints))
+        return cls(_checked_objectives(objectives), constraints)
 
     @classmethod
     def from_spec(cls, spec: Mapping[str, Any]) -> "Goal":
-        objectives = spec.get("objectives") or [[spec["metric"], spec["direction"]]]
-        constraints = spec.get("outcome_constraints", ())
-        return cls(tuple(Objective(*entry) for entry in objectives), tuple(constraints))
+        """The inverse of `spec`."""
+        entries = spec.get("objectives") or [[spec["metric"], spec["direction"]]]
+        objectives = tuple(Objective(*entry) for entry in entries)
+        return cls(objectives, tuple(spec.get("outcome_constraints", ())))
 
     def spec(self) -> dict[str, Any]:
-        """The objectives are a list, since their order says what a returned tuple means."""
+        """The goal as JSON. The objectives are a list: their order says what a tuple means."""
         only = Objective() if self.several else self.objectives[0]
         spec: dict[str, Any] = {"direction": only.direction, "metric": only.metric}
         if self.several:
-            spec["objectives"] = [[o.metric, o.direction, o.worst] for o in self.objectives]
-        return spec | ({"outcome_constraints": list(self.constraints)} if self.limits else {})
+            spec["objectives"] = [
+                [objective.metric, objective.direction, objective.worst]
+                for objective in self.objectives
+            ]
+        if self.limits:
+            spec["outcome_constraints"] = list(self.constraints)
+        return spec
 
     def __str__(self) -> str:
-        aims = ", ".join(f"{o.direction} {o.metric or 'the value'}" for o in self.objectives)
-        return aims + (f", with {' and '.join(self.constraints)}" if self.limits else "")
+        phrases = [
+            f"{objective.direction} {objective.metric or 'the value'}"
+            for objective in self.objectives
+        ]
+        if self.limits:
+            phrases.append(f"with {' and '.join(self.constraints)}")
+        return ", ".join(phrases)
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:
@@ -107,6 +122,7 @@ class Goal:
 
     @property
     def several(self) -> bool:
+        """Whether there is more than one objective."""
         return len(self.objectives) > 1
 
     @property
@@ -116,6 +132,7 @@ class Goal:
 
     @cached_property
     def relative(self) -> bool:
+        """Whether a limit depends on the result of the defaults."""
         return any(limit.factor for limit in self.limits)
 
     @cached_property
@@ -123,54 +140,83 @@ class Goal:
         """The metrics that count: the objectives, then the others that have a limit."""
         found = {objective.name: objective for objective in self.objectives}
         for limit in self.limits:
-            side = "minimize" if limit.upper else "maximize"
-            found.setdefault(limit.metric, Objective(limit.metric, side))
+            direction = "minimize" if limit.upper else "maximize"
+            found.setdefault(limit.metric, Objective(limit.metric, direction))
         return found
 
     def values(self, trial: Trial | None) -> dict[str, float]:
-        """Of the outcomes; NaN unless the trial is done."""
+        """The trial's value for each of the outcomes. They are NaN unless it is done."""
         if trial is None or trial.status != Status.DONE:
             return dict.fromkeys(self.outcomes, math.nan)
-        own = {} if trial.value is None else {self.objectives[0].name: trial.value}
-        return {
-            name: own[name] if name in own else trial.metrics.get(name, math.nan)
-            for name in self.outcomes
-        }
+        values = {name: trial.metrics.get(name, math.nan) for name in self.outcomes}
+        if trial.value is not None:
+            values[self.objectives[0].name] = trial.value
+        return values
 
     def losses(self, trial: Trial) -> list[float]:
+        """The trial's loss for each of the outcomes."""
         return [self.outcomes[name].loss(value) for name, value in self.values(trial).items()]
 
     def bounds(self, baseline: Trial | None) -> np.ndarray:
         """(2, outcomes): the least and greatest losses allowed, as far as they are known yet."""
-        bounds, defaults = (
-            np.outer([-np.inf, np.inf], np.ones(len(self.outcomes))),
-            self.values(baseline),
-        )
+        least = dict.fromkeys(self.outcomes, -np.inf)
+        greatest = dict.fromkeys(self.outcomes, np.inf)
+        defaults = self.values(baseline)
         for limit in self.limits:
-            outcome, column = self.outcomes[limit.metric], list(self.outcomes).index(limit.metric)
-            upper = limit.upper == (outcome.direction == "minimize")
-            loss = outcome.loss(limit.bound(defaults[limit.metric]))
-            bounds[int(upper), column] = (np.fmin if upper else np.fmax)(
-                bounds[int(upper), column], loss
-            )
-        return bounds
+            name = limit.metric
+            outcome = self.outcomes[name]
+            loss = outcome.loss(limit.bound(defaults[name]))  # NaN, which is ignored, if not known
+            if limit.upper == outcome.is_minimised:
+                greatest[name] = np.fmin(greatest[name], loss)
+            else:
+                least[name] = np.fmax(least[name], loss)
+        return np.array([list(least.values()), list(greatest.values())])
 
     @property
     def worst(self) -> np.ndarray:
         """For each objective, the greatest loss of interest."""
-        return np.array([np.inf if o.worst is None else o.loss(o.worst) for o in self.objectives])
+        losses = [
+            np.inf if objective.worst is None else objective.loss(objective.worst)
+            for objective in self.objectives
+        ]
+        return np.array(losses)
 
     def meets(self, trial: Trial, baseline: Trial | None) -> bool | None:
-        """Of a done trial. None while it depends on a result that the defaults have yet to give."""
+        """Whether a done trial keeps the limits. None while that waits for the defaults' result."""
         if self.limits and self.broken(trial, baseline):
             return False
-        return None if self.relative and not baseline else True
+        if self.relative and baseline is None:
+            return None
+        return True
 
     def broken(self, trial: Trial, baseline: Trial | None) -> list[str]:
         """The limits that a done trial breaks, each with the trial's value."""
-        values, defaults, found = self.values(trial), self.values(baseline), []
+        values = self.values(trial)
+        defaults = self.values(baseline)
+        found = []
         for limit in self.limits:
-            value, bound = values[limit.metric], limit.bound(defaults[limit.metric])
-            if value > bound if limit.upper else value < bound:
-                found.append(f"{limit.describe(defaults[limit.metric])} with {value:.6g}")
+            value = values[limit.metric]
+            default = defaults[limit.metric]
+            if limit.is_broken_by(value, default=default):
+                found.append(f"{limit.describe(default)} with {value:.6g}")
         return found
+
+
+def _checked_constraints(given: Any) -> tuple[str, ...]:
+    texts = given or ()
+    if isinstance(texts, str):
+        texts = [texts]
+    parse(texts)
+    return tuple(texts)
+
+
+def _checked_objectives(given: Any) -> tuple[Objective, ...]:
+    if not isinstance(given, Mapping) or not 0 < len(given) <= MAX_OBJECTIVES:
+        raise UserError(
+            f"objectives must map 1 to {MAX_OBJECTIVES} metrics to their directions, like "
+            f"{{error: minimize, speed: maximize}}; not {given!r:.200}"
+        )
+    objectives = tuple(Objective.of(metric, entry) for metric, entry in given.items())
+    if len(objectives) == 1 and objectives[0].worst is not None:
+        raise UserError("`worst` needs several objectives. For one, use outcome_constraints")
+    return objectives

@@ -1,6 +1,7 @@
 """The units in which programs print their results, and the conversion between them."""
 
 import re
+from dataclasses import dataclass
 from fractions import Fraction
 
 CLOCK = "m:ss"  # of a time like 1:02.50, which is held in seconds
@@ -43,26 +44,39 @@ class Measured(float):
         return number
 
 
-def _simple(unit: str) -> tuple[str, Fraction] | None:
-    """What a unit without a slash measures, and how much of that it is. None if it is unknown."""
+@dataclass(frozen=True)
+class _Measure:
+    """What a unit measures, and how much of that it is. For kB/s: bytes and time, and 1024."""
+
+    kinds: tuple[str, ...]
+    size: Fraction
+
+
+def _simple(unit: str) -> _Measure | None:
+    """The measure of a unit without a slash, or None if the unit is unknown."""
     if unit in MULTIPLES:
-        return "", Fraction(MULTIPLES[unit])
-    if unit.lower() in SECONDS and (unit.islower() or len(unit) > 2):
-        return "time", SECONDS[unit.lower()]
+        return _Measure(("",), Fraction(MULTIPLES[unit]))
+    case_matters = len(unit) <= 2 and not unit.islower()  # Ms is not ms, but Sec is sec
+    if unit.lower() in SECONDS and not case_matters:
+        return _Measure(("time",), SECONDS[unit.lower()])
     if _BYTES.fullmatch(unit):
-        return "bytes", Fraction(1024 ** "BKMGT".index(unit[0].upper()))
+        power = "BKMGT".index(unit[0].upper())
+        return _Measure(("bytes",), Fraction(1024**power))
     if match := _PREFIXED.fullmatch(unit):
-        return match[2].lower().removesuffix("s"), Fraction(_PREFIXES[match[1]])
+        prefix, base = match.groups()
+        return _Measure((base.lower().removesuffix("s"),), Fraction(_PREFIXES[prefix]))
     return None
 
 
-def _measure(unit: str) -> tuple[list[str], Fraction]:
-    """The same for any unit, such as MB/s. An unknown one measures only itself."""
-    parts = [_simple(part) or (part, Fraction(1)) for part in unit.split("/")]
-    size = parts[0][1]
-    for _, divisor in parts[1:]:
-        size /= divisor
-    return [kind for kind, _ in parts], size
+def _measure(unit: str) -> _Measure:
+    """The measure of any unit, such as MB/s. An unknown one measures only itself."""
+    if unit == CLOCK:
+        unit = "s"
+    parts = [_simple(part) or _Measure((part,), Fraction(1)) for part in unit.split("/")]
+    measure, *divisors = parts
+    for divisor in divisors:
+        measure = _Measure(measure.kinds + divisor.kinds, measure.size / divisor.size)
+    return measure
 
 
 def is_unit(word: str) -> bool:
@@ -71,11 +85,11 @@ def is_unit(word: str) -> bool:
 
 
 def convert(value: float, unit: str, wanted: str) -> float | None:
-    """None if the two units measure different things."""
+    """The value in the wanted unit, or None if the two units measure different things."""
     if value == 0 or unit == wanted or {unit, wanted} == {CLOCK, ""}:
         return value
-    kinds, size = _measure("s" if unit == CLOCK else unit)
-    wanted_kinds, wanted_size = _measure("s" if wanted == CLOCK else wanted)
-    if kinds != wanted_kinds:
+    source, target = _measure(unit), _measure(wanted)
+    if source.kinds != target.kinds:
         return None
-    return float(f"{value * float(size / wanted_size):.15g}")  # so 1.1 s is 1100 ms exactly
+    converted = value * float(source.size / target.size)
+    return float(f"{converted:.15g}")  # so 1.1 s is 1100 ms exactly

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+_FEWEST_RESULTS = 3  # from which an outcome can be modelled
+
 
 def unbeaten(losses: np.ndarray) -> np.ndarray:
     """Which rows no other row dominates."""
@@ -16,6 +18,7 @@ def unbeaten(losses: np.ndarray) -> np.ndarray:
 
 
 def hypervolume(losses: np.ndarray, reference: np.ndarray) -> float:
+    """The volume that the rows dominate, up to the reference point."""
     import moocore
 
     return float(moocore.hypervolume(losses, ref=reference))
@@ -23,26 +26,30 @@ def hypervolume(losses: np.ndarray, reference: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Scores:
+    """The losses of a study's trials, with the bounds that its goal sets."""
+
     losses: np.ndarray  # (trials, outcomes), the objectives first; NaN where it is not known
     bounds: np.ndarray  # (2, outcomes): the least and the greatest losses that are feasible
     worst: np.ndarray  # for each objective, the greatest loss of interest, or ∞
 
     @property
     def objectives(self) -> np.ndarray:
+        """(trials, objectives): the losses without those of metrics that only have a limit."""
         return self.losses[:, : len(self.worst)]
 
     @cached_property
     def feasible(self) -> np.ndarray:
-        return ((self.losses >= self.bounds[0]) & (self.losses <= self.bounds[1])).all(1)
+        """(trials,): whether each has all its losses, and within their bounds."""
+        low, high = self.bounds
+        return ((self.losses >= low) & (self.losses <= high)).all(1)
 
     @property
     def varying(self) -> np.ndarray:
-        """Which outcomes have three results, not all the same."""
-        least, most = (
-            np.fmin.reduce(self.losses, initial=np.inf),
-            np.fmax.reduce(self.losses, initial=-np.inf),
-        )
-        return (least < most) & ((~np.isnan(self.losses)).sum(0) >= 3)
+        """(outcomes,): whether each has at least three results, which are not all the same."""
+        least = np.fmin.reduce(self.losses, initial=np.inf)
+        most = np.fmax.reduce(self.losses, initial=-np.inf)
+        results = (~np.isnan(self.losses)).sum(0)
+        return (least < most) & (results >= _FEWEST_RESULTS)
 
     def front(self) -> np.ndarray:
         """The feasible trials that no other beats, in order of the first objective."""
@@ -51,22 +58,27 @@ class Scores:
         return rows[np.argsort(self.losses[rows, 0], kind="stable")]
 
     def excess(self) -> np.ndarray:
-        """By how much each trial misses the limits, in units of each outcome's spread."""
-        halves, (low, high) = self.losses / 2, self.bounds / 2  # halves cannot overflow
-        done = halves[~np.isnan(halves).any(1)]
-        spread = np.ptp(done, axis=0) if len(done) else 0.0
+        """(trials,): by how much each misses the limits, in units of each outcome's spread."""
+        halves = self.losses / 2  # halves cannot overflow when subtracted
+        low, high = self.bounds / 2
+        complete = halves[~np.isnan(halves).any(1)]
+        spread = np.ptp(complete, axis=0) if len(complete) else 0.0
         beyond = np.maximum(np.maximum(low - halves, halves - high), 0)
-        shares = beyond / np.where(spread > 0, spread, 1)  # a stopped trial has only its objective
-        return np.where(np.isnan(halves[:, 0]), np.nan, np.nan_to_num(shares, nan=1).sum(1))
+        shares = beyond / np.where(spread > 0, spread, 1)
+        # A stopped trial has only its objective, and counts as missing each other limit by 1.
+        total = np.nan_to_num(shares, nan=1).sum(1)
+        return np.where(np.isnan(halves[:, 0]), np.nan, total)
 
     def ranks(self) -> np.ndarray:
         """One loss for each trial: feasible ones by their fronts, then the rest by their excess."""
         import moocore
 
-        ranks, within = self.excess(), self.feasible & (self.objectives <= self.worst).all(1)
-        levels = np.zeros(len(ranks))
+        of_interest = self.feasible & (self.objectives <= self.worst).all(1)
+        fronts = np.zeros(len(self.losses))
         if len(self.worst) == 1:
-            levels[within] = np.unique(self.losses[within, 0], return_inverse=True)[1]
-        elif within.any():
-            levels[within] = moocore.pareto_rank(self.objectives[within])
-        return np.where(within, levels, levels.max(initial=0) + 1 + ranks)
+            _, places = np.unique(self.losses[of_interest, 0], return_inverse=True)
+            fronts[of_interest] = places
+        elif of_interest.any():
+            fronts[of_interest] = moocore.pareto_rank(self.objectives[of_interest])
+        behind_all = fronts.max(initial=0) + 1
+        return np.where(of_interest, fronts, behind_all + self.excess())

@@ -22,6 +22,8 @@ class Version:
 
 @dataclass(frozen=True)
 class Versions:
+    """All the versions that a study has results of."""
+
     every: tuple[Version, ...] = (Version(is_current=True),)  # by number
 
     @cached_property
@@ -29,7 +31,7 @@ class Versions:
         return next(version for version in self.every if version.is_current)
 
     @cached_property
-    def _run_here(self) -> set[int]:
+    def _families_run_here(self) -> set[int]:
         return {version.family for version in self.every if version.source is None}
 
     def of(self, trial: Trial) -> Version:
@@ -41,20 +43,27 @@ class Versions:
 
     def undecided(self) -> list[int]:
         """The families that have proved neither to agree nor to differ, the latest first."""
-        untested = (v for v in reversed(self.every) if not (v.refuted or self.agrees(v.number)))
-        return list(dict.fromkeys(version.family for version in untested))
+        families = []
+        for version in reversed(self.every):
+            is_decided = version.refuted or self.agrees(version.number)
+            if not is_decided and version.family not in families:
+                families.append(version.family)
+        return families
 
     def is_outdated(self, trial: Trial) -> bool:
-        """An import is believed until it is refuted, and an earlier version once it has agreed.
+        """Whether the trial's result no longer counts.
 
+        An import counts until it is refuted, and an earlier version once it has proved to agree.
         A failure under an earlier version never counts: the edit may have mended just that.
         """
         version = self.of(trial)
         if self.agrees(version.number):
-            return trial.status == Status.FAILED and not (version.is_current or version.source)
-        return version.refuted or version.family in self._run_here
+            is_earlier_version = not version.is_current and not version.source
+            return is_earlier_version and trial.status == Status.FAILED
+        return version.refuted or version.family in self._families_run_here
 
     def marked(self, trial: Trial) -> Trial:
+        """The trial with its fields `outdated` and `imported` filled in."""
         if len(self.every) == 1:
             return trial
         imported = self.of(trial).source is not None

@@ -13,7 +13,8 @@ from orchestrator.stopping.forecast import Forecast
 
 _LEAST_REPORTS = 3  # two give a slope, and three show whether it is levelling off
 _WORTH = 0.05  # the chance of beating the best that is worth a whole trial's steps
-_STEADY, _FASTER = 0.9, 1.2  # a curve's pace over its earlier pace
+_STEADY = 0.9  # a curve that keeps this share of its earlier pace is not levelling off
+_FASTER = 1.2  # and one with this multiple of it is speeding up
 _WARM_UP = 1 / 12  # of the steps: before that, the best curves often look poor
 
 
@@ -35,26 +36,27 @@ class EarlyStopping:
 
     @classmethod
     def of(cls, given: Any) -> "EarlyStopping | None":
-        """From itself or from a config's keys."""
-        if given is None or given is False or isinstance(given, cls):
-            return given or None
+        """Reads the option `early_stopping`: a rule, a config's keys, or nothing."""
+        if given is None or given is False:
+            return None
+        if isinstance(given, cls):
+            return given
         if not isinstance(given, dict):
             raise UserError(
                 "early_stopping must be like EarlyStopping(max_step=50) or, in a config, "
                 f"{{max_step: 50}}; not {given!r:.100}"
             )
-        keys = {
-            one_of("key of early_stopping", k, ["max_step", "min_step"]): v
-            for k, v in given.items()
-        }
-        if not (keys := {key: value for key, value in keys.items() if value is not None}):
+        for key in given:
+            one_of("key of early_stopping", key, ["max_step", "min_step"])
+        keys = {key: value for key, value in given.items() if value is not None}
+        if not keys:
             return None
         if "max_step" not in keys:
             raise UserError("early_stopping needs max_step: the step at which a whole trial ends")
         return cls(**keys)
 
     def mismatch(self, curve: Curve, value: float) -> str | None:
-        """What suggests that a complete trial reported something else than was meant."""
+        """A warning, if a complete trial seems to have reported something other than was meant."""
         if not curve.steps:
             return 'it reported no step. A command prints lines like {"step": 1, "loss": 0.4}'
         if not self.max_step / 4 <= curve.last_step <= self.max_step + 1:
@@ -64,36 +66,46 @@ class EarlyStopping:
         return None
 
     def has_diverged(self, curve: Curve) -> bool:
-        """A metric may also be undefined for the first steps."""
-        began = len(curve.values) >= _LEAST_REPORTS or not all(map(math.isnan, curve.values))
-        return curve.diverged and began
+        """Whether the curve has turned to NaN. Its first reports may be NaN without that."""
+        if not curve.diverged:
+            return False
+        had_a_number = not all(map(math.isnan, curve.values))
+        return had_a_number or len(curve.values) >= _LEAST_REPORTS
 
     def is_due(self, curve: Curve) -> bool:
-        """Whether its last report is the first at a checkpoint at which it may be stopped."""
-        if (
-            len(curve.steps) < _LEAST_REPORTS
-            or not (self.min_step or 0) <= curve.last_step < self.max_step
-        ):
+        """Whether the last report is the first at a checkpoint where the trial may be stopped."""
+        if len(curve.steps) < _LEAST_REPORTS:
+            return False
+        if not (self.min_step or 0) <= curve.last_step < self.max_step:
             return False
         return checkpoint(curve.last_step) > checkpoint(curve.steps[-2])
 
     def is_hopeless(self, levels: np.ndarray, steps: np.ndarray, forecast: Forecast) -> bool:
-        """Whether its chance to win is not worth the steps that are left."""
-        seen = int((~np.isnan(levels)).sum())
-        if not 0 < seen < len(steps):
+        """Whether a curve's chance to win is not worth the steps that are left.
+
+        `levels` has its losses at the checkpoints, and `steps` has their steps.
+        """
+        reached = int((~np.isnan(levels)).sum())
+        if not 0 < reached < len(steps):
             return False
-        return forecast.chance(levels) < _WORTH * (1 - steps[seen - 1] / steps[-1])
+        share_left = 1 - steps[reached - 1] / steps[-1]
+        return forecast.chance(levels) < _WORTH * share_left
 
     def is_starting_slowly(self, steps: np.ndarray, losses: np.ndarray, to_beat: float) -> bool:
-        """Whether it falls ever faster, or as fast as before and at a pace that would win."""
-        times = np.linspace(max(steps[-1] / 3, steps[0]), steps[-1], 3)
-        before, lately = -np.diff(np.interp(times, steps, losses))
-        ahead = lately * (self.max_step - times[2]) / max(times[2] - times[1], 1e-9)
-        wins = lately >= _STEADY * before and losses[-1] - ahead < to_beat
-        return bool(wins or lately > _FASTER * before > 0)
+        """Whether a curve falls ever faster, or as fast as before and at a pace that would win."""
+        # The last two thirds of the way so far are cut in two, and their falls are compared.
+        start, middle, now = np.linspace(max(steps[-1] / 3, steps[0]), steps[-1], 3)
+        earlier_fall, recent_fall = -np.diff(np.interp([start, middle, now], steps, losses))
+        is_speeding_up = earlier_fall > 0 and recent_fall > _FASTER * earlier_fall
+        is_steady = recent_fall >= _STEADY * earlier_fall
+        fall_to_come = recent_fall * (self.max_step - now) / max(now - middle, 1e-9)
+        would_win = losses[-1] - fall_to_come < to_beat
+        return bool(is_speeding_up or (is_steady and would_win))
 
 
 def stopping_for(goal: Goal, given: Any) -> EarlyStopping | None:
-    if (rule := EarlyStopping.of(given)) and goal.several:
+    """Reads the option `early_stopping`, and refuses it for a goal that it cannot serve."""
+    rule = EarlyStopping.of(given)
+    if rule and goal.several:
         raise UserError("early_stopping cannot take several objectives: a curve has one value")
     return rule
