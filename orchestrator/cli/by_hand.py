@@ -9,7 +9,7 @@ from orchestrator.analysis.wording import results
 from orchestrator.engine import queue
 from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError, one_of, whole
-from orchestrator.exchange.results import typed
+from orchestrator.exchange.cells import typed
 from orchestrator.execution.commands.command import read_result
 from orchestrator.execution.processes.process import TrialFailure
 from orchestrator.execution.settings import MAX_PARALLEL

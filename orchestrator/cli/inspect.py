@@ -16,7 +16,7 @@ from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.engine import Engine, snapshot_of
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import UserError, printable, whole
-from orchestrator.exchange.table import write_csv
+from orchestrator.exchange.export import write_csv
 from orchestrator.integrations.hydra.overrides import replayed
 from orchestrator.space.options import strict_json
 from orchestrator.space.parameters import with_unit

@@ -1,6 +1,7 @@
 """Finds what a table's columns hold, under the names that tuners and trackers give them."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,6 +9,9 @@ from orchestrator.errors import UserError
 from orchestrator.exchange.sheet import loosely
 from orchestrator.exchange.table import METRIC, column_of, columns_of
 from orchestrator.problem import Problem
+from orchestrator.problem.goal import Goal
+
+Names = dict[int, str]  # of some columns, by their places in the header
 
 # Optuna writes params_x, MLflow params.x, Tune config/x, and scikit-learn param_x.
 _PARAM = re.compile(r"(?:params?|parameters?|config)[._:/ ](.+)", re.IGNORECASE | re.DOTALL)
@@ -15,31 +19,14 @@ _METRIC = re.compile(
     r"(?:metrics?|summary|values?|objective|user_attrs|userattribute)[._:/ ](.+)",
     re.IGNORECASE | re.DOTALL,
 )
+_NUMBERED_OBJECTIVE = re.compile(r"(values|objective).\d", re.IGNORECASE)  # like Optuna's values_0
 _STATUS = "status", "state", "trial status", "trial:context"
+_OPTUNA_CONSTRAINTS = "system_attrs_constraints"
 
 
-@cache
-def _key(name: str) -> str:
-    """The same for the nested names `model/depth` and `model.depth`."""
-    return loosely(name.replace("/", "."))
-
-
-def _bare(cell: str, prefix: re.Pattern[str]) -> str | None:
-    return match[1] if (match := prefix.fullmatch(cell.strip())) else None
-
-
-def known_names(problem: Problem) -> set[str]:
-    names = *columns_of(problem).values(), *problem.space.names, *problem.goal.outcomes
-    return {*map(_key, names), "value"}
-
-
-def is_known(cell: str, names: set[str]) -> bool:
-    return any(n and _key(n) in names for n in (cell, _bare(cell, _PARAM), _bare(cell, _METRIC)))
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Columns:
-    """Their places."""
+    """The place in the header of each thing that a table can hold."""
 
     params: dict[str, int]  # by axis
     outcomes: dict[str, int]  # by the goal's names
@@ -49,61 +36,135 @@ class Columns:
     value: int | None  # a bare result, beside named ones
     progress: int | None  # Tune's count of reports
     breaches: list[int]  # Optuna's constraints, which a number above 0 breaks
-    strangers: list[str]  # parameters that the space lacks
+    unknown_params: list[str]  # the names of parameters that the space lacks
 
     @classmethod
     def of(cls, header: list[str], problem: Problem) -> "Columns":
-        goal, ours = problem.goal, columns_of(problem)
-        others = {i: cell for i, cell in enumerate(header) if cell not in ours.values()}
-        marked = {i: name for i, cell in others.items() if (name := _bare(cell, _PARAM))}
-        params: dict[str, int] = {}
-        for axis, column in ours.items():
-            exact = {i: axis for i, cell in enumerate(header) if cell == column}
-            place = _first(_find(axis, marked), _find(axis, exact), _find(column, others))
-            params |= {} if place is None else {axis: place}
-        rest = {i: cell for i, cell in enumerate(header) if i not in params.values()}
-        metrics = {i: name for i, cell in rest.items() if (name := _bare(cell, _METRIC))}
-        metrics |= {i: cell[len(METRIC) :] for i, cell in rest.items() if cell.startswith(METRIC)}
-        tracked = [i for i in metrics if not header[i].lower().startswith("user")]
-        value, outcomes = _find("value", rest), dict[str, int]()
-        for index, (name, outcome) in enumerate(goal.outcomes.items()):
-            found = [_find(name, metrics), _find(column_of(name), rest)] if outcome.metric else []
-            if index < len(goal.objectives):
-                only = tracked[0] if len(tracked) == 1 and not outcome.metric else None
-                found += (
-                    [_find(str(index), metrics)]
-                    if goal.several
-                    else [value, _find("value", metrics), only]
-                )
-            outcomes |= {} if (place := _first(*found)) is None else {name: place}
+        everything = dict(enumerate(header))
+        params, unknown_params = _find_params(everything, problem)
+
+        rest = _without(everything, params.values())
+        metrics = _marked_metrics(rest)
+        value = _find("value", rest)
+        outcomes = _find_outcomes(problem.goal, rest, metrics)
+        error = _find("error", rest)
+
         return cls(
-            params,
-            outcomes,
-            {
-                name: i
-                for i, name in metrics.items()
-                if not re.match(r"(?i)(values|objective).\d", header[i])
-            },
-            [
-                i
-                for i, cell in rest.items()
-                if loosely(cell) in _STATUS and i not in outcomes.values()
-            ],
-            None if (place := _find("error", rest)) in outcomes.values() else place,
-            value if goal.plain else None,
-            _find("training_iteration", rest),
-            [i for i, cell in rest.items() if cell.startswith("system_attrs_constraints")],
-            [name for i, name in marked.items() if i not in params.values()],
+            params=params,
+            outcomes=outcomes,
+            metrics=_named_metrics(metrics, header),
+            statuses=_find_statuses(_without(rest, outcomes.values())),
+            error=None if error in outcomes.values() else error,
+            value=value if problem.goal.plain else None,
+            progress=_find("training_iteration", rest),
+            breaches=[at for at, cell in rest.items() if cell.startswith(_OPTUNA_CONSTRAINTS)],
+            unknown_params=unknown_params,
         )
 
 
-def _first(*places: int | None) -> int | None:
+def known_names(problem: Problem) -> set[str]:
+    """What a header may call the problem's parameters and results, for `is_known`."""
+    names = [*columns_of(problem).values(), *problem.space.names, *problem.goal.outcomes, "value"]
+    return {_key(name) for name in names}
+
+
+def is_known(cell: str, names: set[str]) -> bool:
+    """Whether a cell has one of those names, with or without a prefix."""
+    readings = cell, _after_prefix(cell, _PARAM), _after_prefix(cell, _METRIC)
+    return any(_key(reading) in names for reading in readings if reading)
+
+
+def _find_params(everything: Names, problem: Problem) -> tuple[dict[str, int], list[str]]:
+    """Returns each axis's place, and the names of the parameters that match no axis."""
+    exported = columns_of(problem)
+    foreign = {place: cell for place, cell in everything.items() if cell not in exported.values()}
+    marked = _marked(foreign, _PARAM)
+    params = {}
+    for axis, column in exported.items():
+        as_exported = {place: axis for place, cell in everything.items() if cell == column}
+        place = _first([_find(axis, marked), _find(axis, as_exported), _find(column, foreign)])
+        if place is not None:
+            params[axis] = place
+    return params, list(_without(marked, params.values()).values())
+
+
+def _marked_metrics(columns: Names) -> Names:
+    metrics = _marked(columns, _METRIC)
+    for place, cell in columns.items():
+        if cell.startswith(METRIC):  # our own export, in which even a blank name counts
+            metrics[place] = cell.removeprefix(METRIC)
+    return metrics
+
+
+def _named_metrics(metrics: Names, header: list[str]) -> dict[str, int]:
+    """An objective's number is not a metric's name."""
+    return {name: at for at, name in metrics.items() if not _NUMBERED_OBJECTIVE.match(header[at])}
+
+
+def _find_outcomes(goal: Goal, columns: Names, metrics: Names) -> dict[str, int]:
+    """Looks for each outcome by its name, and for an objective then by what tuners call it."""
+    outcomes = {}
+    for index, (name, outcome) in enumerate(goal.outcomes.items()):
+        candidates = []
+        if outcome.metric:
+            candidates += [_find(name, metrics), _find(column_of(name), columns)]
+        is_objective = index < len(goal.objectives)
+        if is_objective and goal.several:
+            candidates.append(_find(str(index), metrics))
+        elif is_objective:
+            candidates += [_find("value", columns), _find("value", metrics)]
+            if not outcome.metric:
+                candidates.append(_sole_metric(columns, metrics))
+        place = _first(candidates)
+        if place is not None:
+            outcomes[name] = place
+    return outcomes
+
+
+def _sole_metric(columns: Names, metrics: Names) -> int | None:
+    """Finds a table's only metric, if it has just one. Optuna's user attributes do not count."""
+    tracked = [place for place in metrics if not columns[place].lower().startswith("user")]
+    return tracked[0] if len(tracked) == 1 else None
+
+
+def _find_statuses(columns: Names) -> list[int]:
+    return [place for place, cell in columns.items() if loosely(cell) in _STATUS]
+
+
+def _marked(columns: Names, prefix: re.Pattern[str]) -> Names:
+    """The columns that have such a prefix, with the names that follow it."""
+    marked = {}
+    for place, cell in columns.items():
+        if name := _after_prefix(cell, prefix):
+            marked[place] = name
+    return marked
+
+
+def _after_prefix(cell: str, prefix: re.Pattern[str]) -> str | None:
+    match = prefix.fullmatch(cell.strip())
+    return match[1] if match else None
+
+
+def _without(columns: Names, taken: Collection[int]) -> Names:
+    return {place: name for place, name in columns.items() if place not in taken}
+
+
+def _first(places: list[int | None]) -> int | None:
     return next((place for place in places if place is not None), None)
 
 
-def _find(name: str, among: dict[int, str]) -> int | None:
-    """The column with exactly that name or, failing that, with nearly that name."""
-    exact, key = [i for i, cell in among.items() if cell == name], _key(name)
-    if len(found := exact or [i for i, cell in among.items() if _key(cell) == key]) > 1:
+def _find(name: str, among: Names) -> int | None:
+    """Finds the column with exactly that name or, failing that, with nearly that name."""
+    found = [place for place, cell in among.items() if cell == name]
+    if not found:
+        key = _key(name)
+        found = [place for place, cell in among.items() if _key(cell) == key]
+    if len(found) > 1:
         raise UserError(f"{len(found)} columns are named {name!r}")
     return found[0] if found else None
+
+
+@cache
+def _key(name: str) -> str:
+    """Gives one spelling for the nested names `model/depth` and `model.depth`."""
+    return loosely(name.replace("/", "."))

@@ -2,245 +2,192 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any
+from dataclasses import replace
 
-from orchestrator.engine.spelling import option_typed_as
 from orchestrator.errors import UserError, is_finite
+from orchestrator.exchange.cells import ABSENT, NO_VALUE, read_value
 from orchestrator.exchange.columns import Columns
-from orchestrator.exchange.numbers import NumberReader, infinity
+from orchestrator.exchange.found import Found, LeftOut, Row, sift
+from orchestrator.exchange.numbers import NumberReader
 from orchestrator.exchange.sheet import Sheet, loosely
-from orchestrator.exchange.table import columns_of, option_text
+from orchestrator.exchange.soundness import check_sheet
 from orchestrator.problem import Problem
-from orchestrator.space.options import unboxed
-from orchestrator.space.parameters import (
-    NO_DEFAULT,
-    Choice,
-    Float,
-    Int,
-    Parameter,
-    as_text,
-    count,
-)
+from orchestrator.space.parameters import Choice
 from orchestrator.space.space import Params
-from orchestrator.space.units import QUANTITY
 from orchestrator.trial import Outcome
 
-Row = tuple[str, Params, Outcome | str]  # where it is; its values by axis; or why it is left out
+# The statuses that tuners, trackers and people write.
+_DONE = {"imported", "done", "ok", "complete", "completed", "finished", "terminated", "passed"}
+_DONE |= {"success", "successful", "succeeded"}
+_FAILED = {"failed", "fail", "failure", "error", "errored", "crashed", "timeout"}
+_CUT_SHORT = {"pruned", "stopped", "killed", "abandoned", "cancelled", "canceled", "aborted"}
+_NOT_ENDED = {"running", "pending", "waiting", "scheduled", "candidate", "staged", "queued"}
+_NOT_ENDED |= {"paused", "preempted"}
+_STATUSES = _DONE | _FAILED | _CUT_SHORT | _NOT_ENDED | {"infeasible"}
 
-_ABSENT = {"", "-", "nan", "na", "n/a", "#n/a", "<na>", "null", "none"}
-_WORDS = {"true yes on 1": True, "false no off 0": False, "null none": None}
-_DONE = (
-    "imported done ok complete completed finished success successful succeeded terminated passed"
-)
-_FAILED = "failed fail failure error errored crashed timeout"
-_UNFINISHED = "pruned stopped killed abandoned running pending waiting scheduled candidate staged"
-_UNFINISHED += " cancelled canceled aborted queued paused preempted infeasible"
-_NO_ERROR = {*map(loosely, _ABSENT), *_DONE.split(), "no", "false", "no error"}
-# Says why there is no result: like `OOM at step 300`, and unlike `USD 12` or `about 12`.
+# What the column `error` holds in a row that has none.
+_NO_ERROR = {loosely(text) for text in ABSENT} | _DONE | {"no", "false", "no error"}
+# Text that says why there is no result: like `OOM at step 300`, and unlike `USD 12` or `about 12`.
 _NOTE = re.compile(r"(?!\s*(?i:about|approx|around|circa|roughly))\s*(#|Err:|([^\W\d]\W*){4})")
+_POSITIVE = re.compile(r"\s*(inf|[0.,]*[1-9])")
 
 
-def _unspelt(text: str) -> str:
-    """The same for Python's `('a',)` and JSON's `["a"]`."""
-    return re.sub(r"""[\s'"]|,(?=[)\]])""", "", text).replace("(", "[").replace(")", "]")
+def from_sheet(sheet: Sheet, problem: Problem) -> Found:
+    """Finds a table's results for that problem."""
+    columns = Columns.of(sheet.header, problem)
+    check_sheet(sheet, columns, problem)
+    rows = _RowReader(sheet, columns, problem).rows()
+    found = sift(rows, [*columns.params, *columns.unknown_params], problem.space)
+    used = ", ".join(repr(sheet.header[place]) for place in columns.outcomes.values())
+    return replace(found, account=f"{found.account}\n  the results are from {used}")
 
 
-def _option(choice: Choice, cell: str, number: NumberReader) -> Any:
-    """The option that the cell stands for or, if there is none, the cell."""
-    for same in (str, str.strip, loosely):
-        found = [o for o in choice.options if same(option_text(choice, o)) == same(cell)]
-        if len(found) == 1:
-            return found[0]
-    if infinity(cell) is not None and infinity(cell) in choice.options:
-        return infinity(cell)
-    for option in choice.options:
-        if is_finite(option) and number(cell) == option:
-            return option
-        if isinstance(option, dict) and _unspelt(repr(unboxed(option))) == _unspelt(cell):
-            return option
-    for words, meaning in _WORDS.items():
-        if loosely(cell) in words.split() and any(o is meaning for o in choice.options):
-            return meaning
-    return cell
+def _status_in(cell: str) -> str:
+    """Reads `Done.` as `done`, and `TrialState.PRUNED` as `pruned`."""
+    last_word = cell.rstrip(" .!").rpartition(".")[2]
+    return loosely(last_word)
 
 
-def _is_absent(cell: str) -> bool:
-    return cell.strip().lower() in _ABSENT
+class _RowReader:
+    """Reads each row in the light of the whole table, which shows how it writes numbers."""
 
-
-def _range_entry(parameter: Float | Int, cell: str, number: NumberReader) -> Any:
-    special = parameter.special
-    if special is not NO_DEFAULT and cell.strip() == as_text(special):
-        return special
-    if _is_absent(cell):
-        return None if special is None else NO_DEFAULT
-    if special is not None and infinity(cell) == special:
-        return special
-    value = number(cell, whole=isinstance(parameter, Int))
-    return cell if value is None else value
-
-
-def _choice_entry(choice: Choice, cell: str, number: NumberReader) -> Any:
-    if cell.strip():
-        option = _option(choice, cell, number)
-        if option in choice.options or not _is_absent(cell):
-            return option
-    return None if None in choice.options else NO_DEFAULT  # pandas writes None as nothing
-
-
-def _entry(parameter: Parameter, cell: str, number: NumberReader) -> Any:
-    """NO_DEFAULT where the row has none."""
-    if parameter.unit and QUANTITY.fullmatch(cell.strip()):
-        return cell
-    if isinstance(parameter, Choice):
-        return _choice_entry(parameter, cell, number)
-    return _range_entry(parameter, cell, number)
-
-
-def typed(parameter: Parameter, text: str) -> Any:
-    """A value as it is typed on a command line."""
-    value = _entry(parameter, text, NumberReader([], ","))
-    return text if value is NO_DEFAULT else option_typed_as(parameter, value)
-
-
-def _check_columns(columns: Columns, problem: Problem, header: list[str]) -> None:
-    space, names = problem.space, columns_of(problem)
-    needed = [
-        a for a, p in space.axes.items() if not (p.when or a in space.defaults or count(p) == 1)
-    ]
-    missing = [
-        names[axis] for axis in (needed if columns.params else names) if axis not in columns.params
-    ]
-    lacking = [name for name in problem.goal.outcomes if name not in columns.outcomes]
-    if missing or lacking:
-        others = [cell for i, cell in enumerate(header) if i not in columns.params.values()]
-        advice = ". A parameter that it lacks needs a default" * bool(missing)
-        advice += f". `metric` must name one of {list(columns.metrics) or others!r:.300}" * bool(
-            lacking
-        )
-        raise UserError(
-            f"it has no column named {', '.join(map(repr, (missing + lacking)[:8]))}{advice}"
-        )
-
-
-def _check_lengths(sheet: Sheet, columns: Columns) -> None:
-    """An unquoted comma makes a cell too many, and that one is blank if the last column is."""
-    width = max(place for place, cell in enumerate(sheet.header) if cell.strip()) + 1
-    last_is_filled = width - 1 in (*columns.outcomes.values(), *columns.params.values())
-
-    def may_be_split(row: list[str]) -> bool:
-        pairs = (f"{a.strip()},{b}" for a, b in pairwise(row))
-        return sheet.separator == "," and any(re.fullmatch(r"-?\d+,\d+(\.\d+)?", p) for p in pairs)
-
-    lengths = set(map(len, sheet.rows.values()))
-    habit = len(lengths) == 1 and not all(
-        map(may_be_split, sheet.rows.values())
-    )  # a trailing comma
-    for where, row in sheet.rows.items():
-        filled = any(cell.strip() for cell in row[len(sheet.header) :])
-        unnamed = any(cell.strip() for cell in row[width:])
-        padded = len(row) > len(sheet.header) and not last_is_filled
-        if filled or ((unnamed or padded) and not habit and may_be_split(row)):
-            raise UserError(
-                f"{where} has more cells than the header. If a number has a comma, put it in "
-                "quotes; if not, delete the extra cell"
-            )
-
-
-class _Reader:
     def __init__(self, sheet: Sheet, columns: Columns, problem: Problem) -> None:
-        self.columns, self.space, self.goal = columns, problem.space, problem.goal
-        self.rows = {where: row + [""] * len(sheet.header) for where, row in sheet.rows.items()}
-        numeric = {*columns.outcomes.values(), *columns.metrics.values()}
-        numeric |= {
-            i for a, i in columns.params.items() if not isinstance(self.space.axes[a], Choice)
-        }
-        self.number = NumberReader(
-            (r[i] for r in self.rows.values() for i in numeric), sheet.separator
-        )
-        words = {*_DONE.split(), *_FAILED.split(), *_UNFINISHED.split()}
-        self.statuses = [  # a column `state` may hold something else, such as places
-            i
-            for i in columns.statuses
-            if loosely(sheet.header[i]) != "state"
-            or any(self._status(r[i]) in words for r in self.rows.values())
+        self._columns = columns
+        self._axes = problem.space.axes
+        self._goal = problem.goal
+        padding = [""] * len(sheet.header)  # a row may leave out its last cells
+        self._rows = {where: row + padding for where, row in sheet.rows.items()}
+
+        self._read_number = NumberReader(self._numeric_cells(), sheet.separator)
+        self._status_places = [
+            place for place in columns.statuses if self._holds_statuses(place, sheet.header[place])
         ]
-        self.longest = max(map(self._progress, self.rows.values()), default=0)
+        self._most_reports = max(map(self._reports, self._rows.values()), default=0)
 
-    @staticmethod
-    def _status(cell: str) -> str:
-        return loosely(cell.rstrip(" .!").rpartition(".")[2])  # as in TrialState.PRUNED
+    def rows(self) -> Iterator[Row]:
+        for where, row in self._rows.items():
+            try:
+                flat = self._params(row)
+                outcome = self._outcome(row) if flat else LeftOut("it has no parameters")
+            except UserError as error:
+                raise UserError(f"{where}: {error}") from None
+            yield Row(where, flat, outcome)
 
-    def _progress(self, row: list[str]) -> float:
-        return (
-            0
-            if self.columns.progress is None
-            else self.number(row[self.columns.progress], whole=True) or 0
-        )
+    def _numeric_cells(self) -> Iterator[str]:
+        places = {*self._columns.outcomes.values(), *self._columns.metrics.values()}
+        ranges = [axis for axis in self._columns.params if not isinstance(self._axes[axis], Choice)]
+        places |= {self._columns.params[axis] for axis in ranges}
+        for row in self._rows.values():
+            for place in places:
+                yield row[place]
 
-    def _is_infeasible(self, row: list[str]) -> bool:
-        cells = (row[i].strip() for i in self.columns.breaches)
-        each = (c[1:-1].split(",") if c.startswith(("[", "(")) else [c] for c in cells)
-        return any(re.match(r"\s*(inf|[0.,]*[1-9])", own) for entries in each for own in entries)
+    def _holds_statuses(self, place: int, name: str) -> bool:
+        """A column named `state` may hold something else, such as the states of a country."""
+        if loosely(name) != "state":
+            return True
+        return any(_status_in(row[place]) in _STATUSES for row in self._rows.values())
 
-    def params(self, row: list[str]) -> Params:
-        axes, places = self.space.axes, self.columns.params.items()
-        entries = {axis: _entry(axes[axis], row[i], self.number) for axis, i in places}
-        given = {axis: value for axis, value in entries.items() if value is not NO_DEFAULT}
-        return {axis: option_typed_as(axes[axis], value) for axis, value in given.items()}
+    def _params(self, row: list[str]) -> Params:
+        flat = {}
+        for axis, place in self._columns.params.items():
+            value = read_value(self._axes[axis], row[place], self._read_number)
+            if value is not NO_VALUE:
+                flat[axis] = value
+        return flat
 
-    def outcome(self, row: list[str]) -> Outcome | str:
-        columns, goal = self.columns, self.goal
-        statuses = [status for i in self.statuses if (status := self._status(row[i]))]
-        failed = any(status in _FAILED.split() for status in statuses)
-        for status in (status for status in statuses if status not in _DONE.split() and not failed):
-            return f"its status is {status!r}"
-        if not (failed or goal.limits) and self._is_infeasible(row):
-            return "it broke Optuna's constraints"
-        cells = {name: row[i] for name, i in columns.outcomes.items()}
-        lead, others = (
-            goal.objectives[0].name,
-            {name: row[i] for name, i in columns.metrics.items()},
-        )
-        if columns.value is not None and not any(others.values()):  # it was told as a bare number
-            cells[lead] = cells[lead].strip() or row[columns.value]
-        named = {
-            n: self.number(cell) for n, cell in (others if goal.plain else others | cells).items()
-        }
-        metrics = {name: float(value or 0) for name, value in named.items() if is_finite(value)}
-        reason = "" if columns.error is None else row[columns.error]
-        if not statuses and loosely(reason) not in _NO_ERROR and self.number(reason) is None:
-            failed = True
-        for name, cell in cells.items() if not failed else ():
-            if not is_finite(value := self.number(cell)):
-                if value is None and re.search(r"\d", cell) and not _NOTE.match(cell):
-                    raise UserError(f"the value {cell!r} is not a plain number")
-                reason = (
-                    reason
-                    or f"it has no {'value' if goal.plain else name}"
-                    + f": {cell}" * bool(cell.strip())
-                )
-                failed = True
-        if failed:
-            return Outcome(error=reason or "it failed", metrics=metrics)
-        if self._progress(row) < self.longest:
-            return "it ended before others did. If such rows count, delete training_iteration"
-        return Outcome(
-            None if goal.several else float(self.number(cells[lead]) or 0), metrics=metrics
-        )
+    def _outcome(self, row: list[str]) -> Outcome | LeftOut:
+        statuses = self._statuses(row)
+        is_marked_failed = not _FAILED.isdisjoint(statuses)
+        if not is_marked_failed:
+            left_out = self._ruled_out(row, statuses)
+            if left_out:
+                return left_out
 
+        results = self._result_cells(row)
+        metrics = self._metrics(row, results)
+        error = "" if self._columns.error is None else row[self._columns.error]
+        if is_marked_failed or (not statuses and self._is_error_message(error)):
+            return Outcome(error=error or "it failed", metrics=metrics)
+        gaps = self._missing_results(results)
+        if gaps:
+            return Outcome(error=error or gaps[0], metrics=metrics)
 
-def read_rows(sheet: Sheet, columns: Columns, problem: Problem) -> Iterator[Row]:
-    _check_columns(columns, problem, sheet.header)
-    if not sheet.rows:
-        raise UserError("it holds no result: there is no row below its header")
-    _check_lengths(sheet, columns)
-    reader = _Reader(sheet, columns, problem)
-    for where, row in reader.rows.items():
-        try:
-            flat = reader.params(row)
-            outcome = reader.outcome(row) if flat else "it has no parameters"
-        except UserError as error:
-            raise UserError(f"{where}: {error}") from None
-        yield where, flat, outcome
+        if self._reports(row) < self._most_reports:
+            return LeftOut(
+                "it ended before others did. If such rows count, delete training_iteration"
+            )
+        return Outcome(self._value(results), metrics=metrics)
+
+    def _statuses(self, row: list[str]) -> list[str]:
+        statuses = [_status_in(row[place]) for place in self._status_places]
+        return [status for status in statuses if status]
+
+    def _ruled_out(self, row: list[str], statuses: list[str]) -> LeftOut | None:
+        """Leaves out a row whose result, by the table's own word, does not count."""
+        for status in statuses:
+            if status not in _DONE:
+                return LeftOut(f"its status is {status!r}")
+        if not self._goal.limits and self._breaks_optunas_constraints(row):
+            return LeftOut("it broke Optuna's constraints")
+        return None
+
+    def _breaks_optunas_constraints(self, row: list[str]) -> bool:
+        """A cell holds one constraint's number, or a list of them all."""
+        for place in self._columns.breaches:
+            cell = row[place].strip()
+            entries = cell[1:-1].split(",") if cell.startswith(("[", "(")) else [cell]
+            if any(_POSITIVE.match(entry) for entry in entries):
+                return True
+        return False
+
+    def _result_cells(self, row: list[str]) -> dict[str, str]:
+        """Gives the cell of each of the goal's outcomes."""
+        columns = self._columns
+        cells = {name: row[place] for name, place in columns.outcomes.items()}
+        has_metrics = any(row[place] for place in columns.metrics.values())
+        if columns.value is not None and not has_metrics:  # it was told as a bare number
+            objective = self._goal.objectives[0].name
+            cells[objective] = cells[objective].strip() or row[columns.value]
+        return cells
+
+    def _metrics(self, row: list[str], results: dict[str, str]) -> dict[str, float]:
+        cells = {name: row[place] for name, place in self._columns.metrics.items()}
+        if not self._goal.plain:
+            cells |= results
+        metrics = {}
+        for name, cell in cells.items():
+            value = self._read_number(cell)
+            if is_finite(value):
+                metrics[name] = float(value or 0)
+        return metrics
+
+    def _is_error_message(self, cell: str) -> bool:
+        """A number in the column `error` is a measurement, such as an error rate."""
+        return loosely(cell) not in _NO_ERROR and self._read_number(cell) is None
+
+    def _missing_results(self, results: dict[str, str]) -> list[str]:
+        """Gives a sentence for each outcome that has no number. A garbled number is an error."""
+        sentences = []
+        for name, cell in results.items():
+            value = self._read_number(cell)
+            if is_finite(value):
+                continue
+            if value is None and re.search(r"\d", cell) and not _NOTE.match(cell):
+                raise UserError(f"the value {cell!r} is not a plain number")
+            sentence = f"it has no {'value' if self._goal.plain else name}"
+            if cell.strip():
+                sentence += f": {cell}"
+            sentences.append(sentence)
+        return sentences
+
+    def _value(self, results: dict[str, str]) -> float | None:
+        if self._goal.several:
+            return None
+        cell = results[self._goal.objectives[0].name]
+        return float(self._read_number(cell) or 0)
+
+    def _reports(self, row: list[str]) -> float:
+        """How often the trial reported to Tune, which marks a stopped trial in no other way."""
+        if self._columns.progress is None:
+            return 0
+        return self._read_number(row[self._columns.progress], whole=True) or 0

@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 
 from helpers import ALONE, addbo, trials_in, write_study
 from orchestrator import Choice, Float, Int, Study
-from orchestrator.exchange.table import write_csv
+from orchestrator.exchange.export import write_csv
 from orchestrator.integrations.hydra.overrides import override
 from orchestrator.launch.warm_start import warm_start
 
