@@ -5,15 +5,16 @@ from enum import Enum
 
 from orchestrator.analysis.checked import standing
 from orchestrator.analysis.pick import Pick, model_pick
+from orchestrator.analysis.reasons import passed_over, why_measured, why_none
 from orchestrator.engine.checks.confirm import Confirmation
 from orchestrator.engine.ranking import Ranking
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.trial import Status, Trial
 
-_LISTED = 5  # refuted trials that get a note each
-
 
 class Basis(Enum):
+    """What an answer rests on."""
+
     NONE = "none"  # there is no answer yet
     MEASURED = "measured"  # it has the best results
     MODEL = "model"  # under noise, the model rates it best
@@ -38,22 +39,18 @@ class Answer:
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Answer":
+        """Reruns outrank the model's opinion, and under noise that outranks single results."""
         ranking = snapshot.ranking
-        front, notes = ranking.front(), _passed_over(snapshot, ranking)
+        front = ranking.front()
+        notes = passed_over(snapshot)
         if not front:
-            return cls(
-                trials=[], basis=Basis.NONE, reason=_why_none(snapshot, ranking), notes=notes
-            )
-        confirmation = standing(snapshot)
-        if confirmation and confirmation.drifted_from is not None:
-            notes.append(
-                "the defaults no longer give their old result, so the objective has changed"
-            )
-        if confirmation:
-            return _confirmed(snapshot, ranking, confirmation, notes)
+            return cls(trials=[], basis=Basis.NONE, reason=why_none(snapshot), notes=notes)
+        if confirmation := standing(snapshot):
+            return _confirmed(snapshot, confirmation, notes)
         if all(trial.imported for trial in front) and not ranking.has_own_results:
             reason = "it is imported, and has not been run here"
             return cls(trials=front, basis=Basis.IMPORTED, reason=reason, notes=notes)
+
         pick = model_pick(snapshot)
         if pick and pick.trial is not None:
             return _picked(ranking, pick, notes)
@@ -61,24 +58,17 @@ class Answer:
             reason = "results are noisy, and no other that probably meets the limits beats these"
             safe = ranking.front(without=pick.doubtful)
             return cls(trials=safe, basis=Basis.MODEL, reason=reason, notes=notes)
-        reason = _why_measured(snapshot, front[0])
+        reason = why_measured(snapshot, front[0])
         return cls(trials=front, basis=Basis.MEASURED, reason=reason, notes=notes)
 
 
-def _why_measured(snapshot: Snapshot, leader: Trial) -> str:
-    if snapshot.goal.several:
-        return "nothing else is as good in every objective"
-    result = f"mean of {len(leader.repeats)} results" if leader.repeats else "result"
-    return f"it has the best {result}" + (" within the limits" if snapshot.goal.limits else "")
-
-
-def _confirmed(
-    snapshot: Snapshot, ranking: Ranking, found: Confirmation, notes: list[str]
-) -> Answer:
-    trial = ranking.setting(found.trial)
-    if trial.imported:  # its own value may be of another objective
-        reruns = (t for t in reversed(snapshot.trials) if t.check and t.status == Status.DONE)
-        trial = replace(next(t for t in reruns if t.plain == found.params), value=found.value)
+def _confirmed(snapshot: Snapshot, found: Confirmation, notes: list[str]) -> Answer:
+    trial = snapshot.ranking.setting(found.trial)
+    if trial.imported:  # its stored value may be of another objective
+        trial = replace(_last_rerun(snapshot, found), value=found.value)
+    if found.drifted_from is not None:
+        drift = "the defaults no longer give their old result, so the objective has changed"
+        notes = [*notes, drift]
     verdict = "confirmed its gain" if found.confirmed else "found no clear gain, and no fault"
     return Answer(
         trials=[trial],
@@ -87,6 +77,11 @@ def _confirmed(
         expected=found.value,
         notes=notes,
     )
+
+
+def _last_rerun(snapshot: Snapshot, found: Confirmation) -> Trial:
+    reruns = [trial for trial in snapshot.trials if trial.check and trial.status == Status.DONE]
+    return next(trial for trial in reversed(reruns) if trial.plain == found.params)
 
 
 def _picked(ranking: Ranking, pick: Pick, notes: list[str]) -> Answer:
@@ -108,49 +103,3 @@ def _picked(ranking: Ranking, pick: Pick, notes: list[str]) -> Answer:
         chance=pick.chance,
         notes=notes,
     )
-
-
-def _passed_over(snapshot: Snapshot, ranking: Ranking) -> list[str]:
-    refutations = [found for found in snapshot.checks.confirmations() if found.refuted]
-    notes = [f"trial {found.trial} is refuted: {found.refuted}" for found in refutations[-_LISTED:]]
-    if ranking.ignored:
-        notes.append(f"{ranking.ignored} results are of another objective, and do not count")
-    if snapshot.goal.several:
-        return notes + _front_outside(snapshot, ranking)
-    lowest, leader = ranking.observed(), ranking.leader()
-    if not lowest or (leader and leader.value == lowest.value):
-        return notes
-    gave = f"trial {lowest.id} gave {lowest.value:.6g}"
-    if reasons := snapshot.problem.outside(lowest):
-        notes.append(f"{gave}, but lies outside today's space ({'; '.join(reasons[:3])})")
-    elif lowest.id in ranking.flukes:
-        notes.append(f"{gave}, but its reruns gave {ranking.flukes[lowest.id]:.6g}")
-    elif lowest.imported:
-        notes.append(f"{gave}, but that result is imported, and no rerun has borne it out")
-    return notes
-
-
-def _front_outside(snapshot: Snapshot, ranking: Ranking) -> list[str]:
-    unbeaten = map(ranking.setting, ranking.scores.front().tolist())
-    count = sum(bool(snapshot.problem.outside(trial)) for trial in unbeaten)
-    return (
-        [f"{count} trials of the front lie outside today's space, and are left out"]
-        if count
-        else []
-    )
-
-
-def _why_none(snapshot: Snapshot, ranking: Ranking) -> str:
-    if not ranking.results:
-        which = " since the objective changed" if ranking.ignored else " yet"
-        return f"no trial has succeeded{which}"
-    if snapshot.goal.relative and not snapshot.baseline:
-        return "the limits depend on the defaults, which have given no result yet. They run next"
-    if ranking.scores.feasible.any():
-        return "no feasible trial lies in today's space yet"
-    if miss := ranking.nearest_miss():
-        broken = ", and ".join(snapshot.goal.broken(miss, snapshot.baseline))
-        return (
-            f"no trial is feasible yet. The nearest miss is trial {miss.id}, which breaks {broken}"
-        )
-    return "reruns have ruled out every trial so far"

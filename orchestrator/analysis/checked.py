@@ -1,10 +1,15 @@
 """What `confirm` and `simplify` have found, as far as it still holds."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from orchestrator.engine.checks.check import Check, Kind
 from orchestrator.engine.checks.confirm import Confirmation
 from orchestrator.engine.snapshot import Snapshot
+
+
+class _Ended(NamedTuple):
+    check: Check
+    result: Any  # a Confirmation or a Simplification, by the check's kind
 
 
 def is_current(snapshot: Snapshot, check: Check) -> bool:
@@ -12,22 +17,14 @@ def is_current(snapshot: Snapshot, check: Check) -> bool:
     return snapshot.checks.applies(check) and check.after == snapshot.finished()
 
 
-def _ended(snapshot: Snapshot, kind: Kind) -> list[tuple[Check, Any]]:
-    """The checks of today's space and objective, with their results. The latest is first."""
-    checks, found = snapshot.checks, []
-    for check in reversed(checks.every):
-        if check.kind == kind and checks.applies(check) and (result := checks.result(check)):
-            found.append((check, result))
-    return found
-
-
 def checked(snapshot: Snapshot, kind: Kind) -> Any:
-    """The result of the latest `confirm` or `simplify` that has ended, or None."""
-    return next((result for _, result in _ended(snapshot, kind)), None)
+    """Gives the result of the latest `confirm` or `simplify` that has ended, or None."""
+    ended = _ended(snapshot, kind)
+    return ended[0].result if ended else None
 
 
 def standing(snapshot: Snapshot) -> Confirmation | None:
-    """What `confirm` has borne out, unless the search has moved on."""
+    """Gives what `confirm` has borne out, unless the search has moved on."""
     for check, result in _ended(snapshot, Kind.CONFIRM):
         if not is_current(snapshot, check) or result.refuted:
             return None
@@ -40,9 +37,22 @@ def standing(snapshot: Snapshot) -> Confirmation | None:
 
 
 def stale_checks(snapshot: Snapshot) -> str | None:
+    """Warns if the latest check of either kind is older than some of the search."""
     stale = []
     for kind in Kind:
         ended = _ended(snapshot, kind)
-        if ended and not is_current(snapshot, ended[0][0]):
+        if ended and not is_current(snapshot, ended[0].check):
             stale.append(kind)
     return f"the search has gone on since {' and '.join(stale)} ran" if stale else None
+
+
+def _ended(snapshot: Snapshot, kind: Kind) -> list[_Ended]:
+    """Lists the checks of today's space and objective that have a result, the latest first."""
+    checks = snapshot.checks
+    ended = []
+    for check in reversed(checks.every):
+        if check.kind != kind or not checks.applies(check):
+            continue
+        if result := checks.result(check):
+            ended.append(_Ended(check, result))
+    return ended

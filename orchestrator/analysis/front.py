@@ -28,24 +28,26 @@ class Front:
         point = np.array(self.goal.losses(trial)[: len(self.goal.objectives)])
         losses = np.vstack([self.losses, point])
         kept = unbeaten(losses)
-        if kept[-1]:
+        has_entered = kept[-1]
+        if has_entered:
             self.losses = losses[kept]
             self.entrants = np.vstack([self.entrants, point])
 
     def measure(self, reference: np.ndarray) -> None:
         """Brings `volumes` up to date. Another reference replaces them all."""
         if not np.array_equal(reference, self.reference):
-            self.reference, self.volumes = reference, [0.0]
+            self.reference = reference
+            self.volumes = [0.0]
         for count in range(len(self.volumes), len(self.entrants) + 1):
             self.volumes.append(hypervolume(self.entrants[:count], reference))
 
     def describe_reference(self) -> str:
         pairs = zip(self.goal.objectives, self.reference, strict=True)
-        return ", ".join(f"{o.name}={o.value(loss):.6g}" for o, loss in pairs)
+        return ", ".join(f"{aim.name}={aim.value(loss):.6g}" for aim, loss in pairs)
 
 
 def reference_beyond(fronts: Sequence[Front]) -> np.ndarray:
-    """A point for fronts of one goal: each objective's `worst`, or else past all their entrants.
+    """Gives fronts of one goal a reference: each objective's `worst`, or else past all entrants.
 
     A trial that was beaten when it came does not move it. The margin is the entrants' whole range,
     so that a front which spreads after the point is fixed still counts.

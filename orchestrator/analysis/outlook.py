@@ -1,38 +1,60 @@
 """What can be said of a study's structure and of its future, without a model."""
 
+from dataclasses import dataclass
+from enum import StrEnum
+
 from orchestrator.analysis.progress import Progress
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.space.coverage import fewest_points, is_covered
 from orchestrator.space.parameters import count
 from orchestrator.trial import Status, Trial
 
-_EACH, _LEAST, _PLENTY = 2.5, 20, 300  # results: for each parameter, at least, and in any case
-_WORTHWHILE = 0.02  # of the whole gain so far
-_LIKELY = "More trials are likely to help"
+_RESULTS_PER_PARAMETER = 2.5
+_LEAST_RESULTS = 20  # that any space needs
+_PLENTY_OF_RESULTS = 300  # for any space
+_WORTHWHILE = 0.02  # as a share of the whole gain so far
+
+
+class Prospect(StrEnum):
+    NONE = "more trials cannot help"
+    LITTLE = "more trials will probably add little"
+    UNSURE = "more trials may help"
+    LIKELY = "more trials are likely to help"
+
+
+@dataclass(frozen=True)
+class Outlook:
+    prospect: Prospect
+    why: str
 
 
 def results_needed(snapshot: Snapshot) -> int:
-    """Before which a model can tell neither noise nor interactions from what it has not seen."""
+    """With fewer results, a model cannot tell noise or interactions from what it has not seen."""
     varying = sum(count(parameter) != 1 for parameter in snapshot.space.axes.values())
-    return min(max(round(_EACH * varying), _LEAST), _PLENTY)
+    needed = round(_RESULTS_PER_PARAMETER * varying)
+    return min(max(needed, _LEAST_RESULTS), _PLENTY_OF_RESULTS)
 
 
 def is_early(snapshot: Snapshot) -> bool:
-    results = sum(
-        t.status in (Status.DONE, Status.STOPPED) and not t.outdated for t in snapshot.trials
-    )
+    todays = [trial for trial in snapshot.trials if not trial.outdated]
+    results = sum(trial.status in (Status.DONE, Status.STOPPED) for trial in todays)
     return results < results_needed(snapshot)
 
 
+def uses_groups(snapshot: Snapshot) -> bool:
+    """An optimiser with no use for groups leaves all the parameters in one."""
+    return len(snapshot.state.partition) != 1 or "groups" in snapshot.identity.optimizer
+
+
 def joined(snapshot: Snapshot) -> list[list[str]]:
-    """The groups of several parameters. An optimiser with no use for groups has none."""
-    partition = snapshot.state.partition
-    unused = len(partition) == 1 and "groups" not in snapshot.identity.optimizer
-    return [] if unused else [group for group in partition if group[1:]]
+    """Lists the groups of several parameters."""
+    if not uses_groups(snapshot):
+        return []
+    return [group for group in snapshot.state.partition if len(group) > 1]
 
 
 def no_groups(snapshot: Snapshot) -> str:
-    """Why none are shown. Finding none never shows that there are none."""
+    """Says why no groups are shown. Finding none never shows that there are none."""
     optimizer = snapshot.identity.optimizer
     if len(snapshot.space.names) == 1:
         return "there is only one parameter"
@@ -43,48 +65,60 @@ def no_groups(snapshot: Snapshot) -> str:
     return "no groups found yet. Parameters may still work together where few trials lie"
 
 
-def _has_used_its_point(snapshot: Snapshot, trial: Trial, forgiven: int) -> bool:
-    """A failure that was blamed on the objective leaves its point to be tried again."""
-    if trial.status == Status.PENDING or (trial.status == Status.FAILED and trial.id < forgiven):
-        return False
-    return not (trial.outdated or snapshot.problem.outside(trial))
-
-
-def _is_exhausted(snapshot: Snapshot) -> bool:
-    trials, forgiven = snapshot.trials, snapshot.metadata.forgiven
-    if fewest_points(snapshot.space) > len(trials):
-        return False
-    tried = [trial for trial in trials if _has_used_its_point(snapshot, trial, forgiven)]
-    return is_covered(snapshot.space, [snapshot.problem.view(trial) for trial in tried])
-
-
-def more_trials(progress: Progress) -> tuple[str, str] | None:
-    """Whether more are likely to help, and why."""
-    snapshot, key = progress.snapshot, "hypervolume" if progress.goal.several else "best_value"
-    pairs = zip(progress.rows, progress.trials, strict=True)
-    rows = [row for row, trial in pairs if not (trial.check or trial.outdated)]
-    curve = [row[key] for row in rows if key in row]
+def more_trials(progress: Progress) -> Outlook | None:
+    """Says whether more are likely to help. Before any usable result, nothing can be said."""
+    snapshot = progress.snapshot
+    searched = [
+        row
+        for row, trial in zip(progress.rows, progress.trials, strict=True)
+        if not (trial.check or trial.outdated)
+    ]
+    key = "hypervolume" if progress.goal.several else "best_value"
+    curve = [row[key] for row in searched if key in row]
     if not curve:
         return None
     if _is_exhausted(snapshot):
-        return "More trials cannot help", "every point of the space has been tried"
+        return Outlook(Prospect.NONE, "every point of the space has been tried")
     if is_early(snapshot):
-        return _LIKELY, f"a space of this size needs about {results_needed(snapshot)} results"
-    last = len(rows) // 3
-    if len(curve) <= last:
-        return _LIKELY, f"the first usable result came only in the last {last} trials"
-    share = _share_of_gain(curve, last)
+        why = f"a space of this size needs about {results_needed(snapshot)} results"
+        return Outlook(Prospect.LIKELY, why)
+    return _by_trend(curve, recent=len(searched) // 3, noisy=snapshot.state.noisy)
+
+
+def _by_trend(curve: list[float], *, recent: int, noisy: bool) -> Outlook:
+    """Judges by what the `recent` last trials have added to the curve of the best so far."""
+    if len(curve) <= recent:
+        why = f"the first usable result came only in the last {recent} trials"
+        return Outlook(Prospect.LIKELY, why)
+    share = _share_of_gain(curve, recent)
     gain = f"{share:.1%} of the gain since the first few" if share else "no gain"
-    why = f"the last {last} trials brought {gain}"
+    why = f"the last {recent} trials brought {gain}"
     if share < _WORTHWHILE:
-        return "More trials will probably add little", f"{why}. That is a trend, and no proof"
-    if snapshot.state.noisy:
-        return "More trials may help", f"{why}, but that may be luck"
-    return _LIKELY, why
+        return Outlook(Prospect.LITTLE, f"{why}. That is a trend, and no proof")
+    if noisy:
+        return Outlook(Prospect.UNSURE, f"{why}, but that may be luck")
+    return Outlook(Prospect.LIKELY, why)
 
 
-def _share_of_gain(curve: list[float], last: int) -> float:
-    """That the last trials brought. The first few are left out, as their gains dwarf the rest."""
-    begun = min(len(curve) // 10, 5, len(curve) - last - 1)
-    whole_gain = abs(curve[-1] - curve[begun])
-    return abs(curve[-1] - curve[-last - 1]) / (whole_gain or 1)
+def _share_of_gain(curve: list[float], recent: int) -> float:
+    """The first few trials are left out of the whole, since their gains dwarf the rest."""
+    before_recent = len(curve) - recent - 1
+    start = min(len(curve) // 10, 5, before_recent)
+    whole_gain = abs(curve[-1] - curve[start])
+    recent_gain = abs(curve[-1] - curve[before_recent])
+    return recent_gain / (whole_gain or 1)
+
+
+def _is_exhausted(snapshot: Snapshot) -> bool:
+    if fewest_points(snapshot.space) > len(snapshot.trials):
+        return False
+    tried = [trial for trial in snapshot.trials if _has_used_its_point(snapshot, trial)]
+    return is_covered(snapshot.space, [snapshot.problem.view(trial) for trial in tried])
+
+
+def _has_used_its_point(snapshot: Snapshot, trial: Trial) -> bool:
+    """A failure that was blamed on the objective leaves its point to be tried again."""
+    is_forgiven = trial.status == Status.FAILED and trial.id < snapshot.metadata.forgiven
+    if trial.status == Status.PENDING or is_forgiven:
+        return False
+    return not (trial.outdated or snapshot.problem.outside(trial))

@@ -1,37 +1,43 @@
-"""How far a study or a sweep has come, derived from what is stored."""
+"""How far a study had come after each trial, derived from what is stored."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import suppress
-from pathlib import Path
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
 from orchestrator.analysis.front import Front, reference_beyond
-from orchestrator.analysis.regret import Regret
-from orchestrator.engine.engine import snapshot_of
+from orchestrator.analysis.regret import Regret, regret_of
 from orchestrator.engine.snapshot import Snapshot
-from orchestrator.errors import UserError
-from orchestrator.problem.goal import NOISE_FREE
-from orchestrator.storage.locks import is_running
-from orchestrator.storage.store import Store
-from orchestrator.storage.sweep import Sweep, is_sweep
 from orchestrator.trial import Status, Trial
 
-# An optimiser's note of one of these names goes under `notes/`.
-_OURS = {
-    *("value", "best_value", "regret", "simple_regret", "cumulative_regret", "gap_to_best"),
-    *("feasible", "n_feasible", "hypervolume", "front_size", "partition_id", "n_groups"),
-    *("steps", "steps_saved", "stopped_at", "objective_version"),
+Row = dict[str, float]
+
+# The keys that a row can have. An optimiser's note of one of these names goes under `notes/`.
+_RESERVED = {
+    "value",
+    "best_value",
+    "gap_to_best",
+    "regret",
+    "simple_regret",
+    "cumulative_regret",
+    "feasible",
+    "n_feasible",
+    "hypervolume",
+    "front_size",
+    "partition_id",
+    "n_groups",
+    "steps",
+    "steps_saved",
+    "stopped_at",
+    "objective_version",
 }
 
 
 class Progress:
-    """Follows a study. Iteration i is the i-th trial to finish.
+    """Follows a study. `rows[i]` has the numbers after `trials[i]`, the i-th trial to finish.
 
-    Its row uses no later trial, except in the reference point that all the hypervolumes share.
+    A row uses no later trial, except in the reference point that all the hypervolumes share.
     Only results of today's objective, in today's space, can be the best so far.
     """
 
@@ -40,28 +46,31 @@ class Progress:
         self.update(snapshot)
 
     def _restart(self, snapshot: Snapshot) -> None:
-        self.snapshot, self.goal = snapshot, snapshot.goal
+        self.snapshot = snapshot
+        self.goal = snapshot.goal
         self.trials: list[Trial] = []
-        self.rows: list[dict[str, float]] = []
-        self.partitions: dict[int, list[list[str]]] = {}
+        self.rows: list[Row] = []
+        self.partitions: dict[int, list[list[str]]] = {}  # by id
         self.front = Front(self.goal)  # of several objectives
-        self._entrants: list[int] = []  # for each row, how many the front had by then
+        self._entrants: list[int] = []  # for each row, how many the front had had by then
         self._best: float | None = None
-        self._values: dict[int, list[float]] = {}  # of each setting
+        self._values: dict[str, list[float]] = defaultdict(list)  # of each setting
         self._regret = Regret()
         self._baseline: Trial | None = None
-        self._unjudged: list[Trial] = []  # they ended before the defaults did
+        self._unjudged: deque[Trial] = deque()  # their limits wait for the defaults' result
         self._feasible = 0
-        self._steps = {"steps": 0.0, "steps_saved": 0.0}
+        self._steps = 0.0
+        self._steps_saved = 0.0
 
     def update(self, snapshot: Snapshot) -> "Progress":
-        """Takes a later snapshot of the same study."""
+        """Takes a later snapshot of the same study, and reads only the trials that are new."""
         if snapshot.epoch != self.snapshot.epoch:
             self._restart(snapshot)
         self.snapshot = snapshot
-        self._read()
+        for trial_id in snapshot.history.order[len(self.trials) :]:
+            self._add(snapshot.trials[trial_id])
         if self.goal.several:
-            self.measure(_reference([self]))
+            self.measure(shared_reference([self]))
         return self
 
     @property
@@ -76,141 +85,114 @@ class Progress:
         for row, entrants in zip(self.rows, self._entrants, strict=True):
             row["hypervolume"] = self.front.volumes[entrants]
 
-    def _read(self) -> None:
-        optimum, rule = self.snapshot.metadata.optimum, self.snapshot.stopping
-        for trial_id in self.snapshot.history.order[len(self.trials) :]:
-            trial = self.snapshot.trials[trial_id]
-            self.trials.append(trial)
-            row = self._notes(trial)
-            row |= self._partition(trial.partition_id or 0)
-            row |= self._result(trial, optimum) if trial.status == Status.DONE else {}
-            row |= self._work(trial, rule.max_step) if rule else {}
-            self.rows.append(row | self._so_far(optimum))
-            self._entrants.append(len(self.front.entrants))
+    def _add(self, trial: Trial) -> None:
+        row = self._notes(trial)
+        row |= self._partition(trial.partition_id or 0)
+        if trial.status == Status.DONE:
+            self._take_result(trial)
+            row |= self._result(trial)
+        if rule := self.snapshot.stopping:
+            row |= self._work(trial, rule.max_step)
+        row |= self._so_far()
 
-    def _notes(self, trial: Trial) -> dict[str, float]:
-        numbers = {key: note for key, note in trial.notes.items() if not isinstance(note, str)}
-        row = {f"notes/{key}" if key in _OURS else key: note for key, note in numbers.items()}
+        self.trials.append(trial)
+        self.rows.append(row)
+        self._entrants.append(len(self.front.entrants))
+
+    def _notes(self, trial: Trial) -> Row:
+        row = {}
+        for key, note in trial.notes.items():
+            if not isinstance(note, str):
+                row[f"notes/{key}" if key in _RESERVED else key] = note
         if trial.stopped_at is not None:
             row["stopped_at"] = trial.stopped_at
         if len(self.snapshot.versions.every) > 1:
             row["objective_version"] = trial.objective_version
         return row
 
-    def _work(self, trial: Trial, max_step: float) -> dict[str, float]:
-        last = 0 if trial.check else self.snapshot.curves.of(trial.id).last_step
-        self._steps["steps"] += last
-        self._steps["steps_saved"] += max(max_step - last, 0) * (trial.status == Status.STOPPED)
-        return self._steps
-
-    def _partition(self, partition_id: int) -> dict[str, float]:
+    def _partition(self, partition_id: int) -> Row:
         if partition_id not in self.partitions:
             self.partitions[partition_id] = self.snapshot.partition(partition_id)
         return {"partition_id": partition_id, "n_groups": len(self.partitions[partition_id])}
 
-    def _result(self, trial: Trial, optimum: float | None) -> dict[str, float]:
+    def _work(self, trial: Trial, max_step: float) -> Row:
+        steps = 0 if trial.check else self.snapshot.curves.of(trial.id).last_step
+        self._steps += steps
+        if trial.status == Status.STOPPED:
+            self._steps_saved += max(max_step - steps, 0)
+        return {"steps": self._steps, "steps_saved": self._steps_saved}
+
+    def _take_result(self, trial: Trial) -> None:
+        """Under limits that refer to the defaults, no trial counts until those have a result."""
         if trial.outdated:
-            return {} if trial.value is None else {"value": trial.value}
+            return
         if not self._baseline and self.snapshot.problem.is_baseline(trial):
             self._baseline = trial
-        self._unjudged += [] if trial.check else [trial]
-        while self._unjudged and (self._baseline or not self.goal.relative):
-            if self.goal.meets(earlier := self._unjudged.pop(0), self._baseline):
-                self._count(earlier, optimum)
-        feasible = self.goal.meets(trial, self._baseline)
-        row = {"feasible": float(feasible)} if self.goal.limits and feasible is not None else {}
-        if trial.value is not None:
-            row["value"] = trial.value
-            feasible = feasible and not trial.check and not self.snapshot.problem.outside(trial)
-            if feasible and optimum is not None:
-                row["regret"] = self._regret.instantaneous
-            elif feasible:
-                row["gap_to_best"] = abs(trial.value - (self._best or 0))
-        return row
+        if not trial.check:
+            self._unjudged.append(trial)
+        if self.goal.relative and not self._baseline:
+            return
+        while self._unjudged:
+            waiting = self._unjudged.popleft()
+            if self.goal.meets(waiting, self._baseline):
+                self._take_feasible(waiting)
 
-    def _count(self, trial: Trial, optimum: float | None) -> None:
-        """Takes in a feasible trial."""
-        self._feasible, loss = self._feasible + 1, self.goal.objectives[0].loss
+    def _take_feasible(self, trial: Trial) -> None:
+        self._feasible += 1
         if self.snapshot.problem.outside(trial):
             return
         if trial.value is None:
             self.front.add(trial)
             return
-        (alike := self._values.setdefault(hash(trial.params_json), [])).append(trial.value)
-        rivals: Any = map(fmean, self._values.values()) if alike[1:] else [trial.value, self._best]
-        self._best = min((value for value in rivals if value is not None), key=loss)
-        if optimum is not None:
-            exact = trial.metrics.get(NOISE_FREE, trial.value)
-            self._regret = self._regret.after(loss(exact), loss(optimum))
 
-    def _so_far(self, optimum: float | None) -> dict[str, float]:
-        row: dict[str, float] = {"n_feasible": self._feasible} if self.goal.limits else {}
+        values = self._values[trial.params_json]
+        values.append(trial.value)
+        if len(values) > 1:  # a setting counts with its mean, so the best may have got worse
+            rivals = [fmean(results) for results in self._values.values()]
+        elif self._best is None:
+            rivals = [trial.value]
+        else:
+            rivals = [trial.value, self._best]
+        self._best = min(rivals, key=self.goal.objectives[0].loss)
+
+        regret = regret_of(self.snapshot, trial)
+        if regret is not None:
+            self._regret = self._regret.after(regret)
+
+    def _result(self, trial: Trial) -> Row:
+        feasible = None if trial.outdated else self.goal.meets(trial, self._baseline)
+        row: Row = {}
+        if self.goal.limits and feasible is not None:
+            row["feasible"] = float(feasible)
+        if trial.value is None:
+            return row
+        row["value"] = trial.value
+        if feasible and not trial.check and not self.snapshot.problem.outside(trial):
+            row |= self._gap(trial.value)
+        return row
+
+    def _gap(self, value: float) -> Row:
+        if self.snapshot.metadata.optimum is None:
+            return {"gap_to_best": abs(value - (self._best or 0))}
+        return {"regret": self._regret.instantaneous}
+
+    def _so_far(self) -> Row:
+        row: Row = {}
+        if self.goal.limits:
+            row["n_feasible"] = self._feasible
         if self.goal.several:
             row["front_size"] = len(self.front.losses)
         if self._best is not None:
             row["best_value"] = self._best
-            if optimum is not None:
+            if self.snapshot.metadata.optimum is not None:
                 row["simple_regret"] = self._regret.simple
                 row["cumulative_regret"] = self._regret.cumulative
         return row
 
 
-def _reference(studies: list[Progress]) -> np.ndarray:
-    """Of studies with the same objectives: the one that was fixed, or else one past them all."""
+def shared_reference(studies: Sequence[Progress]) -> np.ndarray:
+    """Gives studies with the same objectives one point: a stored one, or else one past them all."""
     for progress in studies:
-        fixed = progress.snapshot.metadata.hypervolume_reference
-        if fixed:
-            return np.array(fixed)
+        if stored := progress.snapshot.metadata.hypervolume_reference:
+            return np.array(stored)
     return reference_beyond([progress.front for progress in studies])
-
-
-def _by_objectives(studies: Iterable[Progress]) -> list[list[Progress]]:
-    """Those that have several, in groups whose hypervolumes compare."""
-    groups = defaultdict(list)
-    for progress in studies:
-        if progress.goal.several:
-            groups[progress.goal.objectives].append(progress)
-    return list(groups.values())
-
-
-def fix_references(studies: Iterable[Progress]) -> None:
-    """Stores one reference point for good in studies that belong together, once they have one."""
-    for group in _by_objectives(studies):
-        reference = _reference(group)
-        if not np.isfinite(reference).all():  # there is no feasible result yet
-            continue
-        for progress in group:
-            store = Store(progress.snapshot.folder)
-            if not store.metadata.hypervolume_reference:
-                store.update(hypervolume_reference=reference.tolist())
-
-
-def state_of(snapshot: Snapshot) -> str:
-    """In one word. An "open" study has no objective of its own."""
-    folder, metadata = snapshot.folder, snapshot.metadata
-    if folder and is_running(folder):
-        return "running"
-    if metadata.ended:
-        return metadata.ended.status
-    if folder and is_sweep(folder.parent) and is_running(folder.parent):
-        return "waiting"
-    task = (metadata.config or {}).get("task", {})
-    return "interrupted" if any(map(task.get, ("_target_", "function", "command"))) else "open"
-
-
-def sweep_progress(sweep: Sweep) -> dict[str, Progress]:
-    """Of each study that can be read. Those with the same objectives share a reference point."""
-    found = {}
-    for name in sweep.studies:
-        with suppress(UserError):
-            found[name] = Progress(snapshot_of(sweep.folder / name))
-    for group in _by_objectives(found.values()):
-        reference = _reference(group)
-        for progress in group:
-            progress.measure(reference)
-    return found
-
-
-def fix_sweep_references(folder: Path) -> None:
-    """So that each study, opened alone, has the hypervolume that the sweep's table gives it."""
-    fix_references(sweep_progress(Sweep(folder)).values())

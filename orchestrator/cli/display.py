@@ -9,20 +9,15 @@ from pathlib import Path
 
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.bounds import pressed
+from orchestrator.analysis.changes import differing
 from orchestrator.analysis.checked import checked, stale_checks
 from orchestrator.analysis.outlook import is_early, joined, more_trials, no_groups
-from orchestrator.analysis.progress import Progress, state_of
+from orchestrator.analysis.progress import Progress
+from orchestrator.analysis.regret import regret_of
+from orchestrator.analysis.selections import count_feasible
+from orchestrator.analysis.state import state_of
 from orchestrator.analysis.sweeps import sweep_table
-from orchestrator.analysis.wording import (
-    count_feasible,
-    differing,
-    limits,
-    regret_of,
-    results,
-    savings,
-    shown,
-    tally,
-)
+from orchestrator.analysis.wording import limits, results, savings, shown, tally
 from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.checks.confirm import Confirmation
 from orchestrator.engine.checks.simplify import Simplification
@@ -181,7 +176,7 @@ def summary(snapshot: Snapshot, *, changes: bool = False) -> None:
     if edit := unmeasured_edit(snapshot):
         _line("Edited", edit)
     if outlook := more_trials(progress):
-        _line("Outlook", ": ".join(outlook).replace("More", "more", 1))
+        _line("Outlook", f"{outlook.prospect}: {outlook.why}")
     _structure(snapshot)
     for change in snapshot.changes if changes else ():
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(change.at))

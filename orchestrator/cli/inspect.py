@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.changes import differing
 from orchestrator.analysis.checked import checked, stale_checks
-from orchestrator.analysis.progress import state_of
-from orchestrator.analysis.wording import answer_record, differing, record, results
+from orchestrator.analysis.records import answer_record
+from orchestrator.analysis.records import trial_record as record
+from orchestrator.analysis.state import state_of
+from orchestrator.analysis.wording import results
 from orchestrator.cli import display, shipping
 from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.engine import Engine, snapshot_of

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from orchestrator.analysis.wording import check_record
+from orchestrator.analysis.records import check_record
 from orchestrator.cli import display
 from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.engine import Engine

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.analysis.progress import fix_sweep_references
+from orchestrator.analysis.sweeps import fix_sweep_references
 from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError
 from orchestrator.integrations.mlflow.follower import follow

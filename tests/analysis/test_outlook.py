@@ -3,7 +3,7 @@ from contextlib import suppress
 import pytest
 
 from orchestrator import Choice, Float, Int, Study
-from orchestrator.analysis.outlook import more_trials
+from orchestrator.analysis.outlook import Prospect, more_trials
 from orchestrator.analysis.progress import Progress
 from orchestrator.errors import SpaceExhausted, UserError
 
@@ -11,8 +11,7 @@ BRANCHED = {"on": Choice([False, True]), "n": Int(1, 3, when={"on": True})}
 
 
 def is_called_exhausted(study):
-    verdict, _ = more_trials(Progress(study._engine.snapshot()))
-    return verdict == "More trials cannot help"
+    return more_trials(Progress(study._engine.snapshot())).prospect is Prospect.NONE
 
 
 def test_a_run_of_failures_does_not_exhaust_a_range():

@@ -10,11 +10,13 @@ from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.bounds import pressed
 from orchestrator.analysis.checked import checked, stale_checks, standing
 from orchestrator.analysis.insight import Insight
-from orchestrator.analysis.progress import state_of
+from orchestrator.analysis.regret import regret_of
 from orchestrator.analysis.report import front
 from orchestrator.analysis.report.drawing import as_image, drawn
 from orchestrator.analysis.report.figures import Figures
 from orchestrator.analysis.report.trial_table import trial_table
+from orchestrator.analysis.selections import count_feasible
+from orchestrator.analysis.state import state_of
 from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.trial import Owner, Trial
@@ -64,7 +66,7 @@ class StudyPage:
             "standing": standing(snapshot),
             "last_check": checked(snapshot, Kind.CONFIRM),
             "simplified": checked(snapshot, Kind.SIMPLIFY),
-            "regret": wording.regret_of(snapshot, winner),
+            "regret": regret_of(snapshot, winner),
             "start": start,
             "start_is": start_is,
             "gain": gain,
@@ -112,7 +114,7 @@ class StudyPage:
                 "goal": snapshot.goal,
                 "state": state_of(snapshot),
                 "tally": wording.tally(snapshot),
-                "feasible": wording.count_feasible(snapshot),
+                "feasible": count_feasible(snapshot),
                 "identity": snapshot.identity,
                 "has_defaults": bool(snapshot.space.defaults),
                 "early": outlook.is_early(snapshot),

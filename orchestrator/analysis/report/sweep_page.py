@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.changes import differing
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.report.drawing import as_image, drawn
 from orchestrator.analysis.report.history import sweep_figure
 from orchestrator.analysis.standings import Contest, contests
 from orchestrator.analysis.sweeps import final_row, sweep_table
-from orchestrator.analysis.wording import differing, headline, shown
+from orchestrator.analysis.wording import headline, shown
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.storage.sweep import Sweep
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestrator.analysis.failures import Kind
+from orchestrator.analysis.failures import FailureKind
 from orchestrator.analysis.wording import shown
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import is_finite
@@ -11,7 +11,9 @@ from orchestrator.trial import Trial
 _PARAMETERS, _METRICS = 60, 20  # columns, at most: `addbo export` has them all
 
 
-def trial_table(snapshot: Snapshot, order: list[str], failures: list[Kind]) -> dict[str, Any]:
+def trial_table(
+    snapshot: Snapshot, order: list[str], failures: list[FailureKind]
+) -> dict[str, Any]:
     """A cell is text, a number, or a number to sort by with its text."""
     goal, trials, axes = snapshot.goal, snapshot.trials, order[:_PARAMETERS]
     others = dict.fromkeys(name for trial in trials for name in trial.metrics)

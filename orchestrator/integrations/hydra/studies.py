@@ -11,7 +11,7 @@ from hydra.types import HydraContext, RunMode, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
 from orchestrator.analysis.answer import Answer
-from orchestrator.analysis.wording import answer_record
+from orchestrator.analysis.records import answer_record
 from orchestrator.engine.engine import snapshot_of
 from orchestrator.errors import UserError
 from orchestrator.integrations.hydra.app_secrets import save_concealed

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 
 from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.changes import differing
 from orchestrator.analysis.checked import checked
 from orchestrator.analysis.outlook import joined, no_groups
 from orchestrator.analysis.progress import Progress
+from orchestrator.analysis.regret import regret_of
 from orchestrator.analysis.standings import Contest
-from orchestrator.analysis.wording import differing, regret_of, results, shown
+from orchestrator.analysis.wording import results, shown
 from orchestrator.engine.checks.check import Kind
 from orchestrator.errors import printable
 from orchestrator.storage.metadata import End

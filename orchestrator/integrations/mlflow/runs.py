@@ -15,9 +15,9 @@ from mlflow.entities import Metric, Param, RunTag
 
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.checked import checked
-from orchestrator.analysis.progress import Progress, fix_references, fix_sweep_references
-from orchestrator.analysis.sweeps import final_row
-from orchestrator.analysis.wording import answer_record, check_record
+from orchestrator.analysis.progress import Progress
+from orchestrator.analysis.records import answer_record, check_record
+from orchestrator.analysis.sweeps import final_row, fix_references, fix_sweep_references
 from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.engine import Engine
 from orchestrator.integrations.mlflow.backend import (
