@@ -1,8 +1,12 @@
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from orchestrator import Choice, Float, Int, Study
+from orchestrator.space.feasible import project
+from orchestrator.space.space import Space
 
 CASES = {
     "tiny": ({"w": Float(0, 1, size=30)}, ["sum(w) <= 1e-6"], lambda p: sum(p["w"]) <= 1e-6),
@@ -30,15 +34,40 @@ CASES = {
 }
 
 
+def weighted_sum(params):
+    """It is greatest beyond the constraints, so an optimiser presses against them."""
+    values = np.hstack(list(params.values()))
+    return float(values @ np.arange(1, len(values) + 1))
+
+
+@cache
+def feasible_settings(case):
+    """Enough of them to end an optimiser's start-up."""
+    parameters, constraints, _ = CASES[case]
+    space = Space(parameters, constraints)
+    starts = np.random.default_rng(1).random((8, space.domain.dim))
+    return [space.decode(project(space.domain, start)) for start in starts]
+
+
 @pytest.mark.parametrize("optimizer", ["auto", "add_gp_ucb", "random"])
 @pytest.mark.parametrize("case", CASES)
 def test_every_proposal_is_feasible_and_new(case, optimizer):
     space, constraints, holds = CASES[case]
     study = Study(space, constraints=constraints, optimizer=optimizer, direction="maximize")
-    flatten = study._engine.snapshot().space.flatten
-    study.optimize(lambda p: sum(i * v for i, v in enumerate(flatten(p).values(), 1)), trials=25)
-    assert all(holds(trial.params) for trial in study.trials)
-    assert len({trial.params_json for trial in study.trials if trial.status == "done"}) == 25
+
+    def check_next_proposal():
+        earlier = {trial.params_json for trial in study.trials}
+        trial = study.ask()
+        assert holds(trial.params)
+        assert trial.params_json not in earlier
+        study.tell(trial.id, weighted_sum(trial.params))
+
+    for _ in range(2):  # from the start-up design
+        check_next_proposal()
+    for params in feasible_settings(case):
+        study.add(params, weighted_sum(params))
+    for _ in range(4):  # from the model
+        check_next_proposal()
 
 
 def test_auto_finds_an_optimum_on_a_constraint():

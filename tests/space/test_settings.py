@@ -19,29 +19,52 @@ SERVER = {
 }
 
 
-@pytest.mark.parametrize("optimizer", ["random", "auto"])
-def test_every_suggestion_is_a_real_setting_within_a_limit_on_a_product(optimizer):
+def tuned_server(optimizer, trials):
+    """More memory is better, up to the limit of 2**34 bytes, and so is the automatic cache."""
+
+    def loss(params):
+        penalty = 0 if params["cache"] == "auto" else 1
+        return penalty - np.log2(params["work_mem"] * params["connections"])
+
     study = Study(SERVER, constraints="work_mem * connections <= 16GB", optimizer=optimizer)
-    study.optimize(
-        lambda p: -np.log2(p["work_mem"] * p["connections"]) + (p["cache"] != "auto"), trials=50
-    )
-    tried = [trial.params for trial in study.trials]
-    assert (tried[0]["work_mem"], tried[0]["workers"], tried[0]["jit"]) == (4 * MB, -1, True)
-    for p in tried:
-        assert p["work_mem"] % MB == 0 and p["work_mem"] * p["connections"] <= 16 * 2**30
-        assert p["connections"] in (8, 16, 32, 64, 128, 256, 512) and p["delay"] == round(
-            p["delay"], 3
-        )
-        assert (1 <= p["workers"] <= 64) != ("jit" in p) and (
-            p["cache"] == "auto" or 0 <= p["cache"] <= 1
-        )
-    assert optimizer == "random" or (
-        study.best.value < -33.5 and study.best.params["cache"] == "auto"
-    )
+    study.optimize(loss, trials=trials)
+    return study
+
+
+def assert_real_settings(tried):
+    first = tried[0]
+    assert (first["work_mem"], first["workers"], first["jit"]) == (4 * MB, -1, True)
+    for params in tried:
+        assert params["work_mem"] % MB == 0
+        assert params["work_mem"] * params["connections"] <= 16 * 2**30
+        assert params["connections"] in (8, 16, 32, 64, 128, 256, 512)
+        assert params["delay"] == round(params["delay"], 3)
+        assert params["workers"] == -1 or 1 <= params["workers"] <= 64
+        assert ("jit" in params) == (params["workers"] == -1)
+        assert params["cache"] == "auto" or 0 <= params["cache"] <= 1
+
+
+def test_random_settings_are_real_and_reach_special_values_and_a_limit_on_a_product():
+    tried = [trial.params for trial in tuned_server("random", trials=50).trials]
+    assert_real_settings(tried)
+    drawn = tried[1:]
+    assert {params["cache"] == "auto" for params in drawn} == {True, False}
+    assert {params["workers"] == -1 for params in drawn} == {True, False}
+    memory = [params["work_mem"] * params["connections"] for params in drawn]
+    assert min(memory) < 2**29
+    assert max(memory) > 2**33
+
+
+def test_auto_finds_the_best_real_setting_at_a_limit_on_a_product():
+    study = tuned_server("auto", trials=50)
+    assert_real_settings([trial.params for trial in study.trials])
+    assert study.best.value < -33.5
+    assert study.best.params["cache"] == "auto"
 
 
 def test_a_finite_space_includes_its_special_value():
-    (study := Study({"n": Int(1, 3, special=0)})).optimize(lambda p: p["n"], trials=9)
+    study = Study({"n": Int(1, 3, special=0)})
+    study.optimize(lambda params: params["n"], trials=9)
     assert sorted(trial.params["n"] for trial in study.trials) == [0, 1, 2, 3]
 
 
@@ -51,11 +74,10 @@ def test_structured_options_arrive_as_given():
     study.optimize(lambda p: len(repr(p["o"])), trials=6)
     assert sorted(repr(t.params["o"]) for t in Study.open("s").trials) == sorted(map(repr, options))
     study.enqueue({"o": ((1,), "-a")})
-    assert (
-        study.ask().params["o"] == ((1,), "-a")
-        and addbo("best", "s", "--as-overrides").stdout == "o=[]\n"
-    )
-    assert ",'-x," in addbo("export", "s").stdout and ",-x," in addbo("export", "s", "--raw").stdout
+    assert study.ask().params["o"] == ((1,), "-a")
+    assert addbo("best", "s", "--as-overrides").stdout == "o=[]\n"
+    assert ",'-x," in addbo("export", "s").stdout
+    assert ",-x," in addbo("export", "s", "--raw").stdout
 
 
 @pytest.mark.parametrize(

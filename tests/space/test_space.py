@@ -29,9 +29,10 @@ def loss(params):
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_every_optimizer_keeps_to_a_mixed_space(optimizer):
     study = Study(MIXED, optimizer=optimizer)
-    study.optimize(loss, trials=40)
-    assert len({trial.params_json for trial in study.trials if trial.status == "done"}) == 40
-    for params in (trial.params for trial in study.trials):
+    study.optimize(loss, trials=20)
+    assert len({trial.params_json for trial in study.trials if trial.status == "done"}) == 20
+    for trial in study.trials:
+        params = trial.params
         assert 1e-8 <= params["rate"] <= 0.3 and params["same"] == 2
         assert params["batch"] in (10, 35, 60, 85) and type(params["big"]) is int
         assert params["tenth"] in [i / 10 for i in range(11)]

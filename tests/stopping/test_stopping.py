@@ -15,7 +15,8 @@ RULE = EarlyStopping(max_step=20)
 
 def train(params, trial):
     for step in range(1, 21):
-        if trial.report(value := sphere(params) + 1 / step, step):
+        value = sphere(params) + 1 / step
+        if trial.report(value, step):
             break
     return value
 
@@ -61,10 +62,12 @@ def test_a_curve_that_turns_to_nan_stops_even_in_the_first_trial():
 
 
 def test_noisy_and_uneven_curves_save_work_and_keep_a_winner(seed):
-    rng, ends = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    ends = []
     study = Study(cube(2), optimizer="random", early_stopping=EarlyStopping(1000))
     for _ in range(40):
-        ends.append(end := rng.uniform(0, 1))
+        end = rng.uniform(0, 1)
+        ends.append(end)
         steps = [*np.sort(rng.choice(999, 40, replace=False)), 1000]
         feed(study, lambda s, end=end: end + 30 / (s + 30) + rng.normal(0, 0.02), steps)
     assert sum(max(trial.curve) for trial in study.trials) < 0.6 * 40_000
@@ -113,13 +116,22 @@ def test_a_function_in_its_own_process_is_told_to_stop():
     assert (study.trials[0].status, list(study.trials[0].curve)) == ("stopped", [1, 2])
 
 
+# Each trial is worse than the one before. The third waits for its signal before its last step, so
+# it is ended on the way however slowly its lines are read.
 SCRIPT = """
-import json, signal, sys, time
-signal.signal(signal.SIGTERM, lambda *_: sys.exit(open(sys.argv[2] + "/saved", "w").write("x") * 0))
+import json, pathlib, signal, sys, time
+trial_id, folder = int(sys.argv[1]), pathlib.Path(sys.argv[2])
+
+def save_and_exit(*_):
+    (folder / "saved").touch()
+    sys.exit(0)
+
+signal.signal(signal.SIGTERM, save_and_exit)
 for step in range(1, 21):
+    if trial_id == 2 and step == 20:
+        time.sleep(100)
     print("warming up")
-    print(json.dumps({"step": step, "loss": 10 * int(sys.argv[1]) + 1 / step}))
-    time.sleep(0.1 * int(sys.argv[1]))
+    print(json.dumps({"step": step, "loss": 10 * trial_id + 1 / step}))
 """
 
 
@@ -134,7 +146,8 @@ def test_a_command_prints_its_steps_and_is_ended_cleanly():
     assert last.status == "stopped" and len(last.curve) < 20 and (last.dir / "saved").exists()
     assert "stopped" in done.stdout and "of the work" in done.stdout
     addbo("report", "s")
-    assert 'id="curves"' in (page := Path("s/report.html").read_text()) and "of the work" in page
+    page = Path("s/report.html").read_text()
+    assert 'id="curves"' in page and "of the work" in page
 
 
 def test_reports_survive_a_kill_and_a_rerun_replaces_them():
@@ -169,7 +182,8 @@ def test_by_hand():
 
 def test_what_is_not_a_number_is_kept_and_shown():
     def loss(params, trial):
-        (file := trial.dir / "model.txt").write_text("weights")
+        file = trial.dir / "model.txt"
+        file.write_text("weights")
         return {"loss": 1.0, "checkpoint": file, "layers": (64, np.int64(8))}
 
     study = Study({"<b>": Float(0, 1)}, path="s")
