@@ -115,18 +115,23 @@ def _in_base_units(parameter: Float | Int) -> Float | Int:
     used = [unit for unit in map(units.unit_of, written.values()) if unit]
     if not used:
         return parameter
+    _check_units(parameter, used)
+    smallest = min(used, key=units.UNITS.__getitem__)
+    if not units.unit_of(parameter.step):
+        written["step"] = f"{parameter.step or 1}{smallest}"
+    amounts = {name: units.amount(value) for name, value in written.items()}
+    converted: dict[str, Any] = vars(parameter) | amounts | {"unit": smallest}
+    return Int(**converted) if units.is_size(smallest) else Float(**converted)
+
+
+def _check_units(parameter: Float | Int, used: list[str]) -> None:
+    """Only a bound of 0 may go without a unit."""
     lacks_unit = any(end != 0 and not units.unit_of(end) for end in (parameter.low, parameter.high))
     mixes_sizes_and_times = len(set(map(units.is_size, used))) > 1
     if lacks_unit or mixes_sizes_and_times:
         raise UserError(
             f"both bounds need units of one kind, not {parameter.low}, {parameter.high}"
         )
-    smallest = min(used, key=units.UNITS.__getitem__)
-    if not units.unit_of(parameter.step):
-        written["step"] = f"{parameter.step or 1}{smallest}"
-    amounts = {name: units.amount(value) for name, value in written.items()}
-    converted = vars(parameter) | amounts | {"unit": smallest}
-    return Int(**converted) if units.is_size(smallest) else Float(**converted)
 
 
 def _checked_range(parameter: Float | Int) -> Float | Int:

@@ -336,4 +336,4 @@ class Domain:
         """(m,): whether each point meets all the constraints."""
         if not self.constrained:
             return np.ones(len(Z), dtype=bool)
-        return ~self.violations(self.values(Z)).any(1)
+        return self.violations(self.values(Z)).sum(1) == 0

@@ -13,7 +13,7 @@ _ON_GRID = 1e-9  # of a step: a bound that is so close to a grid's value include
 def tighten(domain: Domain) -> Domain:
     """Shrinks each column to what the constraints leave of it, so that the cube wastes less."""
     low, high = domain.low.copy(), domain.high.copy()
-    constrained = np.flatnonzero(domain.A.any(0) & ~domain.one_hot)
+    constrained = np.flatnonzero(domain.A.any(0) & ~domain.one_hot).tolist()
     for _ in range(_PASSES):
         for column in constrained:
             least, most = room(domain, low, high, column)

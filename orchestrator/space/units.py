@@ -6,20 +6,19 @@ from typing import Any
 
 from orchestrator.errors import UserError
 
-_SIZES = {"B": 1} | {
-    spelling: 1024 ** (power + 1)
-    for power, letter in enumerate("KMGT")
-    for spelling in (
-        letter,
-        letter.lower(),
-        f"{letter}B",
-        f"{letter.lower()}B",
-        f"{letter.lower()}b",
-        f"{letter}iB",
-        f"{letter}i",
-    )
-    if spelling != "m"  # which could be minutes
-}
+
+def _size_units() -> dict[str, int]:
+    """Each spelling with its bytes. As in servers' config files, kB and KiB are both 1024."""
+    sizes = {"B": 1}
+    for power, upper in enumerate("KMGT", start=1):
+        lower = upper.lower()
+        spellings = upper, lower, f"{upper}B", f"{lower}B", f"{lower}b", f"{upper}iB", f"{upper}i"
+        sizes |= dict.fromkeys(spellings, 1024**power)
+    del sizes["m"]  # it could be minutes
+    return sizes
+
+
+_SIZES = _size_units()
 _TIMES = {
     "ns": "1e-9",
     "us": "1e-6",
@@ -29,7 +28,8 @@ _TIMES = {
     "h": "3600",
     "d": "86400",
 }
-UNITS = {unit: Fraction(amount) for unit, amount in [*_SIZES.items(), *_TIMES.items()]}
+UNITS = {unit: Fraction(size) for unit, size in (_SIZES | _TIMES).items()}
+# A number and up to three letters, such as 1.5GB. The exponent of 1e-3 is not a unit.
 QUANTITY = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?) ?(?![eE][-+])([A-Za-z]{1,3})(?![\w.])")
 
 
@@ -38,23 +38,29 @@ def is_size(unit: str) -> bool:
 
 
 def unit_of(value: Any) -> str | None:
-    """None unless it is a number with a unit."""
-    if not (match := isinstance(value, str) and QUANTITY.fullmatch(value.strip())):
+    """The unit of a text like 128MB, and None for anything that is not a number with a unit."""
+    if not isinstance(value, str):
         return None
-    if match[2] not in UNITS:
+    match = QUANTITY.fullmatch(value.strip())
+    if match is None:
+        return None
+    unit = match[2]
+    if unit not in UNITS:
         raise UserError(f"{value!r}: the units are B, kB, MB, GB, TB, {', '.join(_TIMES)}")
-    return match[2]
+    return unit
 
 
 def amount(value: Any) -> Any:
-    """In bytes or seconds. Anything without a unit is returned as it is."""
-    if not (unit := unit_of(value)):
+    """The value in bytes or seconds. Anything without a unit is returned as it is."""
+    unit = unit_of(value)
+    if unit is None:
         return value
-    exact = Fraction(value.strip().removesuffix(unit).strip()) * UNITS[unit]
+    digits = value.strip().removesuffix(unit).strip()
+    exact = Fraction(digits) * UNITS[unit]
     return int(exact) if is_size(unit) and exact.denominator == 1 else float(exact)
 
 
 def count_of(value: float, unit: str) -> int | float:
-    """How many of the unit."""
+    """How many of the unit make so many bytes or seconds."""
     exact = Fraction(str(value)) / UNITS[unit]
     return int(exact) if exact.denominator == 1 else float(exact)
