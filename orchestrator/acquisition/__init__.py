@@ -1,1 +1,1 @@
-"""What to maximise, and the searches that maximise it."""
+"""What to maximise, and the searches that maximise it. They know a model only by its protocol."""

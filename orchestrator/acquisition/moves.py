@@ -1,54 +1,98 @@
-"""Candidate values for each group of parameters, and the neighbours of a point."""
+"""Candidate values for each block of parameters, and the neighbours of a point.
+
+A block is a set of axes that the search moves together. It need not be a term of any model.
+"""
 
 import math
-from itertools import accumulate
-from operator import mul
+from dataclasses import dataclass
 
 import numpy as np
 
+from orchestrator.acquisition.settings import Search
+from orchestrator.models.groups import Partition
 from orchestrator.space.domain import Domain
 
-_PER_AXIS, _MOST = 16, 64  # moves that a group tries: for each of its axes, and in all
-_NEAREST, _FURTHEST = 0.007, 0.37  # of the moves near the base, as shares of each range
-_NEIGHBOURS = 128  # that one step of a local search looks at
+
+@dataclass(frozen=True)
+class Moves:
+    blocks: list[np.ndarray]  # the columns of each
+    rows: np.ndarray  # (moves, D): values for every column. The first row is the base point
+    counts: np.ndarray  # how many of the rows each block tries
+
+    @property
+    def base(self) -> np.ndarray:
+        return self.rows[0]
+
+    def of_block(self, block: int) -> np.ndarray:
+        return self.rows[: self.counts[block], self.blocks[block]]
 
 
-def group_moves(
-    domain: Domain, partition: list[list[int]], base: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of values for every column, the base first, and how many of the rows each group tries.
+def draw_moves(
+    domain: Domain, blocks: Partition, base: np.ndarray, settings: Search, rng: np.random.Generator
+) -> Moves:
+    """The moves that each block tries from the base.
 
-    A discrete group with few combinations tries them all. Other groups take by turns a point
-    anywhere and one near the base. A group of inactive parameters tries none.
+    A discrete block with few combinations tries them all. Other blocks take by turns a point
+    anywhere and one near the base. A block of inactive parameters stays at the base.
     """
-    moves = rng.random((_MOST, domain.dim))
-    radii = _NEAREST * (_FURTHEST / _NEAREST) ** rng.random((_MOST // 2, 1))
-    moves[::2] = base + radii * rng.normal(size=moves[::2].shape)
-    counts = np.array([min(_PER_AXIS * len(group), _MOST) for group in partition])
+    most = settings.most_moves
+    rows = rng.random((most, domain.dim))
+    span = settings.furthest / settings.nearest
+    radii = settings.nearest * span ** rng.random((len(rows[::2]), 1))
+    rows[::2] = base + radii * rng.normal(size=rows[::2].shape)
+    counts = np.array([min(settings.moves_per_axis * len(block), most) for block in blocks])
+
     if domain.levels.any():
-        levels, strata = domain.levels.tolist(), np.maximum(domain.levels, 1)
-        strides = np.zeros(domain.axes, dtype=int)
-        for index, group in enumerate(partition):
-            if 0 < (count := math.prod(sizes := [levels[axis] for axis in group])) <= _MOST:
-                strides[group], counts[index] = list(accumulate([1, *sizes[:-1]], mul)), count
-        counting = np.arange(_MOST)[:, None] // np.maximum(strides, 1)
-        steps = np.where(strides, counting, rng.integers(strata, size=counting.shape))
-        level = (domain.level_of(base[None], strata) + steps) % strata
-        moves = np.where(domain.smooth, moves, domain.at_level(level, strata))
-    moves = domain.unconditional.snap(moves)
-    moves[0] = base
+        strides, combinations = _enumeration(domain, blocks, most)
+        counts = np.where(combinations > 0, combinations, counts)
+        rows = np.where(domain.smooth, rows, _discrete_rows(domain, base, strides, most, rng))
+    rows = domain.unconditional.snap(rows)
+    rows[0] = base
     if domain.conditions:
         active = domain.active(base[None])[0]
-        counts[[not active[group].any() for group in partition]] = 1
-    return moves, counts
+        counts[[not active[block].any() for block in blocks]] = 1
+    return Moves([np.array(domain.columns(block)) for block in blocks], rows, counts)
 
 
-def neighbours(domain: Domain, point: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Points that differ in the level of one active axis: all of them, or some at random."""
+def _enumeration(domain: Domain, blocks: Partition, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """How to count through the discrete blocks that have at most `most` combinations.
+
+    Returns each axis's stride, which is the number of rows after which it takes its next level, and
+    each block's number of combinations. Both are 0 for the other blocks.
+    """
+    levels = domain.levels.tolist()
+    strides = np.zeros(domain.axes, dtype=int)
+    combinations = np.zeros(len(blocks), dtype=int)
+    for place, block in enumerate(blocks):
+        sizes = [levels[axis] for axis in block]
+        count = math.prod(sizes)
+        if 0 < count <= most:
+            strides[block] = [math.prod(sizes[:before]) for before in range(len(sizes))]
+            combinations[place] = count
+    return strides, combinations
+
+
+def _discrete_rows(
+    domain: Domain, base: np.ndarray, strides: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Rows in which axes with a stride count on from the base, and the others are random."""
     strata = np.maximum(domain.levels, 1)
+    counted = np.arange(count)[:, None] // np.maximum(strides, 1)
+    steps = np.where(strides, counted, rng.integers(strata, size=counted.shape))
+    levels = (domain.level_of(base[None], strata) + steps) % strata
+    return domain.at_level(levels, strata)
+
+
+def neighbours(
+    domain: Domain, point: np.ndarray, most: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Points that differ in the level of one active axis: all of them, or `most` at random."""
+    strata = np.maximum(domain.levels, 1)
+    # possible[axis, k] says whether the axis can go on by k + 1 levels, round to its first.
     possible = (np.arange(1, strata.max()) < strata[:, None]) & domain.active(point[None]).T
-    axis, step = rng.permutation(np.argwhere(possible))[:_NEIGHBOURS].T
-    level = domain.level_of(point[None], strata) + np.arange(1, step.max(initial=0) + 2)[:, None]
-    moved = domain.at_level(level % strata, strata)[step]
-    points = np.where(domain.axis_of == axis[:, None], moved, point)
+    axes, ks = rng.permutation(np.argwhere(possible))[:most].T
+    steps = np.arange(1, ks.max(initial=0) + 2)
+    levels = (domain.level_of(point[None], strata) + steps[:, None]) % strata
+    all_moved = domain.at_level(levels, strata)[ks]
+    points = np.where(domain.axis_of == axes[:, None], all_moved, point)
     return domain.snap(points) if domain.conditions else points

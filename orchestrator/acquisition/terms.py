@@ -1,4 +1,4 @@
-"""The logs that add up to the acquisition. Each reads the means and σ of its own models."""
+"""The terms that add up to the log of the acquisition. Each has its own models."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,37 +8,44 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr
 
 from orchestrator.acquisition.functions import log_improvement
-from orchestrator.models.smooth.posterior import Posterior
+from orchestrator.models.protocol import Predictor
 
-Pairs = Sequence[tuple[Any, Any]]  # for each model: a mean and σ, or the derivatives by those
+# For each of a term's models: its mean and σ, or the term's derivatives by those two.
+Pairs = Sequence[tuple[Any, Any]]
 
 
 class Term(Protocol):
     @property
-    def models(self) -> Sequence[Posterior]: ...
+    def models(self) -> Sequence[Predictor]: ...
 
-    def __call__(self, moments: Pairs) -> np.ndarray: ...
+    def __call__(self, moments: Pairs) -> np.ndarray:
+        """Its value at many points, from its models' predictions there."""
 
     def with_slopes(self, moments: Pairs) -> tuple[Any, Pairs]:
-        """At one point."""
+        """Its value at one point, and its derivatives by each model's mean and σ."""
+
+
+def total(terms: list[Term], X: np.ndarray) -> np.ndarray:
+    """The sum of the terms at each point."""
+    values = []
+    for term in terms:
+        values.append(term([model.predict(X) for model in term.models]))
+    return np.sum(values, 0)
 
 
 @dataclass(frozen=True)
-class _OfOne:
-    model: Posterior
+class Improvement:
+    """The log of the expected improvement on `level`."""
+
+    model: Predictor
     level: float
 
     @property
-    def models(self) -> Sequence[Posterior]:
+    def models(self) -> Sequence[Predictor]:
         return [self.model]
 
     def __call__(self, moments: Pairs) -> np.ndarray:
-        return self.with_slopes(moments)[0]  # type: ignore[attr-defined]
-
-
-@dataclass(frozen=True)
-class Improvement(_OfOne):
-    """The expected improvement on `level`."""
+        return self.with_slopes(moments)[0]
 
     def with_slopes(self, moments: Pairs) -> tuple[Any, Pairs]:
         ((mean, sigma),) = moments
@@ -46,23 +53,34 @@ class Improvement(_OfOne):
         return value, [(-by_gain, by_sigma)]
 
 
-@dataclass(frozen=True)
-class Chance(_OfOne):
-    """The probability that a noisy result is below `level`, to the power `weight`."""
+@dataclass(frozen=True, kw_only=True)
+class Chance:
+    """The log of the probability that a noisy result is below `level`, times `weight`."""
 
-    noise: float
+    model: Predictor
+    level: float
+    noise: float = 0  # its variance
     weight: float = 1
-    side: float = 1  # −1 for above
+    side: int = 1  # −1 asks for a result above the level
+
+    @property
+    def models(self) -> Sequence[Predictor]:
+        return [self.model]
+
+    def __call__(self, moments: Pairs) -> np.ndarray:
+        return self.with_slopes(moments)[0]
 
     def with_slopes(self, moments: Pairs) -> tuple[Any, Pairs]:
         ((mean, sigma),) = moments
         spread = np.sqrt(sigma**2 + self.noise)
         z = np.maximum(self.side * (self.level - mean) / spread, -1e5)
-        value = log_ndtr(z)
-        by_z = self.weight * np.exp(-(z**2) / 2 - value) / (np.sqrt(2 * np.pi) * spread)
-        return self.weight * value, [(-self.side * by_z, -by_z * z * sigma / spread)]
+        log_chance = log_ndtr(z)
+        slope = self.weight * np.exp(-(z**2) / 2 - log_chance) / (np.sqrt(2 * np.pi) * spread)
+        by_mean = -self.side * slope
+        by_sigma = -slope * z * sigma / spread
+        return self.weight * log_chance, [(by_mean, by_sigma)]
 
     def at(self, X: np.ndarray) -> np.ndarray:
-        """The probability itself."""
+        """The probability itself, at each point."""
         mean, sigma = self.model.predict(X)
         return ndtr(self.side * (self.level - mean) / np.sqrt(sigma**2 + self.noise))

@@ -48,13 +48,15 @@ def _by_model(snapshot: Snapshot, ranking: Ranking, moment: str) -> Pick:
 
     insights = Insight.each(snapshot)
     lead = insights.get(snapshot.goal.objectives[0].name)
-    if not lead or not any(insight.surrogate.is_noisy() for insight in insights.values()):
+    if not lead or not any(insight.surrogate.is_noisy for insight in insights.values()):
         return Pick(moment=moment)
-    rows, fitted = lead.surrogate.rows, lead.model.fitted
+    rows = lead.surrogate.data.trials
+    fitted = lead.model.fitted
     usable = np.array([ranking.can_win(row) for row in rows.tolist()])
     if not usable.any():
         return Pick(moment=moment)
-    chances = np.prod([insight.chances(lead.surrogate.X) for insight in insights.values()], 0)
+    points = lead.surrogate.data.X
+    chances = np.prod([insight.chances(points) for insight in insights.values()], 0)
     safe = usable & (chances >= min(chances[usable].max(), _PROBABLY))
     if snapshot.goal.several:
         return Pick(moment=moment, doubtful=rows[usable & ~safe].tolist())

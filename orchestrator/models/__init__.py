@@ -1,7 +1,7 @@
-"""Gaussian processes: arrays in, arrays out.
+"""Models of an objective: arrays in, arrays out.
 
-`additive` and `kernels` are the paper's model. `covariance`, `fitting`, `posterior` and
-`decomposition` are the richer one of `auto`, which minimises; importing them loads Numba.
+`protocol` says what the rest of the package may know of a model. Each kind of model has a folder:
+`smooth` is the one that `auto` uses, and `paper` is the simpler one of the published methods.
 
 Symbols and shapes
     n, D, M, d   observations, columns, groups, columns of one group
@@ -12,4 +12,6 @@ Symbols and shapes
     K  (n, n)    covariance of the observations, noise included
     L  (n, n)    its lower Cholesky factor
     alpha (n,)   K⁻¹ y
+
+An axis is one scalar parameter. It has one column, or one for each of three or more options.
 """

@@ -28,17 +28,26 @@ def _private_folder() -> Iterator[None]:
     """A temporary folder of this user's alone, because Numba runs the code that it finds there."""
     folder = Path(tempfile.gettempdir(), f"addbo-numba-{os.geteuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
-    found, parent = folder.lstat(), folder.parent.stat()
-    is_private = found.st_uid == os.geteuid() and found.st_mode & 0o077 == 0
-    can_be_swapped = parent.st_mode & 0o022 and not parent.st_mode & stat.S_ISVTX
-    if not (stat.S_ISDIR(found.st_mode) and is_private) or can_be_swapped:
+    if not _is_private(folder):
         raise PermissionError(f"other users could write to {folder}")
     settings: Any = config
-    usual, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
+    usual = settings.CACHE_DIR
+    settings.CACHE_DIR = str(folder)
     try:
         yield
     finally:
         settings.CACHE_DIR = usual
+
+
+def _is_private(folder: Path) -> bool:
+    """Whether it is a real folder that no other user can enter, or swap for another."""
+    parent_mode = folder.parent.stat().st_mode
+    others_write_to_parent = parent_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    if others_write_to_parent and not parent_mode & stat.S_ISVTX:
+        return False
+    found = folder.lstat()
+    others_have_access = found.st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+    return stat.S_ISDIR(found.st_mode) and found.st_uid == os.geteuid() and not others_have_access
 
 
 _places = [_usual_folder, _private_folder]  # those that have not failed in this process
@@ -49,7 +58,8 @@ def compiled(signature: tuple[Any, ...], **options: Any) -> Callable[[Any], Any]
 
     def decorate(function: Any) -> Any:
         while _places:
-            with suppress(OSError, RuntimeError), _places[0]():  # the latter: nowhere to write
+            # Numba raises RuntimeError when it finds no folder that it can write to.
+            with suppress(OSError, RuntimeError), _places[0]():
                 return njit(signature, cache=True, **options)(function)
             del _places[0]
         return njit(signature, **options)(function)

@@ -34,19 +34,30 @@ class Factor:
 
 
 def factorise(K: np.ndarray, y: np.ndarray) -> Factor:
-    """Reads only the lower triangle of K, and overwrites K. LAPACK's upper is our lower."""
+    """Reads only the lower triangle of K, and overwrites K.
+
+    LAPACK stores matrices by column, so it is given the transpose and works on the upper triangle.
+    """
     L, failed = lapack.dpotrf(K.T, clean=True, overwrite_a=True)
-    half_log_det = 0.0 if failed else float(np.log(L.diagonal()).sum())
-    if failed or not np.isfinite(half_log_det):
+    half_log_det = np.nan if failed else float(np.log(L.diagonal()).sum())
+    if not np.isfinite(half_log_det):
         raise np.linalg.LinAlgError("the covariance is not positive definite")
     whitener = lapack.dtrtri(L, overwrite_c=True)[0].T
     white = whitener @ y
-    fit = float(white @ white + len(y) * np.log(2 * np.pi))
-    return Factor(whitener, white @ whitener, half_log_det, -fit / 2 - half_log_det)
+    misfit = float(white @ white + len(y) * np.log(2 * np.pi))
+    log_likelihood = -misfit / 2 - half_log_det
+    return Factor(whitener, white @ whitener, half_log_det, log_likelihood)
+
+
+def diagonal(K: np.ndarray) -> np.ndarray:
+    """A view of the diagonal that can be written to."""
+    return np.einsum("ii->i", K)
 
 
 def standardise(values: np.ndarray) -> np.ndarray:
     """Mean 0 and variance 1, for values of any magnitude. Constant values become zeros."""
-    scaled = values / (np.abs(values).max() or 1.0)
-    scaled = scaled - scaled.mean()
-    return scaled / (scaled.std() or 1.0)
+    largest = np.abs(values).max()
+    scaled = values / largest if largest else values  # so that squares cannot overflow
+    centred = scaled - scaled.mean()
+    spread = centred.std()
+    return centred / spread if spread else centred

@@ -18,11 +18,16 @@ _turn = threading.Lock()
 
 @contextmanager
 def _limited(threads: int | None) -> Iterator[None]:
+    """Sets BLAS's threads, unless an enclosing block or another Python thread has the turn.
+
+    With None it takes the turn and changes nothing, which keeps others from changing anything.
+    """
     if not _turn.acquire(blocking=False):
         yield
         return
     try:
-        with _controller().limit(limits=threads, user_api="blas") if threads else nullcontext():
+        limit = _controller().limit(limits=threads, user_api="blas") if threads else nullcontext()
+        with limit:
             yield
     finally:
         _turn.release()

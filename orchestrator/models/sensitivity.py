@@ -1,16 +1,20 @@
-"""What a fitted model says about the objective, in a box around the best point."""
+"""What any fitted model says about the objective, in a box around the best point."""
 
 import numpy as np
 
-from orchestrator.models.smooth.posterior import Posterior
+from orchestrator.models.capabilities import vicinity
+from orchestrator.models.groups import Partition
+from orchestrator.models.protocol import Model
 from orchestrator.space.domain import Domain
 
 _WIDTH = 0.5  # of the box, as a share of each range; discrete parameters take all their values
-_BASES = 12
-_CONTRASTS = 6  # draws for each pair of axes
+_BASES = 12  # points of the box from which each axis is moved
+_MOVES = 6  # values that an axis takes from each of those
+_QUADRUPLES = 48  # of points, from which the additive share is estimated
+_FEWEST_MATTERING = 12  # columns that are assumed to matter, however few seem to
 
 
-def _around(best: np.ndarray, domain: Domain, count: int, rng: np.random.Generator) -> np.ndarray:
+def _in_box(best: np.ndarray, domain: Domain, count: int, rng: np.random.Generator) -> np.ndarray:
     corner = (best - _WIDTH / 2).clip(0, 1 - _WIDTH)
     draws = rng.random((count, domain.dim))
     return domain.snap(np.where(domain.smooth, corner + _WIDTH * draws, draws))
@@ -18,64 +22,60 @@ def _around(best: np.ndarray, domain: Domain, count: int, rng: np.random.Generat
 
 def bases(best: np.ndarray, domain: Domain) -> np.ndarray:
     """The points of the box from which `importance` moves each axis."""
-    return _around(best, domain, _BASES, np.random.default_rng(0))
+    return _in_box(best, domain, _BASES, np.random.default_rng(0))
 
 
-def additive_share(model: Posterior, best: np.ndarray, domain: Domain) -> float:
-    """The share of f's variance that is a sum over the groups, as the posterior expects it.
+def importance(model: Model, best: np.ndarray, domain: Domain) -> np.ndarray:
+    """Each axis's total effect on the mean (Jansen, 1999), scaled so that they sum to 1."""
+    rng = np.random.default_rng(0)
+    groups = [np.array(domain.columns(group)) for group in model.state.groups]
+    effects = np.zeros(domain.axes)
+    for base in _in_box(best, domain, _BASES, rng):
+        near_base = vicinity(model, base)
+        others = _in_box(best, domain, _MOVES, rng)
+        for columns in groups:
+            axes = np.unique(domain.axis_of[columns])
+            in_axis = domain.axis_of[columns] == axes[:, None]
+            # For each axis and each other point: the base, with that axis taken from that point.
+            moves = np.where(in_axis[:, None], others[:, columns], base[columns])
+            values = np.vstack([base[columns], moves.reshape(-1, len(columns))])
+            means = near_base.mean(columns, values)[1:]
+            effects[axes] += means.reshape(-1, _MOVES).var(1)
+    return effects / effects.sum() if effects.any() else effects
+
+
+def additive_share(model: Model, best: np.ndarray, domain: Domain) -> float:
+    """The share of f's variance that is a sum over the model's groups, as the model expects it.
 
     Two points a and b swap a random half of their groups, to give c and d. The contrast
     f(a) + f(b) − f(c) − f(d) is 0 for such a sum, and its mean square is twice the variance of the
     interactions between pairs of groups. Higher interactions count up to double.
     """
-    rng, layout, count = np.random.default_rng(0), model.layout, 48
-    a, b = np.split(_around(best, domain, 2 * count, rng), 2)
-    swapped = np.empty(a.shape, dtype=bool)
-    halves = rng.random((count, len(layout.starts) - 1)) < 0.5
-    swapped[:, layout.order] = np.repeat(halves, np.diff(layout.starts), 1)
-    X = np.vstack([a, b, np.where(swapped, b, a), np.where(swapped, a, b)])
-    mean, covariance = model.joint(X)
-    moment = covariance + np.outer(mean - mean.mean(), mean - mean.mean())
-    contrast = np.kron([1, 1, -1, -1], np.eye(count))
-    interacting = np.sum(contrast @ moment * contrast) / (2 * count)
-    variance = moment.diagonal().mean() - moment.mean()
+    rng = np.random.default_rng(0)
+    a, b = np.split(_in_box(best, domain, 2 * _QUADRUPLES, rng), 2)
+    swapped = _random_halves(model.state.groups, domain, rng)
+    c = np.where(swapped, b, a)
+    d = np.where(swapped, a, b)
+    mean, covariance = model.joint(np.vstack([a, b, c, d]))
+
+    centred = mean - mean.mean()
+    second_moment = covariance + np.outer(centred, centred)
+    contrast = np.kron([1, 1, -1, -1], np.eye(_QUADRUPLES))
+    interacting = np.sum(contrast @ second_moment * contrast) / (2 * _QUADRUPLES)
+    variance = second_moment.diagonal().mean() - second_moment.mean()
     return float(np.clip(1 - interacting / variance, 0, 1)) if variance > 0 else 1.0
 
 
-def interactions(
-    model: Posterior, X: np.ndarray, axes: np.ndarray, floor: float, rng: np.random.Generator
-) -> np.ndarray:
-    """(axes, axes): how sure the model is that two of those axes interact, as a mean z².
-
-    At the best of the observed points X, two axes take other values from X, each alone and both.
-    The contrast f(both) − f(one) − f(other) + f(best) is 0 if their effects add. `floor` is added
-    to its variance, so that slight interactions do not count.
-    """
-    best, own = X[model.fitted.argmin()], model.layout.axis_of == axes[:, None]
-    first, second = np.triu_indices(len(axes), 1)
-    eye, z2 = np.eye(len(axes)), np.zeros((len(axes), len(axes)))
-    moved = np.vstack([np.zeros(len(axes)), eye, eye[first] + eye[second]])
-    contrast = np.c_[np.ones(len(first)), -eye[first] - eye[second], np.eye(len(first))]
-    distances = np.abs(X - best) @ own.T + 1e-12
-    for _ in range(_CONTRASTS):
-        rows = [rng.choice(len(X), p=distance / distance.sum()) for distance in distances.T]
-        mean, covariance = model.joint(best + moved @ (own * (X[rows] - best)))
-        variance = np.sum(contrast @ covariance * contrast, 1)
-        z2[first, second] += np.square(contrast @ mean) / (np.abs(variance) + floor) / _CONTRASTS
-    return z2
+def _random_halves(groups: Partition, domain: Domain, rng: np.random.Generator) -> np.ndarray:
+    """(quadruples, D): each row marks the columns of about half of the groups."""
+    chosen = rng.random((_QUADRUPLES, len(groups))) < 0.5
+    marked = np.empty((_QUADRUPLES, domain.dim), dtype=bool)
+    for place, group in enumerate(groups):
+        marked[:, domain.columns(group)] = chosen[:, [place]]
+    return marked
 
 
-def importance(model: Posterior, best: np.ndarray, domain: Domain) -> np.ndarray:
-    """Each axis's total effect on the mean (Jansen, 1999), scaled so that they sum to 1."""
-    rng, layout, effects = np.random.default_rng(0), model.layout, np.zeros(domain.axes)
-    axis_of, draws = domain.axis_of, 6
-    for base in _around(best, domain, _BASES, rng):
-        sums, others = model.sums(base[None]), _around(best, domain, draws, rng)
-        for group in range(len(layout.starts) - 1):
-            columns = layout.columns(group)
-            axes = np.unique(axis_of[columns])
-            alone = (axis_of[columns] == axes[:, None])[:, None]
-            moves = np.where(alone, others[:, columns], base[columns]).reshape(-1, len(columns))
-            mean = model.mean_of_moves(sums, group, np.vstack([base[columns], moves]))
-            effects[axes] += mean[1:].reshape(-1, draws).var(1)
-    return effects / (effects.sum() or 1)
+def results_per_parameter(model: Model, results: int) -> float:
+    """How many results there are for each column that matters."""
+    concentration = np.square(model.relevance).sum()  # 1 / k, if k columns matter equally
+    return float(results * min(concentration, 1 / _FEWEST_MATTERING))

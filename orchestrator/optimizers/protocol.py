@@ -7,11 +7,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from orchestrator.models.groups import Partition
+from orchestrator.models.protocol import FanOut
 from orchestrator.problem.scores import Scores
 from orchestrator.space.space import Space
 
-Partition = list[list[int]]  # groups of axes
-FanOut = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], list[Any]]
+__all__ = ["FanOut", "Optimizer", "Partition", "Request", "Suggestion", "in_process"]
 
 
 def in_process(function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]) -> list[Any]:
@@ -25,8 +26,10 @@ class Request:
 
     space: Space
     points: np.ndarray  # (trials, columns), in the unit cube unless `outside`; read-only
-    losses: np.ndarray  # NaN if pending or failed, a forecast if stopped; ranks unless it is plain
-    pending: np.ndarray
+    # NaN for a trial that is pending or failed, and a forecast for one that was stopped. With
+    # several objectives or outcome constraints they are ranks, and `outcomes` has the results.
+    losses: np.ndarray
+    pending: np.ndarray  # for each trial, whether it is still running
     state: dict[str, Any]  # what the last suggestion left
     partition: Partition
     seed: int
@@ -40,8 +43,11 @@ class Request:
     @cached_property
     def scores(self) -> Scores:
         """`outcomes`, or the same for a single loss."""
-        unlimited = np.array([[-np.inf], [np.inf]])
-        return self.outcomes or Scores(self.losses[:, None], unlimited, unlimited[1])
+        if self.outcomes:
+            return self.outcomes
+        no_bounds = np.array([[-np.inf], [np.inf]])
+        no_worst = np.array([np.inf])
+        return Scores(self.losses[:, None], no_bounds, no_worst)
 
     @property
     def done(self) -> np.ndarray:

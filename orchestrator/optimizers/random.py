@@ -10,22 +10,30 @@ from orchestrator.space.domain import Domain
 from orchestrator.space.feasible import project
 
 _DRAWS = 200  # before the feasible points count as too rare to hit
-_WALK = 300  # steps at most: ten for each column mix the walk well enough
+_STEPS_PER_COLUMN = 10  # which mix a walk well enough
+_MOST_STEPS = 300
+_LENGTHS = np.geomspace(0.5, 1e-3, 32)[:, None]  # that a step tries, the longest first
 
 
 def random_point(domain: Domain, rng: np.random.Generator) -> np.ndarray:
     """Uniform over the feasible points or, if those are too rare to hit, a walk among them."""
     draws = rng.random((_DRAWS if domain.constrained else 1, domain.dim))
-    if (feasible := domain.feasible(draws)).any():
+    feasible = domain.feasible(draws)
+    if feasible.any():
         return draws[feasible.argmax()]
-    point = project(domain, draws[0])
-    if point is None:
-        return draws[0]
-    for _ in range(min(10 * domain.dim, _WALK)):  # two columns at a time, as far as fits
-        moves, columns = np.tile(point, (32, 1)), rng.integers(domain.dim, size=2)
-        moves[:, columns] += rng.normal(size=(32, 2)) * np.geomspace(0.5, 1e-3, 32)[:, None]
+    start = project(domain, draws[0])
+    return draws[0] if start is None else _walk(domain, start, rng)
+
+
+def _walk(domain: Domain, point: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Moves two columns at a time, as far as keeps the point feasible."""
+    for _ in range(min(_STEPS_PER_COLUMN * domain.dim, _MOST_STEPS)):
+        columns = rng.integers(domain.dim, size=2)
+        moves = np.tile(point, (len(_LENGTHS), 1))
+        moves[:, columns] += rng.normal(size=(len(_LENGTHS), 2)) * _LENGTHS
         inside = domain.feasible(moves) & (moves.clip(0, 1) == moves).all(1)
-        point = moves[inside.argmax()] if inside.any() else point
+        if inside.any():
+            point = moves[inside.argmax()]
     return point
 
 

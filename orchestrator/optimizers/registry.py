@@ -3,7 +3,6 @@
 import inspect
 import json
 import pkgutil
-import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,36 +14,47 @@ from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import as_json
 
-_BUILT_IN: dict[str, Any] = {k.name: k for k in (Auto, AddGPUCB, GPUCB, GPEI, Direct, Random)}
+_FOR_ONE_LOSS = (AddGPUCB, GPUCB, GPEI, Direct)  # they take no further objectives, and no limits
+_BUILT_IN: dict[str, Any] = {kind.name: kind for kind in (Auto, *_FOR_ONE_LOSS, Random)}
 
 
 def is_users(name: Any) -> bool:
     """Whether it is the path of a class, and not of one of ours."""
-    return bool(re.match(r"(?!orchestrator\.).*[.:]", name if isinstance(name, str) else ""))
+    if not isinstance(name, str) or name.startswith("orchestrator."):
+        return False
+    return "." in name or ":" in name
 
 
 def look_in(*folders: str | Path | None) -> None:
     """Lets a user's optimiser be imported from those folders."""
-    sys.path += [str(folder) for folder in folders if folder and str(folder) not in sys.path]
+    for folder in folders:
+        if folder and str(folder) not in sys.path:
+            sys.path.append(str(folder))
 
 
 def folder_of(optimizer: Optimizer) -> str | None:
-    """From which a user's optimiser was imported."""
+    """The folder from which a user's optimiser was imported. None for one of ours."""
     module = type(optimizer).__module__
     file = getattr(sys.modules.get(module), "__file__", None)
     if not file or type(optimizer) in _BUILT_IN.values():
         return None
-    return str(Path(file).resolve().parents[module.count(".") + file.endswith("__init__.py")])
+    packages = module.count(".")  # the folders between that one and the file
+    if file.endswith("__init__.py"):
+        packages += 1
+    return str(Path(file).resolve().parents[packages])
 
 
 def is_from(optimizer: Optimizer, folder: str) -> bool:
     """Whether its module is that folder's, or a copy of it such as Ray sends to its workers."""
-    own = Path(inspect.getfile(type(optimizer))).resolve()
-    theirs = Path(folder, own.relative_to(folder_of(optimizer) or own.parent))
-    return theirs.is_file() and theirs.read_bytes() == own.read_bytes()
+    imported = Path(inspect.getfile(type(optimizer))).resolve()
+    in_folder = Path(folder, imported.relative_to(folder_of(optimizer) or imported.parent))
+    return in_folder.is_file() and in_folder.read_bytes() == imported.read_bytes()
 
 
 def _kind(name: Any, folders: tuple[Any, ...]) -> Any:
+    """The class that a name stands for."""
+    if isinstance(name, type):
+        return name
     if is_users(name):
         look_in(*folders, Path.cwd())
     elif not str(name).startswith("orchestrator."):
@@ -60,16 +70,10 @@ def _kind(name: Any, folders: tuple[Any, ...]) -> Any:
 
 def build(given: Any, *folders: str | Path | None) -> Optimizer:
     """From itself, from its name, or from settings with a `name` or a `_target_`."""
-    if isinstance(given, Mapping | str):
-        settings = dict(given) if isinstance(given, Mapping) else {"name": given}
-        name = settings.pop("_target_" if "_target_" in settings else "name", None)
-        kind = name if isinstance(name, type) else _kind(name, folders)
-        try:
-            for key in settings:
-                one_of("setting", key, inspect.signature(kind).parameters)
-            given = kind(**settings)
-        except (TypeError, ValueError) as error:
-            raise UserError(f"optimizer {name}: {error}") from None
+    if isinstance(given, str):
+        given = _from_settings({"name": given}, folders)
+    elif isinstance(given, Mapping):
+        given = _from_settings(dict(given), folders)
     if isinstance(given, type) or not callable(getattr(given, "suggest", None)):
         raise UserError(
             f"the optimizer must be one of {', '.join(_BUILT_IN)}, or an instance with a method "
@@ -78,8 +82,36 @@ def build(given: Any, *folders: str | Path | None) -> Optimizer:
     return given
 
 
+def _from_settings(settings: dict[str, Any], folders: tuple[Any, ...]) -> Any:
+    name = settings.pop("_target_" if "_target_" in settings else "name", None)
+    kind = _kind(name, folders)
+    try:
+        for key in settings:
+            one_of("setting", key, inspect.signature(kind).parameters)
+        return kind(**settings)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"optimizer {name}: {error}") from None
+
+
+def as_auto(description: Mapping[str, Any]) -> Auto | None:
+    """The optimiser that `describe` described, if it is `auto` or a subclass that is loaded.
+
+    This imports nothing, so that reading a study never runs code that the study names.
+    """
+    if description["name"] == Auto.name:
+        return Auto()  # its settings do not affect its recipe
+    module, _, name = description["name"].partition(":")
+    kind = getattr(sys.modules.get(module), name, None)
+    if not isinstance(kind, type) or not issubclass(kind, Auto):
+        return None
+    try:
+        return _from_settings({**description, "name": kind}, ())
+    except UserError:  # the class has changed since
+        return None
+
+
 def check_goal(optimizer: Any, goal: Goal) -> None:
-    if not goal.plain and type(optimizer) in (AddGPUCB, GPUCB, GPEI, Direct):
+    if not goal.plain and type(optimizer) in _FOR_ONE_LOSS:
         asked = "several objectives" if goal.several else "outcome constraints"
         raise UserError(f"the optimizer {optimizer.name} cannot take {asked}. Use auto")
 
@@ -95,6 +127,7 @@ def describe(optimizer: Any) -> dict[str, Any]:
 
 
 def _settings(optimizer: Any, name: str) -> dict[str, Any]:
+    """The value of each argument of its constructor, as JSON."""
     arguments = inspect.signature(type(optimizer)).parameters
     for key, argument in arguments.items():
         unnamed = argument.kind not in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY)

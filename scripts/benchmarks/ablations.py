@@ -4,34 +4,42 @@ Each run lacks a random quarter of them, so that every run speaks about every in
 """
 
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
-from unittest.mock import patch
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from orchestrator import Auto
+from orchestrator.models.smooth.kind import Smooth
+from orchestrator.models.smooth.settings import Priors, Revision, Settings
+from orchestrator.optimizers.auto.policy import LogUniform, Policy
+from orchestrator.optimizers.auto.recipe import Recipe
+
 ABLATED = "ablated"  # the method's name
-_AIM, _DESIGN, _STEP, _REVISION = (
-    f"optimizers.auto.{name}" for name in ("aim", "design", "step", "revision")
-)
-# What to replace, or the hyperparameters to hold at a value.
-INGREDIENTS: dict[str, dict[str, Any]] = {
-    "The covering design": {f"{_DESIGN}._LEAST": 0, f"{_DESIGN}._VISITED": 0},
-    "Perturbed weights": {f"{_AIM}._PERTURBED": 0},
-    "The margin": {f"{_AIM}._MARGIN": (1e-12, 1e-12)},
-    "Near-replicates": {f"{_STEP}._REPLICATES": 0},
-    "Probes": {f"{_STEP}._probes": lambda *_: False},
-    "Learned groups": {
-        f"{_REVISION}._links": lambda *_: [],
-        f"{_REVISION}._screened": lambda *_: [],
-    },
-    "The sparse prior": {f"{_REVISION}._better_prior": lambda surrogate: surrogate.hyper},
-    "The transform": {"power": 1},
-    "The shared shape": {"shared": -30},
-    "Quadratic terms": {"quadratic": -30, "polynomial": -30},
-    "The joint Matérn kernel": {"matern": -30},
-    "The groups' kernels": {"rq": -30},
+_OFF = -30  # the log of an amplitude that switches a term off
+
+
+class Removal(NamedTuple):
+    """The settings that take one ingredient out."""
+
+    part: str  # a field of `Policy`, or the model's "revision" or "priors"
+    settings: dict[str, Any]
+
+
+INGREDIENTS = {
+    "The covering design": Removal("design", {"least_moved": 0, "visits": 0}),
+    "Perturbed weights": Removal("beliefs", {"drawn": 0}),
+    "The margin": Removal("margin", {"size": LogUniform(1e-12, 1e-12)}),
+    "Near-replicates": Removal("replicates", {"most": 0}),
+    "Probes": Removal("probes", {"enabled": False}),
+    "Learned groups": Removal("revision", {"learns_groups": False}),
+    "The sparse prior": Removal("revision", {"compares_priors": False}),
+    "The transform": Removal("priors", {"power": 1}),
+    "The shared shape": Removal("priors", {"shared": _OFF}),
+    "Quadratic terms": Removal("priors", {"quadratic": _OFF, "polynomial": _OFF}),
+    "The joint Matérn kernel": Removal("priors", {"matern": _OFF}),
+    "The groups' kernels": Removal("priors", {"rq": _OFF}),
 }
 
 
@@ -42,17 +50,20 @@ def dropped(problem: str, seed: int) -> list[str]:
     return [name for name, turn in zip(INGREDIENTS, turns, strict=True) if turn == seed % 4]
 
 
-@contextmanager
-def without(names: list[str]) -> Iterator[None]:
-    from orchestrator.models.smooth import fitting
+@dataclass(frozen=True, kw_only=True)
+class Ablated(Auto):
+    without: Sequence[str] = ()  # names in `INGREDIENTS`
 
-    arrays = np.array([*fitting._CENTRES, fitting._LEAST, fitting._MOST])
-    pinned = {"_CENTRES": list(arrays[:2]), "_LEAST": arrays[2], "_MOST": arrays[3]}
-    with ExitStack() as stack:
-        stack.enter_context(patch.multiple(fitting, **pinned))
-        for target, value in (pair for name in names for pair in INGREDIENTS[name].items()):
-            if target in fitting._NAMES:
-                arrays[:, fitting._NAMES.index(target)] = value
+    def recipe(self) -> Recipe:
+        policy = Policy()
+        priors = Priors()
+        revision = Revision()
+        for name in self.without:
+            part, settings = INGREDIENTS[name]
+            if part == "priors":
+                priors = priors.holding(**settings)
+            elif part == "revision":
+                revision = replace(revision, **settings)
             else:
-                stack.enter_context(patch(f"orchestrator.{target}", value))
-        yield
+                policy = replace(policy, **{part: replace(getattr(policy, part), **settings)})
+        return Recipe(model=Smooth(Settings(priors=priors, revision=revision)), policy=policy)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import problems, tradeoffs
-from benchmarks.ablations import ABLATED, dropped, without
+from benchmarks.ablations import ABLATED, Ablated, dropped
 from benchmarks.mixed import MIXED, Mixed
 from benchmarks.peers import MIXED_PEERS, PEERS
 from benchmarks.problems import Problem
@@ -60,11 +60,11 @@ def _pairs(groups: Any) -> set[tuple[int, int]]:
 
 
 def _ours(space: Any, function: Callable[[Any], float], run: Run) -> Study:
-    study = Study(space, seed=run.seed)
-    with without(dropped(run.problem, run.seed) if run.method == ABLATED else []):
-        for _ in range(run.trials):
-            trial = study.ask()
-            study.tell(trial.id, function(trial.params))
+    optimizer = Ablated(without=dropped(run.problem, run.seed)) if run.method == ABLATED else "auto"
+    study = Study(space, optimizer=optimizer, seed=run.seed)
+    for _ in range(run.trials):
+        trial = study.ask()
+        study.tell(trial.id, function(trial.params))
     return study
 
 

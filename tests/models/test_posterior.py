@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,20 +8,24 @@ from scipy.stats import boxcox, multivariate_normal, zscore
 from sklearn.gaussian_process.kernels import Matern, RationalQuadratic
 
 from orchestrator.acquisition.hypervolume import HypervolumeImprovement
-from orchestrator.acquisition.search import Acquisition, total
-from orchestrator.acquisition.terms import Chance, Improvement
+from orchestrator.acquisition.polish import Slope
+from orchestrator.acquisition.terms import Chance, Improvement, total
+from orchestrator.models.capabilities import vicinity, with_gradients
 from orchestrator.models.smooth.covariance import Covariance
-from orchestrator.models.smooth.fitting import Data, Hyper, Layout, log_posterior
+from orchestrator.models.smooth.fitting import Sample, log_posterior
+from orchestrator.models.smooth.hyper import Hyper
+from orchestrator.models.smooth.layout import Layout
 from orchestrator.models.smooth.posterior import condition
+from orchestrator.models.smooth.settings import Priors
 from orchestrator.models.smooth.warp import relative_gaps, warp
 
 GROUPS = [[0, 3], [1], [2, 4, 5]]
 LAYOUT = Layout.of(GROUPS, np.arange(6))
 rng = np.random.default_rng(0)
 X, Z, losses = rng.random((37, 6)), rng.random((5, 6)), rng.lognormal(size=37)
-DATA, y = Data(X, relative_gaps(losses)), zscore(losses)
-THETA = rng.normal(size=len(Hyper.prior(6, sparse=False).theta))
-HYPER = Hyper(THETA, sparse=False).moved(noise=-2)
+DATA, y = Sample(X, relative_gaps(losses), least_noise=-20), zscore(losses)
+THETA = rng.normal(size=len(Hyper.centre(Priors(), 6, sparse=False).theta))
+HYPER = Hyper(THETA, False, Priors()).moved(noise=-2)
 
 
 def kernel(A, B):
@@ -42,10 +47,10 @@ def covariance_of(points):
 
 
 def test_the_kernel_follows_its_formula():
-    K, own = covariance_of(X)
+    K, variance = covariance_of(X)
     rest = HYPER.scales(LAYOUT.order).matern  # our Matérn is a narrow mixture of scikit-learn's
     np.testing.assert_allclose(K, kernel(X, X), atol=0.025 * rest)
-    np.testing.assert_allclose(own, K.diagonal())
+    np.testing.assert_allclose(variance, K.diagonal())
     assert np.linalg.eigvalsh(K).min() > 0
 
 
@@ -65,17 +70,32 @@ def test_the_posterior_follows_the_dense_formulas():
 def test_moving_some_columns_equals_predicting_afresh(columns):
     model = condition(X, y, HYPER, LAYOUT)
     moved = np.where(np.isin(range(6), columns), Z, Z[0])
-    quick = model.predict_moves(model.sums(Z[:1]), np.array(columns), Z)
+    quick = model.vicinity(Z[0]).predict(np.array(columns), Z[:, columns])
     np.testing.assert_allclose(quick, model.predict(moved))
+
+
+def test_a_model_that_only_predicts_gets_the_same_moves_and_gradients():
+    model = condition(X, y, HYPER, LAYOUT)
+    plain = SimpleNamespace(predict=model.predict)
+    moves = np.array([0, 1]), Z[:, :2]
+    np.testing.assert_allclose(
+        vicinity(plain, Z[0]).predict(*moves), vicinity(model, Z[0]).predict(*moves)
+    )
+    numeric = with_gradients(plain).tangent(Z[0]).chain(2, -3)
+    np.testing.assert_allclose(numeric, model.tangent(Z[0]).chain(2, -3), atol=1e-3)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("axis_of", [[0, 1, 2, 3, 4, 5], [0, 1, 2, 3, 2, 2]])
 def test_the_posteriors_gradient_matches_finite_differences(sparse, axis_of):
     layout = Layout.of(GROUPS, np.array(axis_of))
-    theta = Hyper(THETA, sparse).moved(noise=-2).taking(np.unique(axis_of)).theta
-    numeric = approx_fprime(theta, lambda t: log_posterior(Hyper(t, sparse), DATA, layout)[0], 1e-6)
-    exact = log_posterior(Hyper(theta, sparse), DATA, layout)[1]
+    hyper = Hyper(THETA, sparse, Priors()).moved(noise=-2).taking(np.unique(axis_of))
+
+    def value(theta):
+        return log_posterior(replace(hyper, theta=theta), DATA, layout)[0]
+
+    numeric = approx_fprime(hyper.theta, value, 1e-6)
+    _, exact = log_posterior(hyper, DATA, layout)
     np.testing.assert_allclose(exact, numeric, rtol=1e-3, atol=1e-4)
 
 
@@ -86,15 +106,14 @@ def test_the_acquisitions_gradient_matches_finite_differences(kind):
     front = np.array([[-1, 0.5], [0, 0], [0.7, -1]])
     term = {
         "improvement": Improvement(model, -0.5),
-        "below": Chance(model, -0.5, 0.1, 2),
-        "above": Chance(model, -0.5, 0.1, side=-1),
+        "below": Chance(model=model, level=-0.5, noise=0.1, weight=2),
+        "above": Chance(model=model, level=-0.5, noise=0.1, side=-1),
         "hypervolume": HypervolumeImprovement.over(
-            [model, other], front, np.array([-np.inf, -1.5]), np.ones(2)
+            [model, other], front, np.array([-np.inf, -1.5]), np.ones(2), daring=0.5
         ),
     }[kind]
-    term = replace(term, daring=0.5) if kind == "hypervolume" else term
     numeric = approx_fprime(Z[1], lambda x: total([term], x[None])[0], 1e-7)
-    value, gradient = Acquisition.around([term], layout, Z, []).with_gradient(Z[1])
+    value, gradient = Slope([term])(Z[1])
     assert value == pytest.approx(total([term], Z[1:2])[0])
     np.testing.assert_allclose(gradient, numeric, rtol=1e-4, atol=1e-5)
 

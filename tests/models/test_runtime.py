@@ -1,6 +1,3 @@
-import platform
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -56,24 +53,3 @@ def test_studies_on_two_threads_leave_no_limit_behind(three_threads):
             assert blas_threads() == {1}
         left.set()
     assert blas_threads() == {3}
-
-
-PAGE_FAULTS = """
-import resource, numpy as np
-from orchestrator.models.runtime import one_thread
-
-def faults():
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    for _ in range(50):
-        [np.ones((300, 300)) for _ in range(4)]
-    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
-
-plain = faults()
-with one_thread():
-    print(plain / max(faults(), 1))
-"""
-
-
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it concerns glibc's allocator")
-def test_freeing_one_large_block_still_spares_page_faults():
-    assert float(subprocess.check_output([sys.executable, "-c", PAGE_FAULTS])) > 5

@@ -4,10 +4,13 @@ import pytest
 from benchmarks import ablations, problems, settings
 from helpers import addbo, cube, sphere
 from orchestrator import Auto, Choice, Float, Int, Study
-from orchestrator.models.smooth.fitting import Hyper
-from orchestrator.optimizers.auto import surrogate
-from orchestrator.optimizers.auto.memory import Memory
-from orchestrator.space.space import Space
+from orchestrator.analysis.insight import Insight
+from orchestrator.models.smooth.hyper import Hyper
+from orchestrator.models.smooth.kind import Smooth
+from orchestrator.models.smooth.memory import Memory
+from orchestrator.models.smooth.settings import Priors
+from orchestrator.optimizers.auto.policy import Policy
+from orchestrator.optimizers.auto.recipe import Recipe
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -17,6 +20,10 @@ def tuned(function, dim, trials, **options):
     study.optimize(lambda params: function(params["x"]), trials=trials)
     assert not any("fallback" in trial.notes for trial in study.trials)
     return study
+
+
+def model_of(study):
+    return Insight.each(study._engine.snapshot())["value"].model
 
 
 def axes(partition):
@@ -102,7 +109,7 @@ def test_a_failed_fit_is_logged_and_the_study_goes_on(monkeypatch, caplog):
     study = Study(cube(3))
     study.optimize(sphere, trials=12)
     with monkeypatch.context() as patch:
-        patch.setattr("orchestrator.models.smooth.fitting.JITTER", -1)
+        patch.setattr("orchestrator.models.smooth.posterior.JITTER", -1)
         study.optimize(sphere, trials=13)
     assert "the model failed" in caplog.text and "fallback" in study.trials[12].notes
     study.optimize(sphere, trials=15)
@@ -241,7 +248,7 @@ def test_close_pairs_tell_roughness_from_noise(rough, seed):
         if len(study.trials) == 40:
             study.tell(study.ask().id, None)  # a first fit, which sees only noise
     study.ask()
-    noise = surrogate.Surrogate(study._engine.snapshot().request()).hyper.noise
+    noise = model_of(study).noise
     assert noise < 0.02 if rough else noise > 0.3
 
 
@@ -255,21 +262,24 @@ def test_while_it_sees_much_noise_it_measures_beside_the_best(seed):
 
 
 def test_its_state_follows_parameters_by_name():
-    old, new = (Space(dict.fromkeys(names, Float(0, 1))) for names in ("ab", "bca"))
-    hyper = Hyper.prior(2, sparse=True).perturbed(np.random.default_rng(0))
-    moved = Memory.load(Memory(hyper).dump(old), new).hyper
+    hyper = Hyper.centre(Priors(), 2, sparse=True).perturbed(np.random.default_rng(0))
+    stored = Memory(axes=["a", "b"], hyper=hyper).dump()
+    moved = Memory.load(stored, ["b", "c", "a"], Priors()).hyper
     assert moved.theta[-9:-6].tolist() == [hyper.theta[-5], 0, hyper.theta[-6]]
 
 
-def test_a_long_study_is_modelled_by_a_subset(monkeypatch):
-    monkeypatch.setattr(surrogate, "MOST_POINTS", 30)
-    study = tuned(lambda x: sphere({"x": x}), 4, 70)
-    assert len(surrogate.Surrogate(study._engine.snapshot().request()).X) == 30
+class Forgetful(Auto):
+    def recipe(self):
+        return Recipe(model=Smooth(), policy=Policy(most_results=30))
+
+
+def test_a_long_study_is_modelled_by_a_subset():
+    study = tuned(lambda x: sphere({"x": x}), 4, 70, optimizer=Forgetful())
+    assert len(model_of(study).y) == 30
     assert study.best.value < 1e-4
 
 
 def test_the_ablation_benchmark_finds_every_ingredient():
-    study = Study(cube(3))
-    with ablations.without(list(ablations.INGREDIENTS)[:-1]):
-        study.optimize(sphere, trials=12)
-    assert [trial.status for trial in study.trials] == ["done"] * 12
+    study = Study(cube(3), optimizer=ablations.Ablated(without=list(ablations.INGREDIENTS)))
+    study.optimize(sphere, trials=12)
+    assert "log_marginal_likelihood" in study.trials[11].notes

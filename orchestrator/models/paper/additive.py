@@ -15,7 +15,8 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from orchestrator.models.linalg import Factor, factorise
 from orchestrator.models.paper.kernels import Kernel
 
-Groups = Sequence[Sequence[int]]
+Groups = Sequence[Sequence[int]]  # of columns
+NARROWEST = 0.01  # the least bandwidth
 
 
 class Scales(NamedTuple):
@@ -35,15 +36,18 @@ class AdditiveGP:
     def predict(self, j: int, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """μ_j = k_j K⁻¹ y and σ_j, with σ_j² = s − k_j K⁻¹ k_jᵀ, at Z (m, d)."""
         h, s, _ = self.scales
-        k = s * self.kernel(cdist(Z / h, self.X[:, self.groups[j]] / h, "sqeuclidean"))
-        return k @ self.factor.alpha, np.sqrt(np.maximum(s - self.factor.explained(k), 1e-18))
+        q = cdist(Z / h, self.X[:, self.groups[j]] / h, "sqeuclidean")
+        return self._moments(s * self.kernel(q), prior_variance=s)
 
     def predict_sum(self, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of the whole of f, at Z (m, D)."""
         h, s, _ = self.scales
         distances = (cdist(Z[:, g], self.X[:, g], "sqeuclidean") for g in self.groups)
         k = s * np.asarray(sum(self.kernel(r2 / h**2) for r2 in distances))
-        variance = s * len(self.groups) - self.factor.explained(k)
+        return self._moments(k, prior_variance=s * len(self.groups))
+
+    def _moments(self, k: np.ndarray, *, prior_variance: float) -> tuple[np.ndarray, np.ndarray]:
+        variance = prior_variance - self.factor.explained(k)
         return k @ self.factor.alpha, np.sqrt(np.maximum(variance, 1e-18))
 
     def information_gain(self) -> float:
@@ -59,7 +63,7 @@ def condition(
 
 
 def _factor(pairs: Any, y: np.ndarray, count: int, scales: Scales) -> Factor:
-    """`pairs` is the sum of that many kernels, for each pair of points."""
+    """`pairs` holds the sum of `count` kernels for each pair of points, in `pdist`'s order."""
     K = squareform(scales.amplitude * pairs)
     np.fill_diagonal(K, scales.amplitude * count + scales.noise)
     return factorise(K, y)
@@ -69,11 +73,13 @@ def evidence(
     logs: np.ndarray, X: np.ndarray, y: np.ndarray, groups: Groups, kernel: Kernel
 ) -> tuple[float, np.ndarray]:
     """The log marginal likelihood at log(h, s, η²), and its gradient ½ tr((α αᵀ − K⁻¹) ∂K)."""
-    h, s, noise = scales = Scales(*np.exp(logs))
+    scales = Scales(*np.exp(logs))
+    h, s, noise = scales
     pairs, slope = np.zeros((2, math.comb(len(y), 2)))
     for g in groups:
         q = pdist(X[:, g] / h, "sqeuclidean")
-        pairs += (k := kernel(q))
+        k = kernel(q)
+        pairs += k
         slope += kernel.slope(q, k)
     factor = _factor(pairs, y, len(groups), scales)
     W = np.outer(factor.alpha, factor.alpha) - factor.lower_precision().T  # its upper half is used
@@ -93,9 +99,6 @@ class Sample:
     widest: float  # the largest bandwidth allowed
 
 
-NARROWEST = 0.01
-
-
 def score_partition(sample: Sample, groups: Groups) -> tuple[float, Scales]:
     """The highest log marginal likelihood of this partition, and the scales that reach it."""
     X, y, kernel = sample.X, sample.y, sample.kernel
@@ -104,9 +107,14 @@ def score_partition(sample: Sample, groups: Groups) -> tuple[float, Scales]:
         value, gradient = evidence(logs, X, y, groups, kernel)
         return -value / len(y), -gradient / len(y)
 
-    share = 1 / len(groups)
-    bounds = np.log([(NARROWEST, sample.widest), (1e-3 * share, 1e2 * share), (1e-6, 1.0)])
-    starts = [Scales(h, share, 1e-2) for h in np.geomspace(5 * NARROWEST, sample.widest, 5)]
-    start = max(starts, key=lambda s: condition(X, y, groups, kernel, s).factor.log_likelihood)
+    def likelihood(scales: Scales) -> float:
+        return condition(X, y, groups, kernel, scales).factor.log_likelihood
+
+    share = 1 / len(groups)  # of the variance, for each group
+    least = Scales(bandwidth=NARROWEST, amplitude=1e-3 * share, noise=1e-6)
+    most = Scales(bandwidth=sample.widest, amplitude=1e2 * share, noise=1.0)
+    bounds = np.log(list(zip(least, most, strict=True)))
+    bandwidths = np.geomspace(5 * NARROWEST, sample.widest, 5)
+    start = max((Scales(h, share, 1e-2) for h in bandwidths), key=likelihood)
     found = minimize(loss, np.log(start), jac=True, bounds=bounds, tol=1e-5)
     return -float(found.fun) * len(y), Scales(*np.exp(found.x).tolist())

@@ -43,7 +43,9 @@ def _matern(nu: float, u: np.ndarray) -> np.ndarray:
         return np.exp((1 - nu) * np.log(2) - gammaln(nu) + nu * np.log(u) - u) * kve(nu, u)
     # K_ν overflows for large ν, so climb by k_(v+1) = k_v + u² k_(v−1) / (4 v (v − 1)).
     first = nu - math.ceil(nu) + 1
-    below, k = _matern(first, u), _matern(first + 1, u)
+    below = _matern(first, u)
+    k = _matern(first + 1, u)
     for v in first + np.arange(1, math.ceil(nu) - 1):
-        below, k = k, k + u**2 * below / (4 * v * (v - 1))
+        above = k + u**2 * below / (4 * v * (v - 1))
+        below, k = k, above
     return k

@@ -16,6 +16,9 @@ import numpy as np
 
 from orchestrator.models.smooth import loops
 
+JITTER = 1e-12  # the share of a point's prior variance that is added to keep K positive definite
+AMPLITUDES = ("rq", "quadratic", "linear", "shared", "polynomial", "matern")
+
 
 class Scales(NamedTuple):
     rq: float  # this and the next five are amplitudes

@@ -4,158 +4,213 @@
 the two halves of that model. Given Gaussian stand-ins for all other β, the data give each pair a
 Bayes factor. Given those, Gibbs sampling of the partition gives each pair's chance of sharing a
 group, which updates its stand-in. So evidence for (i, j) and (j, k) also speaks for (i, k).
+
+P is the number of pairs of columns.
 """
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float64, int64
 from scipy.linalg import blas
 
-from orchestrator.models.compiling import compiled
-from orchestrator.models.linalg import factorise
-from orchestrator.models.smooth.covariance import Covariance
-from orchestrator.models.smooth.fitting import Data, Hyper, Layout
+from orchestrator.models.groups import Grouping, Partition
+from orchestrator.models.linalg import Factor, diagonal, factorise
+from orchestrator.models.smooth import gibbs
+from orchestrator.models.smooth.covariance import AMPLITUDES, Covariance
+from orchestrator.models.smooth.fitting import Sample
+from orchestrator.models.smooth.hyper import Hyper
+from orchestrator.models.smooth.layout import Layout
+from orchestrator.models.smooth.settings import Screening
 
-_MOST_COLUMNS = 100  # the most important ones; the cost grows with their square
-_ROUNDS, _SWEEPS, _DAMPING = 60, 10, 0.5
-_SETTLED = 12  # rounds with the same pairs, after which it stops
-_WARM_UP = 3  # rounds that only find the size of β
+_FIRST_SLAB = 10.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Screen:
     hyper: Hyper
     axis_of: np.ndarray  # for each column
-    free: list[int]  # the axes whose groups are not given
-    largest: int
+    grouping: Grouping
+    settings: Screening
     seed: int
     exact: bool  # take f to be a quadratic, with nothing else to hide the pairs behind
 
 
-@compiled((float64[:, :], int64[:], int64, float64[:, :]))
-def _gibbs(gain, labels, largest, draws):  # type: ignore[no-untyped-def]
-    """Resamples `labels` once for each row of `draws`. Returns how often each pair is together.
+def screen_pairs(sample: Sample, screen: Screen) -> Partition:
+    """The groups of two or more axes that the data speak for."""
+    settings = screen.settings
+    columns = _leading_columns(screen, len(sample.X))
+    axes, axis_of = np.unique(screen.axis_of[columns], return_inverse=True)
+    first, second = np.nonzero(axis_of[:, None] < axis_of)  # the pairs, as places in `columns`
+    if not len(first):
+        return []
 
-    Each axis joins a group with odds e^(its gains with the members), or stays alone with odds of
-    a quarter of the number of axes.
-    """
-    count = len(labels)
-    together, odds, sizes = np.zeros((count, count)), np.zeros(count), np.zeros(count)
-    for sweep in range(len(draws)):
-        for i in range(count):
-            odds.fill(0)
-            sizes.fill(0)
-            for j in range(count):
-                if j != i:
-                    odds[labels[j]] += gain[i, j]
-                    sizes[labels[j]] += 1
-            alone, top, total = np.log(count / 4), -np.inf, 0.0
-            for g in range(count):
-                if sizes[g] == 0:
-                    odds[g], alone = alone, -np.inf
-                elif sizes[g] >= largest:
-                    odds[g] = -np.inf
-                top = max(top, odds[g])
-            for g in range(count):
-                odds[g] = np.exp(odds[g] - top)
-                total += odds[g]
-            left = draws[sweep, i] * total
-            for g in range(count):
-                together[i, g] += odds[labels[g]] / total / len(draws)
-            for g in range(count):
-                if odds[g] > 0 and left >= 0:
-                    labels[i], left = g, left - odds[g]
-    return together
+    regression = _Regression(sample, screen, columns, first, second)
+    for _ in range(settings.warm_up):
+        regression.rescale(regression.evidence().surprise)
+
+    groups = _Groups(len(axes), axis_of[first], axis_of[second], screen)
+    for _ in range(settings.rounds - settings.warm_up):
+        evidence = regression.evidence()
+        chances = groups.resample(evidence.log_bayes_factors())
+        if groups.unchanged == settings.settled:
+            break
+        regression.update(evidence, chances, settings.damping)
+    return [axes[members].tolist() for members in groups.sure_groups()]
 
 
-def _components(linked: np.ndarray) -> np.ndarray:
-    """For each axis, the first that links lead to. SciPy's is slow to set up at this size."""
-    labels = np.arange(len(linked))
-    while (labels != (least := np.where(linked, labels, labels[:, None]).min(1))).any():
-        labels = least
-    return labels
+def _leading_columns(screen: Screen, results: int) -> np.ndarray:
+    """The most relevant free columns, as many as the results can tell about."""
+    settings = screen.settings
+    relevance = screen.hyper.scales(screen.axis_of).relevance()
+    free = np.flatnonzero(np.isin(screen.axis_of, screen.grouping.free))
+    ranked = free[np.argsort(-relevance[free], kind="stable")]
+    wanted = settings.columns_per_mattering / np.square(relevance).sum()
+    wanted = max(wanted, settings.fewest_columns)
+    count = min(wanted, results / settings.results_per_column, settings.most_columns)
+    return np.sort(ranked[: int(count)])
 
 
-def _background(U: np.ndarray, screen: Screen) -> tuple[np.ndarray, np.ndarray]:
-    """The covariances of all that is no pair term, and first guesses of their sizes."""
-    scales = screen.hyper.scales(screen.axis_of)
+class _Evidence(NamedTuple):
+    """What the data and the other stand-ins say of each β: it is `seen`, with variance `cavity`."""
 
-    def part(**on: Any) -> np.ndarray:
-        off: Any = dict.fromkeys(
-            ["rq", "quadratic", "linear", "shared", "polynomial", "matern"], 0.0
-        )
-        covariance = Covariance.of(U, np.arange(U.shape[1] + 1), scales._replace(**off | on))
-        return covariance.total(covariance.sums(U))[0] - 1
+    seen: np.ndarray
+    cavity: np.ndarray
+    slab: float  # the prior variance of a β that is not 0
+    surprise: float  # 1 if the stand-ins are of the right size, and more if they are too small
 
-    parts, sizes = [part(quadratic=1, linear=1, shared=1), np.eye(len(U))], [10.0, 1e-8]
-    if not screen.exact:
-        parts += [part(rq=1), part(matern=1)]
-        sizes = [scales.quadratic + scales.linear, screen.hyper.noise, scales.rq, scales.matern]
+    def shrinkage(self) -> np.ndarray:
+        """The factor from `seen` to the posterior mean of a β that is not 0."""
+        return self.slab / (self.slab + self.cavity)
+
+    def log_bayes_factors(self) -> np.ndarray:
+        """For each β, in favour of its not being 0."""
+        complexity = np.log(self.cavity / (self.slab + self.cavity))
+        return (complexity + self.shrinkage() * self.seen**2 / self.cavity) / 2
+
+
+class _Regression:
+    """The first half: y as the pair terms plus a background, with a stand-in for each β's prior."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        screen: Screen,
+        columns: np.ndarray,
+        first: np.ndarray,
+        second: np.ndarray,
+    ) -> None:
+        hyper = screen.hyper
+        if screen.exact:  # fitted weights would be the dense model's guesses, not facts
+            hyper = Hyper.centre(hyper.priors, screen.axis_of[-1] + 1, sparse=False)
+        one_group = Layout.of([list(range(len(screen.axis_of)))], screen.axis_of)
+        U = one_group.centred(sample.X)
+        leading = U[:, columns] - U[:, columns].mean(0)
+        leading *= np.sqrt(hyper.scales(screen.axis_of).w[columns])
+
+        self.y = hyper.moved(power=1).warp(sample.gaps).y
+        self.features = leading.T[first] * leading.T[second]  # (P, n)
+        self.parts, self.sizes = _background(U, hyper, screen)
+        self.slab = _FIRST_SLAB
+        self.mean = np.zeros(len(first))  # of each stand-in
+        self.variance = np.full(len(first), 3 * self.slab / len(columns))
+
+    def evidence(self) -> _Evidence:
+        """Solves the regression. It also fits the sizes of the background's parts a little more."""
+        factor = self._factor()
+        self._resize_background(factor)
+        s = np.maximum(factor.explained(self.features), 1e-100)  # φᵀ K⁻¹ φ, for each pair
+        q = self.features @ factor.alpha  # φᵀ K⁻¹ y
+        surprise = float(np.clip(np.mean(q * q / s), 1e-3, 1e6))
+        cavity = np.maximum(1 / s - self.variance, 1e-6 / s) * max(surprise, 1)
+        return _Evidence(self.mean + q / s, cavity, self.slab, surprise)
+
+    def _factor(self) -> Factor:
+        n = len(self.y)
+        background = (self.sizes @ self.parts.reshape(-1, n * n) + 1).reshape(n, n)
+        root = self.features * np.sqrt(self.variance)[:, None]
+        K = blas.dsyrk(1.0, root.T, 1.0, background.T, overwrite_c=True).T  # adds rootᵀ root
+        diagonal(K)[:] *= 1 + 1e-10
+        return factorise(K, self.y - self.mean @ self.features)
+
+    def _resize_background(self, factor: Factor) -> None:
+        """MacKay's update: the size of a part C is multiplied by αᵀ C α / tr(K⁻¹ C)."""
+        lower = factor.lower_precision()
+        diagonal(lower)[:] /= 2
+        flat = self.parts.reshape(len(self.parts), -1)
+        traces = np.maximum(2 * flat @ lower.ravel(), 1e-100)
+        ratios = (self.parts @ factor.alpha) @ factor.alpha / traces
+        self.sizes = np.maximum(self.sizes * np.clip(ratios, 0.3, 3), 1e-10)
+
+    def rescale(self, factor: float) -> None:
+        self.slab = self.slab * factor
+        self.variance = self.variance * factor
+
+    def update(self, evidence: _Evidence, chances: np.ndarray, damping: float) -> None:
+        """Moves each stand-in towards the one that gives its β the right mean and variance."""
+        seen, cavity = evidence.seen, evidence.cavity
+        shrinkage = evidence.shrinkage()
+        first_moment = chances * shrinkage * seen
+        second_moment = chances * shrinkage * (cavity + shrinkage * seen**2)
+        spread = np.clip(second_moment - first_moment**2, 1e-12 * cavity, 0.85 * cavity)
+
+        variance = np.minimum(spread / (1 - spread / cavity), 10 * self.slab)
+        mean = first_moment + variance * (first_moment - seen) / cavity
+        self.mean += damping * (mean - self.mean)
+        self.variance += damping * (variance - self.variance)
+        self.slab = float((second_moment.sum() + self.slab) / (chances.sum() + 1))
+
+
+def _background(U: np.ndarray, hyper: Hyper, screen: Screen) -> tuple[np.ndarray, np.ndarray]:
+    """(parts, n, n): the covariances of all but the pair terms; and guesses of their sizes."""
+    scales = hyper.scales(screen.axis_of)
+    each_alone = np.arange(U.shape[1] + 1)
+
+    def covariance_of(*terms: str) -> np.ndarray:
+        amplitudes: dict[str, Any] = {name: float(name in terms) for name in AMPLITUDES}
+        covariance = Covariance.of(U, each_alone, scales._replace(**amplitudes))
+        K, _ = covariance.total(covariance.sums(U))
+        return K - 1  # without the constant term
+
+    trends = covariance_of("quadratic", "linear", "shared")
+    noise = np.eye(len(U))
+    if screen.exact:
+        return np.array([trends, noise]), np.array([10.0, 1e-8])
+    parts = [trends, noise, covariance_of("rq"), covariance_of("matern")]
+    sizes = [scales.quadratic + scales.linear, hyper.noise, scales.rq, scales.matern]
     return np.array(parts), np.array(sizes)
 
 
-def screen_pairs(data: Data, screen: Screen) -> list[list[int]]:
-    """Groups of two or more axes."""
-    (n, dim), rng, axis_of = data.X.shape, np.random.default_rng(screen.seed), screen.axis_of
-    every = Layout.of([list(range(dim))], axis_of).centred(data.X)
-    relevance = screen.hyper.scales(axis_of).relevance()
-    free = np.flatnonzero(np.isin(axis_of, screen.free))
-    ranked = free[np.argsort(-relevance[free], kind="stable")]
-    mattering = max(3 / np.square(relevance).sum(), 24)
-    columns = np.sort(ranked[: int(min(n / 2.5, mattering, _MOST_COLUMNS))])
-    axes, place = np.unique(screen.axis_of[columns], return_inverse=True)
-    i, j = np.nonzero(place[:, None] < place)
-    if not len(i):
-        return []
-    if screen.exact:  # fitted weights would be the dense model's guesses, not facts
-        screen = replace(screen, hyper=Hyper.prior(axis_of[-1] + 1, sparse=False))
-    U = every[:, columns] - every[:, columns].mean(0)
-    U *= np.sqrt(screen.hyper.scales(axis_of).w[columns])
-    PhiT, y = U.T[i] * U.T[j], screen.hyper.moved(power=1).warped(data.gaps)
-    parts, sizes = _background(every, screen)
-    flat = parts.reshape(len(parts), -1)
+class _Groups:
+    """The second half: a sampled partition of the screened axes."""
 
-    slab, labels = 10.0, np.arange(len(axes))  # the variance of a β that is not 0
-    mean, variance = np.zeros(len(i)), np.full(len(i), 3 * slab / len(columns))  # the stand-ins
-    sure, unchanged = np.zeros((len(axes), len(axes)), dtype=bool), 0
-    for round_ in range(_ROUNDS):
-        background, root = (sizes @ flat + 1).reshape(n, n), PhiT * np.sqrt(variance)[:, None]
-        K = blas.dsyrk(1.0, root.T, 1.0, background.T, overwrite_c=True).T
-        K.flat[:: n + 1] *= 1 + 1e-10
-        factor = factorise(K, y - mean @ PhiT)
-        lower = factor.lower_precision()
-        lower.flat[:: n + 1] /= 2
-        room = np.maximum(2 * flat @ lower.ravel(), 1e-100)
-        fit = (parts @ factor.alpha) @ factor.alpha / room
-        sizes = np.maximum(sizes * np.clip(fit, 0.3, 3), 1e-10)  # MacKay's update
-        s, q = np.maximum(factor.explained(PhiT), 1e-100), PhiT @ factor.alpha
-        surprise = float(np.clip(np.mean(q * q / s), 1e-3, 1e6))  # 1 if the stand-ins are right
-        if round_ < _WARM_UP:
-            slab, variance = slab * surprise, variance * surprise
-            continue
+    def __init__(self, count: int, first: np.ndarray, second: np.ndarray, screen: Screen) -> None:
+        self.pairs = first, second  # the two axes of each pair of columns
+        self.screen = screen
+        self.rng = np.random.default_rng(screen.seed)
+        self.labels = np.arange(count)
+        self.sure = np.zeros((count, count), dtype=bool)  # the pairs of axes that belong together
+        self.unchanged = 0  # rounds for which those have stayed the same
 
-        # The data and the other stand-ins say that each β is `seen`, with variance `cavity`.
-        seen, cavity = mean + q / s, np.maximum(1 / s - variance, 1e-6 / s) * max(surprise, 1)
-        shrink, gain = slab / (slab + cavity), np.zeros((len(axes), len(axes)))
-        log_factor = (np.log(cavity / (slab + cavity)) + shrink * seen**2 / cavity) / 2
-        np.add.at(gain, (place[i], place[j]), log_factor)
+    def resample(self, log_bayes_factors: np.ndarray) -> np.ndarray:
+        """Returns (P,): the chance that each pair of columns shares a group."""
+        count = len(self.labels)
+        gain = np.zeros((count, count))
+        np.add.at(gain, self.pairs, log_bayes_factors)
         gain += gain.T
-        together = _gibbs(gain, labels, screen.largest, rng.random((_SWEEPS, len(axes))))
+        draws = self.rng.random((self.screen.settings.sweeps, count))
+        together = gibbs.resample(gain, self.labels, self.screen.grouping.largest, draws)
         together = (together + together.T) / 2
-        linked = (gain > 0) & (labels[:, None] == labels)
-        labels = _components(linked)  # single moves cannot split a group
-        before, sure = sure, linked & (together > 0.5)
-        if (unchanged := (unchanged + 1) * np.array_equal(before, sure)) == _SETTLED:
-            break
 
-        chance = together[place[i], place[j]].clip(0, 1)
-        first, second = chance * shrink * seen, chance * shrink * (cavity + shrink * seen**2)
-        spread = np.clip(second - first**2, 1e-12 * cavity, 0.85 * cavity)
-        matched = np.minimum(spread / (1 - spread / cavity), 10 * slab)
-        mean += _DAMPING * (first + matched * (first - seen) / cavity - mean)
-        variance += _DAMPING * (matched - variance)
-        slab = float((second.sum() + slab) / (chance.sum() + 1))
-    kept = sure.any(1)
-    return [axes[kept & (labels == label)].tolist() for label in np.unique(labels[kept])]
+        # Moving one axis at a time cannot split a group, so its unlinked parts are split here.
+        linked = (gain > 0) & (self.labels[:, None] == self.labels)
+        self.labels = gibbs.components(linked)
+        sure = linked & (together > 0.5)
+        self.unchanged = self.unchanged + 1 if np.array_equal(sure, self.sure) else 0
+        self.sure = sure
+        return together[self.pairs].clip(0, 1)
+
+    def sure_groups(self) -> list[np.ndarray]:
+        """A mask for each group, without the axes that are in no sure pair."""
+        paired = self.sure.any(1)
+        return [paired & (self.labels == label) for label in np.unique(self.labels[paired])]

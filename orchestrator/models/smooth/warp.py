@@ -6,12 +6,12 @@ import numpy as np
 
 
 def relative_gaps(losses: np.ndarray) -> np.ndarray:
-    """How far each loss is above the least, in units of a typical such distance."""
-    gaps = losses / 2 - losses.min() / 2
+    """How far each loss is above the least, in units of the median such distance."""
+    gaps = losses / 2 - losses.min() / 2  # halved, so that the difference cannot overflow
     if not gaps.any():
         return gaps
-    above = np.sort(gaps[gaps > 0])
-    typical = above[(len(above) - 1) // 2]
+    positive = np.sort(gaps[gaps > 0])
+    typical = positive[(len(positive) - 1) // 2]
     with np.errstate(over="ignore"):
         return np.minimum(gaps / typical, 1e12)
 
@@ -20,22 +20,32 @@ class Warped(NamedTuple):
     y: np.ndarray  # standardised
     log_jacobian: float
     y_by: np.ndarray  # (2, n): the derivatives of y by power and by log offset
-    jacobian_by: np.ndarray  # (2,)
+    jacobian_by: np.ndarray  # (2,): those of the log Jacobian
 
 
 def warp(gaps: np.ndarray, power: float, log_offset: float) -> Warped:
     """Box-Cox: y ∝ (1 + gap / offset)^power. A power of 1 changes nothing, and 0 is a log."""
-    n, power = len(gaps), power if abs(power) > 1e-6 else 1e-6
+    n = len(gaps)
     if not gaps.any():
         return Warped(gaps, 0.0, np.zeros((2, n)), np.zeros(2))
+    if abs(power) <= 1e-6:
+        power = 1e-6
+
     t = np.log1p(gaps * np.exp(-log_offset))
-    t_by, raw = np.expm1(-t), np.expm1(power * t) / power
-    slope = 1 + power * raw
-    rows = np.array([raw, (t * slope - raw) / power, slope * t_by])
-    rows -= rows.sum(1, keepdims=True) / n
-    spread = np.sqrt(rows[0] @ rows[0] / n)
-    y, raw_by = rows[0] / spread, rows[1:] / spread
-    spread_by = raw_by @ y / n
+    t_by_offset = np.expm1(-t)
+    raw = np.expm1(power * t) / power
+    raw_by_t = 1 + power * raw
+    raw_by_power = (t * raw_by_t - raw) / power
+    raw_by_offset = raw_by_t * t_by_offset
+
+    centred = np.array([raw, raw_by_power, raw_by_offset])
+    centred -= centred.sum(1, keepdims=True) / n
+    spread = np.sqrt(centred[0] @ centred[0] / n)
+    y = centred[0] / spread
+    scaled_by = centred[1:] / spread
+    log_spread_by = scaled_by @ y / n
+    y_by = scaled_by - log_spread_by[:, None] * y
+
     log_jacobian = (power - 1) * t.sum() - n * (log_offset + np.log(spread))
-    jacobian_by = np.array([t.sum(), (power - 1) * t_by.sum() - n]) - n * spread_by
-    return Warped(y, log_jacobian, raw_by - spread_by[:, None] * y, jacobian_by)
+    jacobian_by = np.array([t.sum(), (power - 1) * t_by_offset.sum() - n]) - n * log_spread_by
+    return Warped(y, log_jacobian, y_by, jacobian_by)

@@ -1,68 +1,60 @@
-"""What `auto` remembers from one suggestion to the next."""
+"""What `auto` remembers from one suggestion to the next, and its form as JSON.
 
-from dataclasses import dataclass, fields, replace
+For each outcome, the JSON is the model's own memory with a few of the policy's keys beside it.
+Several outcomes are listed under "outcomes", each with its groups. The groups of a single outcome
+are the study's partition, so they are not stored here.
+"""
+
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from orchestrator.models.smooth.fitting import Hyper
+from orchestrator.models.groups import Partition
+from orchestrator.models.protocol import State
 from orchestrator.optimizers.groups import by_axes
-from orchestrator.optimizers.protocol import Partition, Request
+from orchestrator.optimizers.protocol import Request
 from orchestrator.space.space import Space
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Memory:
-    hyper: Hyper | None = None  # of the outcome's model
-    fitted: int = 0  # how many results its last fit saw
-    revised: int = 0  # and the last choice of a partition
-    revisions: int = 0
-    share: float = 1.0  # the additive share at that time
-    last_fits: list[Hyper] | None = None  # under the dense prior and under the sparse
-    last_fits_saw: int = 0  # the last trial that those saw
-    sparse_lead: float = 0.0  # by how much the sparse one has lately predicted better
+    """Of one outcome. Only the first outcome that varies has replicates and a model of failures."""
+
+    model: State
     replicates: int = 0  # trials spent on telling roughness from noise
-    safety: Hyper | None = None  # of the model of failures
-
-    @classmethod
-    def load(cls, stored: dict[str, Any], space: Space) -> "Memory":
-        """A parameter that was not there before starts at its prior."""
-        if "axes" not in stored:  # release 0.1.0 had another model, whose fit is of no use
-            return cls()
-        before = {name: place for place, name in enumerate(stored["axes"])}
-        places = np.array([before.get(name, -1) for name in space.names])
-
-        def read(value: Any) -> Any:
-            if isinstance(value, dict):
-                return Hyper(np.array(value["theta"]), value["sparse"]).taking(places)
-            return list(map(read, value)) if isinstance(value, list) else value
-
-        own = cls(**{f.name: read(stored[f.name]) for f in fields(cls) if f.name in stored})
-        return own if stored["axes"] == space.names else replace(own, fitted=0, revised=0)
-
-    def dump(self, space: Space) -> dict[str, Any]:
-        def write(value: Any) -> Any:
-            if isinstance(value, Hyper):
-                return {"theta": value.theta.tolist(), "sparse": value.sparse}
-            return list(map(write, value)) if isinstance(value, list) else value
-
-        return {"axes": space.names} | {k: write(v) for k, v in vars(self).items()}
+    failures: dict[str, Any] = field(default_factory=dict)  # the memory of the model of failures
 
 
-def load(request: Request, column: int) -> tuple[Memory, Partition]:
-    """Of one outcome. A single outcome's groups are the study's; several each have their own."""
-    if not (stored := request.state.get("outcomes")):
-        return Memory.load(request.state if column == 0 else {}, request.space), request.partition
-    own = stored[column] if len(stored) == request.scores.losses.shape[1] else {"groups": []}
-    return Memory.load(own, request.space), by_axes(own["groups"], request.space)
+def load(request: Request, column: int) -> Memory:
+    outcomes = request.state.get("outcomes")
+    if not outcomes:
+        return _read(request.state if column == 0 else {}, request.partition)
+    if len(outcomes) != request.scores.losses.shape[1]:  # a limit was added or removed
+        return _read({}, by_axes([], request.space))
+    stored = dict(outcomes[column])
+    groups = by_axes(stored.pop("groups"), request.space)
+    return _read(stored, groups)
 
 
-def dump(outcomes: list[tuple[Memory, Partition]], space: Space) -> dict[str, Any]:
-    if len(outcomes) == 1:
-        return outcomes[0][0].dump(space)
-    return {
-        "outcomes": [
-            memory.dump(space) | {"groups": [[space.names[a] for a in group] for group in groups]}
-            for memory, groups in outcomes
-        ]
-    }
+def _read(stored: dict[str, Any], groups: Partition) -> Memory:
+    rest = dict(stored)
+    replicates = rest.pop("replicates", 0)
+    failures = rest.pop("failures", {})
+    # Earlier studies hold only the fit of the model of failures, under another key.
+    safety = rest.pop("safety", None)
+    if safety and "axes" in rest:
+        failures = {"axes": rest["axes"], "hyper": safety}
+    return Memory(model=State(groups=groups, memory=rest), replicates=replicates, failures=failures)
+
+
+def dump(memories: list[Memory], space: Space) -> dict[str, Any]:
+    if len(memories) == 1:
+        return _written(memories[0])
+    outcomes = []
+    for memory in memories:
+        groups = [[space.names[axis] for axis in group] for group in memory.model.groups]
+        outcomes.append(_written(memory) | {"groups": groups})
+    return {"outcomes": outcomes}
+
+
+def _written(memory: Memory) -> dict[str, Any]:
+    return memory.model.memory | {"replicates": memory.replicates, "failures": memory.failures}

@@ -1,4 +1,4 @@
-"""Its settings, and whose turn it is: the start-up design's or the model's."""
+"""`auto`'s settings, and whose turn it is: the start-up design's or the model's."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -6,17 +6,17 @@ from typing import ClassVar
 import numpy as np
 
 from orchestrator.errors import whole
+from orchestrator.models.groups import Grouping
+from orchestrator.models.smooth.kind import Smooth
+from orchestrator.optimizers.auto import step
 from orchestrator.optimizers.auto.design import design_point
-from orchestrator.optimizers.groups import GroupNames, canonical, given_groups
+from orchestrator.optimizers.auto.recipe import Recipe
+from orchestrator.optimizers.groups import GroupNames, given_groups
 from orchestrator.optimizers.protocol import Partition, Request, Suggestion
 from orchestrator.optimizers.random import random_point
 from orchestrator.space.space import Space
 
-
-def can_model(request: Request) -> bool:
-    scores = request.scores
-    within = scores.feasible[request.done].all()  # then only objectives tell them apart
-    return bool(scores.varying[: len(scores.worst) if within else None].any())
+_RECIPE = Recipe(model=Smooth())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,21 +27,35 @@ class Auto:
     groups: GroupNames = "learn"
     group_size: int = 6  # the most parameters in a learned group
 
+    def recipe(self) -> Recipe:
+        """Its kind of model and its policy. A subclass may return others.
+
+        They are not fields, because the fields are part of a stored study's identity.
+        """
+        return _RECIPE
+
     def start(self, space: Space, seed: int) -> Partition:
         whole("group_size", self.group_size, 1)
-        fixed, free = given_groups(self.groups, space)
-        return canonical(fixed + [[axis] for axis in free])
+        return self._grouping(space).completed([])
 
     def suggest(self, request: Request) -> Suggestion:
-        if (point := design_point(request, modelled=can_model(request))) is not None:
+        recipe = self.recipe()
+        point = design_point(request, recipe.policy.design, can_model=_can_model(request))
+        if point is not None:
             return Suggestion(point, request.state)
-        from orchestrator.optimizers.auto import step  # slow to import
-
         try:
-            groups = given_groups(self.groups, request.space)
-            return step.suggest(request, step.Grouping(*groups, int(self.group_size)))
+            return step.suggest(request, self._grouping(request.space), recipe)
         except np.linalg.LinAlgError as error:
             reason = f"the model failed ({error}), so this point is random and the fit restarts"
-            return Suggestion(
-                random_point(request.space.domain, request.rng()), {}, fallback=reason
-            )
+            return Suggestion(random_point(request.space.domain, request.rng()), fallback=reason)
+
+    def _grouping(self, space: Space) -> Grouping:
+        return given_groups(self.groups, space, largest=int(self.group_size))
+
+
+def _can_model(request: Request) -> bool:
+    """Whether any outcome that tells the trials apart has varied."""
+    scores = request.scores
+    if scores.feasible[request.done].all():  # then only the objectives tell them apart
+        return bool(scores.varying[: len(scores.worst)].any())
+    return bool(scores.varying.any())

@@ -1,56 +1,73 @@
-"""Keeps clear of failures, with a second model fitted to 1 for a failure and 0 otherwise."""
+"""Keeps clear of failures, with a second model that is fitted to success and failure."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from orchestrator.acquisition.terms import Chance
-from orchestrator.models.smooth.fitting import Data
-from orchestrator.models.smooth.posterior import condition
-from orchestrator.optimizers.auto.surrogate import Surrogate, subset
+from orchestrator.models.groups import Grouping
+from orchestrator.models.protocol import Data, Effort, Model, Prior, State
+from orchestrator.optimizers.auto.data import of_failures
+from orchestrator.optimizers.auto.memory import Memory
+from orchestrator.optimizers.auto.policy import Caution
+from orchestrator.optimizers.auto.recipe import Recipe
+from orchestrator.optimizers.protocol import Request
 from orchestrator.space.domain import Domain
-
-_RECENT = 15  # one failure among so many trials makes the next careful, which bounds their share
-# For one recent failure, two and more: the quantile of the successes' chances that a trial must
-# match, and by how much it may fall short.
-_CAUTION = (0.75, 0.01), (0.75, 0.0), (0.9, 0.0)
-_CAREFUL = 30.0  # the power of the chance of success in its acquisition
-_EVIDENCE = 4  # by which the model's log likelihood must beat that of failures at random
-_FRACTIONS = np.geomspace(1, 0.02, 16)[:, None]  # of a step, at which it may be cut short
-_LEAST_NOISE = -2.5  # log variance: a smooth model cannot pass through a step
 
 
 @dataclass(frozen=True)
 class Safety:
-    chance: Chance
-    floor: float  # the least chance of success that this trial may have
-
-    @classmethod
-    def of(cls, surrogate: Surrogate) -> "Safety | None":
-        """None unless some trials have failed, and not at random."""
-        request, memory = surrogate.request, surrogate.memory
-        rows = subset(request, request.done | request.failed)
-        X, failed = request.points[rows], request.failed[rows]
-        if failed.all() or not failed.any():
-            return None
-        data = Data(X, failed.astype(float), _LEAST_NOISE)
-        careful = int(failed[-_RECENT:].sum())
-        if careful or not memory.safety:
-            memory.safety = surrogate.fit(memory.safety, data, sparse=True)
-        y = memory.safety.warped(data.gaps)
-        model = condition(X, y, memory.safety, surrogate.layout())
-        if model.factor.log_likelihood + len(y) * np.log(2 * np.pi * np.e) / 2 < _EVIDENCE:
-            return None
-        between = (y.min() + y.max()) / 2
-        chance = Chance(model, between, memory.safety.noise, _CAREFUL if careful else 1)
-        quantile, slack = _CAUTION[min(careful, len(_CAUTION)) - 1]
-        floor = np.quantile(chance.at(X[~failed]), quantile) - slack
-        return cls(chance, float(floor) if careful else 0.0)
+    chance: Chance  # of success
+    floor: float  # the least such chance that this trial may have
+    settings: Caution
 
     def allows(self, X: np.ndarray) -> np.ndarray:
         return self.chance.at(X) >= self.floor
 
     def held_back(self, point: np.ndarray, base: np.ndarray, domain: Domain) -> np.ndarray:
         """The furthest allowed point on the line from the base. Failing that, the safest."""
-        line = domain.snap(base + _FRACTIONS * (point - base))
+        shares = np.geomspace(1, self.settings.shortest, self.settings.cuts)[:, None]
+        line = domain.snap(base + shares * (point - base))
         return line[np.minimum(self.chance.at(line), self.floor).argmax()]
+
+
+def model_failures(
+    request: Request, memory: Memory, recipe: Recipe, rng: np.random.Generator
+) -> tuple[Safety | None, dict[str, Any]]:
+    """What keeps this trial safe, and the new `Memory.failures`.
+
+    There is no `Safety` unless some trials have failed, and not at random.
+    """
+    if not request.failed.any():
+        return None, memory.failures
+    data = of_failures(request, recipe.policy)
+    if data.losses.all() or not data.losses.any():
+        return None, memory.failures
+
+    settings = recipe.policy.caution
+    recent_failures = int(data.losses[-settings.recent :].sum())
+    groups = memory.model.groups
+    model = recipe.model.fit(
+        data,
+        Prior(grouping=Grouping.settled(groups), binary=True),
+        State(groups=groups, memory=memory.failures),
+        effort=Effort.TUNE if recent_failures else Effort.REUSE,
+        rng=rng,
+        fan_out=request.fan_out,
+    )
+    return _safety(model, data, recent_failures, settings), model.state.memory
+
+
+def _safety(model: Model, data: Data, recent_failures: int, settings: Caution) -> Safety | None:
+    at_random = -len(model.y) * np.log(2 * np.pi * np.e) / 2  # the log likelihood of pure noise
+    if model.log_likelihood - at_random < settings.evidence:
+        return None
+    halfway = (model.y.min() + model.y.max()) / 2
+    if not recent_failures:
+        return Safety(Chance(model=model, level=halfway, noise=model.noise), 0.0, settings)
+
+    chance = Chance(model=model, level=halfway, noise=model.noise, weight=settings.weight)
+    bar = settings.bars[min(recent_failures, len(settings.bars)) - 1]
+    of_successes = chance.at(data.X[data.losses == 0])
+    return Safety(chance, float(np.quantile(of_successes, bar.quantile) - bar.slack), settings)

@@ -1,24 +1,58 @@
 """Add-GP-UCB as published, and the two methods that are its case of one group."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from orchestrator.acquisition import direct, functions
 from orchestrator.errors import UserError, number, one_of, whole
+from orchestrator.models.groups import Grouping, canonical
 from orchestrator.models.linalg import standardise
 from orchestrator.models.paper import additive
 from orchestrator.models.paper.additive import AdditiveGP, Sample, Scales, score_partition
 from orchestrator.models.paper.kernels import Kernel
-from orchestrator.optimizers.groups import GroupNames, canonical, given_groups
+from orchestrator.optimizers.groups import GroupNames, given_groups
 from orchestrator.optimizers.protocol import Partition, Request, Suggestion
 from orchestrator.optimizers.random import random_point
 from orchestrator.space.space import Space
 
 _LOW_VARIANCE = 1e-4  # of the standardised values
-_PATIENCE, _SHRINK = 5, 0.9  # after so many such queries in a row, the authors' code shrinks h
+_PATIENCE = 5  # after so many queries of low variance in a row, the authors' code shrinks h
+_SHRINK = 0.9  # by this factor
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Memory:
+    """What one suggestion leaves for the next."""
+
+    widest: float  # the largest bandwidth that a fit may choose
+    scales: Scales | None = None  # None before the first fit
+    fitted_at: int = 0  # the number of results at the last fit
+    quiet: int = 0  # queries of low variance in a row
+
+    @classmethod
+    def load(cls, stored: dict[str, Any], dim: int) -> "_Memory":
+        widest = stored.get("widest", 2 * math.sqrt(dim))
+        if not stored.get("scales"):
+            return cls(widest=widest)
+        return cls(
+            widest=widest,
+            scales=Scales(*stored["scales"]),
+            fitted_at=stored["fitted_at"],
+            quiet=stored["quiet"],
+        )
+
+    def after(self, point: np.ndarray, model: AdditiveGP) -> "_Memory":
+        """After a query at that point."""
+        _, (sigma,) = model.predict_sum(point[None])
+        quiet = self.quiet + 1 if sigma**2 < _LOW_VARIANCE else 0
+        if quiet < _PATIENCE:
+            return replace(self, quiet=quiet)
+        widest = max(_SHRINK * model.scales.bandwidth, additive.NARROWEST)
+        scales = model.scales._replace(bandwidth=widest)
+        return replace(self, widest=widest, scales=scales, quiet=0)
 
 
 @dataclass(frozen=True)
@@ -62,59 +96,69 @@ class _GaussianProcess:
         return [list(range(space.domain.axes))]
 
     def _candidates(self, request: Request) -> list[Partition]:
+        """The partitions that a fit chooses from."""
         return [request.partition]
 
     def _beta(self, model: AdditiveGP, group: int, evaluations: int) -> float | None:
+        """The β of a group's upper confidence bound, or None for expected improvement."""
         return None
 
     def suggest(self, request: Request) -> Suggestion:
-        domain, partition = request.space.domain, request.partition
-        first = {"widest": 2 * math.sqrt(domain.dim), "fitted_at": None, "quiet": 0}
-        state: dict[str, Any] = first | request.state
+        domain = request.space.domain
+        memory = _Memory.load(request.state, domain.dim)
         seen = request.done | request.failed
         if (seen | request.pending).sum() < self.initial or request.done.sum() < 2:
-            return Suggestion(random_point(domain, request.rng()), state)
+            return Suggestion(random_point(domain, request.rng()), asdict(memory))
+
+        # A failure counts as the worst loss so far.
         losses = np.where(request.done, request.losses, np.nanmax(request.losses))
-        points, gains = request.points[seen], -standardise(losses[seen])
         kernel = Kernel(self.nu if self.kernel == "matern" else math.inf)
+        sample = Sample(request.points[seen], -standardise(losses[seen]), kernel, memory.widest)
+        partition = request.partition
+        scales = memory.scales
+        if scales is None or len(sample.y) >= memory.fitted_at + self.cycle:
+            partition, scales = self._fit(request, sample)
+            memory = replace(memory, scales=scales, fitted_at=len(sample.y))
 
-        if state["fitted_at"] is None or len(points) >= state["fitted_at"] + self.cycle:
-            partitions = self._candidates(request)
-            columns = [list(map(domain.columns, partition)) for partition in partitions]
-            sample = Sample(points, gains, kernel, state["widest"])
-            scores = request.fan_out(score_partition, sample, columns)
-            best = int(np.argmax([score for score, _ in scores]))
-            partition = partitions[best]
-            state.update(scales=scores[best][1], fitted_at=len(points))
-
-        groups, scales = list(map(domain.columns, partition)), Scales(*state["scales"])
-        model = additive.condition(points, gains, groups, kernel, scales)
+        groups = [domain.columns(group) for group in partition]
+        model = additive.condition(sample.X, sample.y, groups, kernel, scales)
         notes = {
             "log_marginal_likelihood": model.factor.log_likelihood,
             "information_gain": model.information_gain(),
         }
+        gains = sample.y
         if request.pending.any():  # believing the mean there keeps it, and lowers the variance
-            waiting = request.points[request.pending]
-            gains = np.r_[gains, model.predict_sum(waiting)[0]]
-            model = additive.condition(np.vstack([points, waiting]), gains, groups, kernel, scales)
+            pending = request.points[request.pending]
+            believed, _ = model.predict_sum(pending)
+            gains = np.concatenate([gains, believed])
+            model = additive.condition(
+                np.vstack([sample.X, pending]), gains, groups, kernel, scales
+            )
 
-        total = int(self.evaluations or min(5000, 100 * domain.dim))
-        searches = [
-            _Search(j, max(total // len(groups), 2 * len(g) + 1), self._beta(model, j, total), top)
-            for top in [float(gains.max())]
-            for j, g in enumerate(groups)
-        ]
-        point = np.empty(domain.dim)
-        point[np.concatenate(groups)] = np.concatenate(
-            request.fan_out(maximise_group, model, searches)
-        )
+        point = self._maximise(request, model, best=float(gains.max()))
+        return Suggestion(point, asdict(memory.after(point, model)), notes, partition)
 
-        quiet = model.predict_sum(point[None])[1][0] ** 2 < _LOW_VARIANCE
-        state["quiet"] = state["quiet"] + 1 if quiet else 0
-        if state["quiet"] == _PATIENCE:
-            widest = max(_SHRINK * scales.bandwidth, additive.NARROWEST)
-            state.update(widest=widest, scales=scales._replace(bandwidth=widest), quiet=0)
-        return Suggestion(point, state, notes, partition)
+    def _fit(self, request: Request, sample: Sample) -> tuple[Partition, Scales]:
+        """The candidate with the highest marginal likelihood, and the scales that reach it."""
+        candidates = self._candidates(request)
+        columns = [list(map(request.space.domain.columns, groups)) for groups in candidates]
+        fits = request.fan_out(score_partition, sample, columns)
+        best = int(np.argmax([score for score, _ in fits]))
+        _, scales = fits[best]
+        return candidates[best], scales
+
+    def _maximise(self, request: Request, model: AdditiveGP, *, best: float) -> np.ndarray:
+        """Each group finds its own coordinates, with an equal share of DIRECT's evaluations."""
+        dim = request.space.domain.dim
+        total = int(self.evaluations or min(5000, 100 * dim))
+        searches = []
+        for group, columns in enumerate(model.groups):
+            evaluations = max(total // len(model.groups), 2 * len(columns) + 1)
+            searches.append(_Search(group, evaluations, self._beta(model, group, total), best))
+        coordinates = request.fan_out(maximise_group, model, searches)
+        point = np.empty(dim)
+        point[np.concatenate(model.groups)] = np.concatenate(coordinates)
+        return point
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,7 +186,8 @@ class GPUCB(_GaussianProcess):
         return super().start(space, seed)
 
     def _beta(self, model: AdditiveGP, group: int, evaluations: int) -> float:
-        (seen, dim), sizes = model.X.shape, list(map(len, model.groups))
+        seen, dim = model.X.shape
+        sizes = [len(columns) for columns in model.groups]
         if self.beta == "practical":
             return functions.practical_beta(seen + 1, sizes[group])
         if self.beta == "additive_theorem":
@@ -165,14 +210,22 @@ class AddGPUCB(GPUCB):
     def start(self, space: Space, seed: int) -> Partition:
         whole("group_size", self.group_size, 1)
         super().start(space, seed)
-        return self._draw(*given_groups(self.groups, space), np.random.default_rng(seed))
-
-    def _draw(self, fixed: Partition, free: list[int], rng: np.random.Generator) -> Partition:
-        parts = math.ceil(len(free) / self.group_size)
-        drawn = np.array_split(rng.permutation(free), parts) if free else []
-        return canonical(fixed + [group.tolist() for group in drawn])
+        grouping = given_groups(self.groups, space, largest=self.group_size)
+        return _random_partition(grouping, np.random.default_rng(seed))
 
     def _candidates(self, request: Request) -> list[Partition]:
-        (fixed, free), rng = given_groups(self.groups, request.space), request.rng()
-        partitions = [request.partition, *(self._draw(fixed, free, rng) for _ in free)]
-        return list({str(partition): partition for partition in partitions}.values())
+        grouping = given_groups(self.groups, request.space, largest=self.group_size)
+        rng = request.rng()
+        partitions = [request.partition]
+        partitions += [_random_partition(grouping, rng) for _ in grouping.free]
+        distinct = {str(partition): partition for partition in partitions}
+        return list(distinct.values())
+
+
+def _random_partition(grouping: Grouping, rng: np.random.Generator) -> Partition:
+    """Deals the free axes into as few groups as their size allows."""
+    if not grouping.free:
+        return grouping.fixed
+    count = math.ceil(len(grouping.free) / grouping.largest)
+    drawn = np.array_split(rng.permutation(grouping.free), count)
+    return canonical(grouping.fixed + [group.tolist() for group in drawn])

@@ -9,7 +9,10 @@ from orchestrator.acquisition.direct import rounds
 from orchestrator.errors import UserError
 from orchestrator.optimizers.protocol import Request, Suggestion
 from orchestrator.optimizers.random import random_point
+from orchestrator.space.domain import Domain
 from orchestrator.space.space import Space
+
+_HUGE = 1e100  # the largest loss that the search is given
 
 
 @dataclass(frozen=True)
@@ -23,28 +26,47 @@ class Direct:
             raise UserError("the optimizer 'direct' cannot take constraints: use another")
 
     def suggest(self, request: Request) -> Suggestion:
-        domain, losses, state = request.space.domain, request.losses.copy(), request.state
-        # A failure counts as the worst loss when it was first seen, so that the replay is stable.
-        failures = dict(state.get("failures", {}))
+        domain = request.space.domain
+        failures = _losses_of_failures(request)
+        state = request.state | {"failures": failures}
+        losses = request.losses.copy()
         for trial in np.flatnonzero(request.failed):
-            worst = float(request.losses[request.done].max()) if request.done.any() else 1e100
-            losses[trial] = failures.setdefault(str(trial), worst)
-        state = state | {"failures": failures}
-        counted = request.done | request.pending | request.failed
-        known = dict(zip(map(_key, request.points[counted]), losses[counted], strict=True))
-        search = rounds(domain.dim)
-        points, visited = next(search), 0
-        while visited <= 20 * len(known) + 1000:  # on a grid, many boxes share one point
-            keys = [_key(point) for point in domain.snap(points)]
-            for point, key in zip(points, keys, strict=True):
-                if key not in known:
-                    return Suggestion(point, state)
-            values = np.array([known[key] for key in keys])
-            if np.isnan(values).any():
-                break
-            points, visited = search.send(values.clip(-1e100, 1e100)), visited + len(points)
+            losses[trial] = failures[str(trial)]
+        tried = request.done | request.pending | request.failed
+        known = dict(zip(map(_key, request.points[tried]), losses[tried], strict=True))
+
+        point = _first_untried(domain, known)
+        if point is not None:
+            return Suggestion(point, state)
         reason = "DIRECT has no untried point until more trials finish, so this one is random"
         return Suggestion(random_point(domain, request.rng()), state, fallback=reason)
+
+
+def _losses_of_failures(request: Request) -> dict[str, float]:
+    """By trial. A failure keeps the worst loss when it was first seen, so the replay is stable."""
+    worst = float(request.losses[request.done].max()) if request.done.any() else _HUGE
+    failures = dict(request.state.get("failures", {}))
+    for trial in np.flatnonzero(request.failed):
+        failures.setdefault(str(trial), worst)
+    return failures
+
+
+def _first_untried(domain: Domain, known: dict[bytes, float]) -> np.ndarray | None:
+    """None if the search must wait for a pending trial, or finds only tried points."""
+    search = rounds(domain.dim)
+    points = next(search)
+    visited = 0
+    while visited <= 20 * len(known) + 1000:  # on a grid, many boxes share one point
+        keys = [_key(point) for point in domain.snap(points)]
+        for point, key in zip(points, keys, strict=True):
+            if key not in known:
+                return point
+        values = np.array([known[key] for key in keys])
+        if np.isnan(values).any():
+            return None
+        visited += len(points)
+        points = search.send(values.clip(-_HUGE, _HUGE))
+    return None
 
 
 def _key(point: np.ndarray) -> bytes:

@@ -1,0 +1,60 @@
+"""What the steps of one call of `fit` share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from orchestrator.models.groups import Partition
+from orchestrator.models.protocol import Data, FanOut
+from orchestrator.models.smooth.fitting import Attempt, Sample, score_partition
+from orchestrator.models.smooth.hyper import Hyper
+from orchestrator.models.smooth.layout import Layout
+from orchestrator.models.smooth.memory import Memory
+from orchestrator.models.smooth.model import SmoothModel
+from orchestrator.models.smooth.settings import Settings
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Makes layouts, hyperparameters and models for one set of data."""
+
+    data: Data
+    sample: Sample  # all of the data, in the form that fits take
+    settings: Settings
+    fan_out: FanOut
+
+    def layout(self, groups: Partition) -> Layout:
+        domain = self.data.domain
+        return Layout.of([domain.columns(group) for group in groups], domain.axis_of)
+
+    def centre(self, *, sparse: bool) -> Hyper:
+        return Hyper.centre(self.settings.priors, self.data.domain.axes, sparse=sparse)
+
+    def cold_fit(self, groups: Partition, sample: Sample, *, sparse: bool) -> Hyper:
+        """A fit that starts from the centre of a prior."""
+        steps = self.settings.schedule.cold_steps
+        return self._fit(sample, Attempt(self.layout(groups), self.centre(sparse=sparse), steps))
+
+    def warm_fit(self, groups: Partition, last: Hyper) -> Hyper:
+        """A few steps from the last fit."""
+        steps = self.settings.schedule.warm_steps
+        return self._fit(self.sample, Attempt(self.layout(groups), last, steps))
+
+    def _fit(self, sample: Sample, attempt: Attempt) -> Hyper:
+        (fit,) = self.fan_out(score_partition, sample, [attempt])
+        if fit.score == -np.inf:
+            raise np.linalg.LinAlgError("the fit found no usable covariance")
+        return fit.hyper
+
+    def model(self, groups: Partition, memory: Memory) -> SmoothModel:
+        """With the memory's hyperparameters or, before any fit, the dense prior's centre."""
+        hyper = memory.hyper or self.centre(sparse=False)
+        return SmoothModel(
+            X=self.sample.X,
+            y=hyper.warp(self.sample.gaps).y,
+            hyper=hyper,
+            groups=groups,
+            layout=self.layout(groups),
+            memory=memory,
+            is_rough=hyper.named["ard"] > self.settings.rough,
+        )

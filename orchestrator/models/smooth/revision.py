@@ -1,0 +1,177 @@
+"""Chooses the prior and the partition, by fitting rivals side by side."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from orchestrator.models.groups import Grouping, Partition
+from orchestrator.models.sensitivity import results_per_parameter
+from orchestrator.models.smooth.decomposition import Screen, screen_pairs
+from orchestrator.models.smooth.fitter import Fitter
+from orchestrator.models.smooth.fitting import Attempt, Fit, Sample, score_partition
+from orchestrator.models.smooth.hyper import Hyper
+from orchestrator.models.smooth.links import find_links
+from orchestrator.models.smooth.model import SmoothModel
+from orchestrator.models.smooth.posterior import condition
+
+
+class _Rival(NamedTuple):
+    groups: Partition
+    start: Hyper  # of its fit
+
+
+def revise(
+    fitter: Fitter, model: SmoothModel, grouping: Grouping, rng: np.random.Generator
+) -> SmoothModel:
+    """The model with the most probable groups, under the prior that has predicted better."""
+    settings = fitter.settings.revision
+    data = fitter.data
+    judges = fitter.sample.thinned(
+        max(settings.judges, settings.judges_per_axis * data.domain.axes)
+    )
+    hyper, sparse_lead = _better_prior(fitter, model)
+
+    rivals = [_Rival(model.groups, start) for start in _starts(fitter, model, hyper)]
+    links: list[set[int]] = []
+    if _can_learn_groups(fitter, model, grouping):
+        links = find_links(model, grouping.free, settings, rng)
+        proposals = [
+            _Rival(grouping.completed([]), hyper),
+            _Rival(grouping.joined(model.groups, links), hyper),
+            *_screened(fitter, judges, hyper, grouping, rng),
+        ]
+        rivals = _with_new_partitions(rivals, proposals)
+
+    # The other prior is fitted too. It cannot win now, but the next revision compares the two.
+    other_prior = _Rival(model.groups, fitter.centre(sparse=not hyper.sparse))
+    *fits, other_fit = _fit_each(fitter, judges, [*rivals, other_prior])
+    groups, hyper = _winner(rivals, fits, links)
+    if judges is not fitter.sample:
+        hyper = fitter.warm_fit(groups, hyper)
+
+    memory = replace(
+        model.memory,
+        hyper=hyper,
+        fitted=data.total,
+        revised=data.total,
+        revisions=model.memory.revisions + 1,
+        last_fits=(other_fit.hyper, hyper) if hyper.sparse else (hyper, other_fit.hyper),
+        last_fits_saw=int(data.trials[-1]),
+        sparse_lead=sparse_lead,
+    )
+    return fitter.model(groups, memory)
+
+
+def _better_prior(fitter: Fitter, model: SmoothModel) -> tuple[Hyper, float]:
+    """The last fit under the better prior, and the sparse prior's lead over the dense one.
+
+    Each prior's last fit is judged on the trials since, which it never saw.
+    """
+    settings = fitter.settings.revision
+    memory = model.memory
+    unseen = int((fitter.data.trials > memory.last_fits_saw).sum())
+    if not settings.compares_priors or not memory.last_fits or unseen < 2:
+        return model.hyper, memory.sparse_lead
+
+    def score(hyper: Hyper) -> float:
+        posterior = condition(model.X, model.y, hyper, model.layout)
+        return posterior.prequential_likelihood(model.y, unseen)
+
+    dense, sparse = memory.last_fits
+    lead = settings.fade * memory.sparse_lead + score(sparse) - score(dense)
+    better = sparse if lead > 0 else dense
+    if better.sparse == model.hyper.sparse:
+        return model.hyper, lead  # which is more recent
+    return better, lead
+
+
+def _starts(fitter: Fitter, model: SmoothModel, hyper: Hyper) -> list[Hyper]:
+    """The hyperparameters from which the current groups are fitted again."""
+    starts = [hyper]
+    if model.memory.revisions % 2 == 1:  # a warm fit can linger in an outdated mode
+        starts.append(fitter.centre(sparse=hyper.sparse))
+    if model.noise > fitter.settings.revision.much_noise:  # the noise may really be roughness
+        starts.append(hyper.moved(ard=5, matern=0, noise=-6))
+    return starts
+
+
+def _can_learn_groups(fitter: Fitter, model: SmoothModel, grouping: Grouping) -> bool:
+    settings = fitter.settings.revision
+    has_choice = len(grouping.free) > 1 and grouping.largest > 1
+    has_results = results_per_parameter(model, fitter.data.total) >= settings.enough_for_pairs
+    return settings.learns_groups and has_choice and has_results
+
+
+def _screened(
+    fitter: Fitter, judges: Sample, hyper: Hyper, grouping: Grouping, rng: np.random.Generator
+) -> list[_Rival]:
+    """What the two screens propose.
+
+    Their fits start with the joint terms turned down, for those hold what the groups would explain.
+    """
+    screens = [
+        Screen(
+            hyper=hyper,
+            axis_of=fitter.data.domain.axis_of,
+            grouping=grouping,
+            settings=fitter.settings.screening,
+            seed=int(rng.integers(2**31)),
+            exact=exact,
+        )
+        for exact in (True, False)
+    ]
+    exact_groups, tolerant_groups = fitter.fan_out(screen_pairs, judges, screens)
+    quadratic_alone = fitter.centre(sparse=hyper.sparse).moved(
+        quadratic=1, linear=1, rq=-6, polynomial=-6, matern=-6, noise=-12
+    )
+    less_joint = hyper.moved(
+        polynomial=hyper.named["polynomial"] - 2, matern=hyper.named["matern"] - 1
+    )
+    return [
+        _Rival(grouping.completed(exact_groups), quadratic_alone),
+        _Rival(grouping.completed(tolerant_groups), less_joint),
+    ]
+
+
+def _with_new_partitions(rivals: list[_Rival], proposals: list[_Rival]) -> list[_Rival]:
+    rivals = list(rivals)
+    for proposal in proposals:
+        if all(proposal.groups != rival.groups for rival in rivals):
+            rivals.append(proposal)
+    return rivals
+
+
+def _fit_each(fitter: Fitter, judges: Sample, rivals: list[_Rival]) -> list[Fit]:
+    steps = fitter.settings.schedule.cold_steps
+    attempts = [Attempt(fitter.layout(rival.groups), rival.start, steps) for rival in rivals]
+    return fitter.fan_out(score_partition, judges, attempts)
+
+
+def _winner(
+    rivals: list[_Rival], fits: list[Fit], links: list[set[int]]
+) -> tuple[Partition, Hyper]:
+    scores = [
+        fit.score + _log_prior(rival.groups, links) for rival, fit in zip(rivals, fits, strict=True)
+    ]
+    best = int(np.argmax(scores))
+    if scores[best] == -math.inf:
+        raise np.linalg.LinAlgError("no fit found a usable covariance")
+    return rivals[best].groups, fits[best].hyper
+
+
+def _log_prior(partition: Partition, links: list[set[int]]) -> float:
+    """The log prior of a partition of D axes, up to a constant.
+
+    Each axis that joins a group makes the partition D times less probable, since it could have
+    joined any of about D others. If a link backs the join, it is D times more probable instead.
+    Without that reward a linked pair would stay apart, as the joint terms can stand in for a group.
+    """
+    backed = 0
+    for group in partition:
+        if len(group) > 1:
+            links_inside = sum(link.issubset(group) for link in links)
+            backed += min(links_inside, len(group) - 1)
+    axes = sum(len(group) for group in partition)
+    return math.log(axes) * (len(partition) + 2 * backed)

@@ -1,0 +1,54 @@
+"""Turns a study's trials into the data of a model."""
+
+import numpy as np
+
+from orchestrator.models.protocol import Data
+from orchestrator.optimizers.auto.policy import Policy
+from orchestrator.optimizers.protocol import Request
+
+
+def of_outcome(request: Request, column: int, policy: Policy) -> Data:
+    losses = request.scores.losses[:, column]
+    errors = None if request.errors is None else request.errors[:, column]
+    return _data(request, _subset(request, ~np.isnan(losses), policy.most_results), losses, errors)
+
+
+def of_failures(request: Request, policy: Policy) -> Data:
+    """Its losses are 1 for a failure and 0 for a success."""
+    trials = _subset(request, request.done | request.failed, policy.most_results)
+    return _data(request, trials, request.failed.astype(float), None)
+
+
+def _data(
+    request: Request, trials: np.ndarray, losses: np.ndarray, errors: np.ndarray | None
+) -> Data:
+    return Data(
+        domain=request.space.domain,
+        names=request.space.names,
+        X=request.points[trials],
+        losses=losses[trials],
+        trials=trials,
+        total=int(request.done.sum()),
+        errors=None if errors is None else errors[trials],
+    )
+
+
+def _subset(request: Request, usable: np.ndarray, most: int) -> np.ndarray:
+    """The ids of the usable trials, or of `most` of them.
+
+    Of those, a tenth are the latest, six tenths are the nearest to the best trial or to the front,
+    and the rest are an even draw of the others.
+    """
+    trials = np.flatnonzero(usable)
+    if len(trials) <= most:
+        return trials
+    earlier, latest = np.split(trials, [-most // 10])
+    if len(request.scores.worst) == 1:
+        leader = request.points[np.nanargmin(request.losses)]
+        distances = np.square(request.points[earlier] - leader).sum(1)
+    else:
+        distances = request.losses[earlier]  # which are ranks, starting at the front
+    by_distance = earlier[np.argsort(distances, kind="stable")]
+    near, far = np.split(by_distance, [most * 6 // 10])
+    drawn = np.linspace(0, len(far) - 1, most - len(near) - len(latest), dtype=int)
+    return np.sort(np.concatenate([near, far[drawn], latest]))
