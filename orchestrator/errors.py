@@ -3,13 +3,10 @@
 import math
 import re
 from collections.abc import Iterable
-from datetime import timedelta
 from difflib import get_close_matches
 from importlib.util import find_spec
 from numbers import Real
 from typing import Any
-
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 class UserError(ValueError):
@@ -68,19 +65,6 @@ def whole(what: str, value: Any, least: float = -math.inf, most: float = math.in
     if int(value) > most:
         raise UserError(f"{what} must be at most {most:,.0f}, not {value!r}")
     return int(value)
-
-
-def seconds(key: str, given: Any) -> float:
-    """Of a number, a `timedelta` or a text like 15m. None is for ever."""
-    if given is None:
-        return math.inf
-    if isinstance(given, str):
-        if not re.fullmatch(r"(\d+(\.\d+)? ?[smhd] ?)+|\d+(\.\d+)?", given, re.IGNORECASE):
-            raise UserError(f"{key} must be seconds or a time like 15m or 48h, not {given!r}")
-        parts = re.findall(r"([\d.]+) ?([smhd]?)", given.lower())
-        given = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
-    given = given.total_seconds() if isinstance(given, timedelta) else given
-    return number(key, given, 1e-3)
 
 
 def switch(what: str, value: Any) -> bool:

@@ -12,21 +12,22 @@ from typing import TYPE_CHECKING, Any
 from orchestrator.analysis.answer import Answer, Basis
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.wording import headline
+from orchestrator.config.run import RunSpec
+from orchestrator.config.spec import StudySpec
 from orchestrator.engine import queue
 from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.checks.confirm import Confirmation
 from orchestrator.engine.checks.simplify import Simplification
-from orchestrator.engine.continuing import begin, change, identify
+from orchestrator.engine.continuing import identify
 from orchestrator.engine.engine import Engine
-from orchestrator.engine.stopping import set_stopping
-from orchestrator.engine.versioning import declare, label_of
-from orchestrator.errors import UserError, one_of, seconds, whole
+from orchestrator.engine.versioning import declare
+from orchestrator.errors import UserError, one_of
 from orchestrator.exchange.table import columns_of, rows
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
-from orchestrator.execution.settings import MAX_PARALLEL, MAX_REPEATS, Budget, RaySettings
-from orchestrator.integrations.mlflow.settings import MlflowSettings
+from orchestrator.execution.settings import RayMode
 from orchestrator.launch.checking import check
+from orchestrator.launch.opening import change_problem, open_study
 from orchestrator.launch.run import Run, execute
 from orchestrator.launch.warm_start import warm_start
 from orchestrator.optimizers import registry
@@ -36,7 +37,7 @@ from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import judge
 from orchestrator.space.parameters import Parameter
 from orchestrator.space.space import Space
-from orchestrator.stopping.rule import EarlyStopping, stopping_for
+from orchestrator.stopping.rule import EarlyStopping
 from orchestrator.storage.locks import claim
 from orchestrator.trial import Status, Trial
 
@@ -46,6 +47,15 @@ if TYPE_CHECKING:
 
     from orchestrator.analysis.insight import Insight
 
+# What the arguments of `optimize` are called, for the keys of a `RunSpec` that differ.
+_ARGUMENTS = {
+    "budget.trials": "trials",
+    "budget.time": "time_budget",
+    "budget.steps": "steps",
+    "budget.patience": "patience",
+    "trial.timeout": "trial_timeout",
+    "trial.repeats": "repeats",
+}
 log = logging.getLogger("addbo")
 
 
@@ -77,13 +87,17 @@ class Study:
     ) -> None:
         goal = Goal.of(metric, direction, objectives, outcome_constraints)
         problem = Problem(Space(space, constraints), goal)
-        method, stopping = registry.build(optimizer), stopping_for(goal, early_stopping)
+        method = registry.build(optimizer)
+        spec = StudySpec.checked(
+            {
+                "identity": identify(problem, method, seed),
+                "version": version,
+                "early_stopping": early_stopping,
+                "keeps_stopping": early_stopping is None,
+            }
+        )
         folder = None if path is None else Path(path).expanduser().absolute()
-        label = label_of(version)
-        self._engine = begin(identify(problem, method, seed), method, folder)
-        declare(self._engine, label=label)
-        if early_stopping is not None:  # None keeps a stored study's
-            set_stopping(self._engine.store, stopping)
+        self._engine = open_study(spec, method, folder)
         if warm_start is not None:
             self.warm_start(warm_start)
 
@@ -136,9 +150,9 @@ class Study:
 
         They come from a study of ours or of Optuna's, or from what `warm_start` names in a config.
         """
-        return warm_start(
-            self._engine, source._engine if isinstance(source, Study) else source, once=False
-        )
+        if isinstance(source, Study):
+            source = source._engine
+        return warm_start(self._engine, source, once=False)
 
     def enqueue(self, params: Mapping[str, Any]) -> None:
         """The next trial. What is left out is as in the best trial, or else its default."""
@@ -148,9 +162,10 @@ class Study:
         self, space: Mapping[str, Parameter], constraints: Sequence[str] | None = None
     ) -> list[str]:
         """Keeps every trial, and says what has changed. The constraints stay unless given."""
-        engine = self._engine
-        kept = engine.problem.space.constraints if constraints is None else constraints
-        return change(engine, Problem(Space(space, kept), engine.problem.goal))
+        problem = self._engine.problem
+        if constraints is None:
+            constraints = problem.space.constraints
+        return change_problem(self._engine, Problem(Space(space, constraints), problem.goal))
 
     def optimize(
         self,
@@ -161,7 +176,7 @@ class Study:
         parallel: int = 1,
         time_budget: float | str | None = None,
         patience: int | None = None,
-        timeout: float | str | None = None,
+        timeout: None = None,
         trial_timeout: float | str | None = None,
         callbacks: Sequence[Callable[["Study", Trial], Any]] = (),
         repeats: int = 1,
@@ -171,29 +186,38 @@ class Study:
         """Calls `function(params[, trial])` until the study holds that many finished trials.
 
         It also ends after `time_budget` in this call, after `patience` trials without a gain, or
-        when a callback returns True. An exception, or more than `trial_timeout` (also named
-        `timeout`), fails that trial alone. Parallel trials are threads or, with `ray`, tasks.
-        Raises `ValueError` if the trials keep failing.
+        when a callback returns True. An exception, or more than `trial_timeout`, fails that trial
+        alone. Parallel trials are threads or, with `ray`, tasks. Raises `ValueError` if the trials
+        keep failing, and for any `timeout`, which could mean either limit.
         """
-        callbacks = [callbacks] if callable(callbacks) else list(callbacks or ())
-        for own in (own for own in callbacks if not callable(own)):
-            raise UserError(f"a callback must be a function, not {own!r}")
-        if (trials, steps, time_budget, patience) == (None,) * 4:
+        listeners = self._callbacks(callbacks)
+        spec = _run_spec(
+            {"trials": trials, "time": time_budget, "steps": steps, "patience": patience},
+            parallel=parallel,
+            trial_timeout=trial_timeout,
+            timeout=timeout,
+            repeats=repeats,
+            ray=ray,
+            mlflow=mlflow,
+        )
+        if spec.budget.is_unlimited:
             raise UserError("give a budget: trials, steps, time_budget or patience")
-        if None not in (timeout, trial_timeout):
-            raise UserError("`timeout` is `trial_timeout`. For the whole run, give `time_budget`")
-        engine, budget = self._engine, Budget.of(trials, time_budget, steps, patience)
-        limit = timeout if trial_timeout is None else trial_timeout
-        with self._running(function, parallel, limit, ray, mlflow, repeats) as run:
-            run = replace(
-                run,
-                budget=replace(budget, seconds=budget.seconds + engine.store.metadata.elapsed),
-                callbacks=[Callback(Function(own), study=self) for own in callbacks],
-            )
+        engine = self._engine
+        with self._running(function, spec) as run:
+            # A run's budget is a total for the study, and `time_budget` is for this call.
+            seconds = run.budget.seconds + engine.store.metadata.elapsed
+            run = replace(run, budget=replace(run.budget, seconds=seconds), callbacks=listeners)
             declare(engine, run.fingerprint())
             run.warn_if_spent(engine)
             if failure := execute(engine, run).failure:
                 raise UserError(failure)
+
+    def _callbacks(self, given: Any) -> "list[Callback]":
+        functions = [given] if callable(given) else list(given or ())
+        for function in functions:
+            if not callable(function):
+                raise UserError(f"a callback must be a function, not {function!r}")
+        return [Callback(Function(function), study=self) for function in functions]
 
     def confirm(
         self, function: Callable[..., Any], repeats: int = 10, **options: Any
@@ -203,47 +227,28 @@ class Study:
         If that refutes the winner, the next candidate follows, and the result is the last one's.
         The options are `optimize`'s `parallel`, `trial_timeout`, `ray` and `mlflow`.
         """
-        with self._running(function, **options) as run:
+        with self._running(function, _run_spec({"trials": 0}, **options)) as run:
             return check(self._engine, run, Kind.CONFIRM, repeats)
 
     def simplify(
         self, function: Callable[..., Any], trials: int = 40, **options: Any
     ) -> Simplification:
         """The fewest changes from the defaults that keep the gain, by at most that many trials."""
-        with self._running(function, **options) as run:
+        with self._running(function, _run_spec({"trials": 0}, **options)) as run:
             return check(self._engine, run, Kind.SIMPLIFY, trials)
 
     @contextmanager
-    def _running(
-        self,
-        function: Callable[..., Any],
-        parallel: int = 1,
-        trial_timeout: Any = None,
-        ray: bool = False,
-        mlflow: Any = False,
-        repeats: int = 1,
-        *,
-        timeout: Any = None,
-        **others: Any,
-    ) -> Iterator[Run]:
-        """Claims the study. The run has no budget yet."""
-        for name in others:
-            one_of("option", name, ["parallel", "trial_timeout", "ray", "mlflow"])
+    def _running(self, function: Callable[..., Any], spec: RunSpec) -> Iterator[Run]:
+        """Claims the study for a run of that function."""
         if not callable(function):
             raise UserError(f"the objective must be a function, not {function!r}")
-        limit = seconds("timeout", timeout if trial_timeout is None else trial_timeout)
-        tracking, repeats = MlflowSettings.of(mlflow), whole("repeats", repeats, 1, MAX_REPEATS)
-        run = Run(
-            evaluator=Evaluator(Function(function), timeout=limit, repeats=repeats),
-            budget=Budget(0),
-            parallel=whole("parallel", parallel, 1, MAX_PARALLEL),
-            ray=RaySettings(mode="local" if ray else "none"),
-            mlflow=tracking.enabled,
-        )
-        with claim(self._engine.store.folder):
-            if tracking.enabled:
-                tracking.apply(self._engine.store)
-            yield run
+        trial = spec.trial
+        evaluator = Evaluator(Function(function), timeout=trial.seconds, repeats=trial.repeats)
+        store = self._engine.store
+        with claim(store.folder):
+            if spec.mlflow.enabled:
+                spec.mlflow.settings().apply(store)
+            yield Run.of(spec, evaluator)
 
     @property
     def space(self) -> dict[str, Parameter]:
@@ -261,6 +266,9 @@ class Study:
         answer = Answer.of(snapshot)
         return replace(answer, trials=list(map(snapshot.complete, answer.trials)))
 
+    def _has_results(self) -> bool:
+        return any(trial.status == Status.DONE for trial in self._engine.snapshot().trials)
+
     def _check_single_objective(self) -> None:
         if self._engine.problem.goal.several:
             raise UserError("with several objectives no one trial is best: use study.pareto")
@@ -272,9 +280,7 @@ class Study:
         answer = self.answer
         if answer.basis is Basis.IMPORTED:
             log.warning("the best is trial %d, but %s", answer.trials[0].id, answer.reason)
-        elif not answer.trials and any(
-            t.status == Status.DONE for t in self._engine.snapshot().trials
-        ):
+        elif not answer.trials and self._has_results():
             log.warning("%s", answer.reason)
         return answer.trial
 
@@ -284,8 +290,9 @@ class Study:
     def best_observed(self) -> Trial | None:
         """The best single feasible result of today's objective, be it lucky or refuted."""
         self._check_single_objective()
-        trial = self._engine.snapshot().ranking.observed()
-        return trial and self._engine.snapshot().complete(trial)
+        snapshot = self._engine.snapshot()
+        trial = snapshot.ranking.observed()
+        return snapshot.complete(trial) if trial else None
 
     @property
     def pareto(self) -> list[Trial]:
@@ -321,15 +328,15 @@ class Study:
 
     def importance_for(self, metric: str) -> dict[str, float]:
         """The same for one objective, or for a metric that has a limit."""
-        insight = self._insights().get(
-            one_of("outcome", metric, self._engine.problem.goal.outcomes)
-        )
+        one_of("outcome", metric, self._engine.problem.goal.outcomes)
+        insight = self._insights().get(metric)
         return insight.importance() if insight else {}
 
     @property
     def additive_share(self) -> float | None:
         """From 0 to 1: how much of the variation near the best point is a sum over the groups."""
-        return min((own.additive_share() for own in self._insights().values()), default=None)
+        shares = [insight.additive_share() for insight in self._insights().values()]
+        return min(shares, default=None)
 
     def figure(self, name: str, params: Sequence[str] = ()) -> "Figure":
         """One of the report's, such as "progress". It shows in a notebook, and has `savefig`.
@@ -346,6 +353,36 @@ class Study:
 
         columns = ["id", "status", "value", *columns_of(self._engine.problem).values()]
         return DataFrame(rows(self._engine.snapshot()) or dict.fromkeys(columns, ()))
+
+
+def _run_spec(
+    budget: Mapping[str, Any],
+    /,
+    *,
+    parallel: int = 1,
+    trial_timeout: float | str | None = None,
+    timeout: None = None,
+    repeats: int = 1,
+    ray: bool = False,
+    mlflow: bool | Mapping[str, Any] = False,
+    **others: Any,
+) -> RunSpec:
+    """From the options of `optimize`, `confirm` or `simplify`."""
+    for name in others:
+        one_of("option", name, ["parallel", "trial_timeout", "ray", "mlflow"])
+    if timeout is not None:
+        raise UserError(
+            "there is no `timeout`. Give `trial_timeout` to limit each trial, or `time_budget` "
+            "to limit the whole run, as Optuna's `timeout` does"
+        )
+    settings = {
+        "budget": budget,
+        "parallel": parallel,
+        "trial": {"timeout": trial_timeout, "repeats": repeats},
+        "ray": {"mode": RayMode.LOCAL if ray else RayMode.NONE},
+        "mlflow": mlflow,
+    }
+    return RunSpec.checked(settings, names=_ARGUMENTS)
 
 
 @dataclass(frozen=True)
@@ -368,6 +405,6 @@ class Callback:
 
     def __call__(self, engine: Engine, trial: Trial) -> Any:
         with chdir(Path.cwd()), self._explained():
-            return self.function.load(self.root)(
-                self.study or Study._of(engine), engine.snapshot().complete(trial)
-            )
+            function = self.function.load(self.root)
+            study = self.study or Study._of(engine)
+            return function(study, engine.snapshot().complete(trial))

@@ -46,14 +46,14 @@ class RayLauncher(Launcher):
 
     def _launch(self, configs: list[DictConfig]) -> Sequence[JobReturn]:
         from orchestrator.errors import one_of
-        from orchestrator.execution.settings import Needs, RaySettings
+        from orchestrator.execution.settings import Needs, RayMode, RaySettings
         from orchestrator.integrations.hydra.launcher import launch
 
         for key in self.settings:
             one_of("key of hydra.launcher", key, _DEFAULTS)
         given, address = self.settings, self.settings["address"]
         needs = Needs(cpus=given["cpus"], gpus=given["gpus"], resources=given["resources"])
-        mode = "cluster" if address else "local"
+        mode = RayMode.CLUSTER if address else RayMode.LOCAL
         ray = RaySettings(mode=mode, address=address, runtime_env=given["runtime_env"])
         for config in configs:  # on a cluster, a job starts in a folder that Ray later deletes
             config.hydra.sweep.dir = str(Path(self.config.hydra.sweep.dir).absolute())

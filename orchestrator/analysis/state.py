@@ -24,9 +24,4 @@ def state_of(snapshot: Snapshot) -> StudyState:
         return StudyState(ending.status)
     if folder and is_sweep(folder.parent) and is_running(folder.parent):
         return StudyState.WAITING
-    return StudyState.INTERRUPTED if _names_objective(snapshot) else StudyState.OPEN
-
-
-def _names_objective(snapshot: Snapshot) -> bool:
-    task = (snapshot.metadata.config or {}).get("task", {})
-    return any(task.get(key) for key in ("_target_", "function", "command"))
+    return StudyState.INTERRUPTED if snapshot.metadata.origin.has_objective else StudyState.OPEN

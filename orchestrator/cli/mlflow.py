@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from orchestrator.cli import display
+from orchestrator.config import stored as stored_config
 from orchestrator.errors import UserError, one_of
 from orchestrator.integrations.mlflow import follower, settings
 from orchestrator.secrecy.urls import hidden, revealed
@@ -22,7 +23,7 @@ def sync(folder: Path, overrides: list[str]) -> int:
     folders = study_folders(folder.absolute())
     before = {store: store.metadata for store in map(Store, folders)}
     for store in before:
-        settings.redirect(store, changes)
+        stored_config.redirect(store, changes)
     logged: dict[str, str] = {}
     try:
         for store in before:
@@ -32,7 +33,7 @@ def sync(folder: Path, overrides: list[str]) -> int:
     finally:
         if not logged:
             for store, old in before.items():
-                settings.restore(store, old)
+                stored_config.undo_redirect(store, old)
     if not logged:
         raise UserError(f"could not log {folder} to MLflow")
     display.where_in_mlflow(folder, folders[-1], logged["runs" if is_sweep(folder) else "run"])

@@ -36,14 +36,17 @@ def identify(problem: Problem, optimizer: Optimizer, seed: Any, task: Any = None
 def begin(
     wanted: Identity, optimizer: Optimizer, folder: Path | None, config: Any = None
 ) -> Engine:
+    """Opens the study in the folder, or makes one. A stored one keeps its space: see `change`."""
     exists = folder is not None and (folder / FILE_NAME).exists()
     engine = Engine(Store(folder) if exists else _new(wanted, optimizer, folder, config))
     stored = engine.store.identity()
-    if stored.optimizer == with_former_default(wanted.optimizer) != wanted.optimizer:
-        wanted, optimizer = replace(wanted, optimizer=stored.optimizer), engine.optimizer
+    has_former_default = stored.optimizer == with_former_default(wanted.optimizer)
+    if has_former_default and stored.optimizer != wanted.optimizer:
+        wanted = replace(wanted, optimizer=stored.optimizer)
+        optimizer = engine.optimizer
     _check_is_same_study(stored, wanted, optimizer, folder)
+    _check_shares_parameters(stored.problem, wanted.problem, folder)
     engine.optimizer = optimizer
-    change(engine, wanted.problem)
     source = registry.folder_of(optimizer)
     if source != engine.store.metadata.optimizer_folder:
         engine.store.update(optimizer_folder=source)
@@ -66,6 +69,12 @@ def _check_is_same_study(
         raise UserError(f"{folder} holds a different study: its {listed}. Use another folder")
 
 
+def _check_shares_parameters(stored: Problem, wanted: Problem, folder: Path | None) -> None:
+    if stored.space.parameters.keys().isdisjoint(wanted.space.parameters):
+        where = folder or "this"
+        raise UserError(f"{where} holds a different study, with none of these parameters")
+
+
 def _new(wanted: Identity, optimizer: Optimizer, folder: Path | None, config: Any) -> Store:
     store = Store.create(wanted, config=config, optimizer_folder=registry.folder_of(optimizer))
     store.save_state(vars(State.first(optimizer, wanted.problem.space, wanted.seed)))
@@ -81,12 +90,10 @@ def _new(wanted: Identity, optimizer: Optimizer, folder: Path | None, config: An
 
 def change(engine: Engine, wanted: Problem) -> list[str]:
     """Gives the study that space and those limits, and says what has changed."""
-    problem, folder = engine.problem, engine.store.folder
-    if not _edits(problem, wanted):
+    folder = engine.store.folder
+    if not _edits(engine.problem, wanted):
         return []
-    if not problem.space.parameters.keys() & wanted.space.parameters.keys():
-        where = folder or "this"
-        raise UserError(f"{where} holds a different study, with none of these parameters")
+    _check_shares_parameters(engine.problem, wanted, folder)
     if folder and is_running_elsewhere(folder):
         raise UserError(f"another process is running {folder}. Stop it to change the space")
     with engine.turn():
@@ -99,7 +106,8 @@ def change(engine: Engine, wanted: Problem) -> list[str]:
 
 
 def _store_change(engine: Engine, wanted: Problem) -> list[str]:
-    store, before = engine.store, engine.snapshot()
+    store = engine.store
+    before = engine.snapshot()
     identify(wanted, engine.optimizer, before.identity.seed)
     _check_metrics(before, wanted)
     state = _state_for(engine.optimizer, before, wanted)
@@ -111,7 +119,6 @@ def _store_change(engine: Engine, wanted: Problem) -> list[str]:
             if trial.status == Status.PENDING and trial.owner == Owner.RUNNER:
                 store.trials.move(trial.id, wanted.space.completed({}, after.view(trial)))
         sentences = _edits(before.problem, wanted) + _drop_misfits_from_queue(store, wanted)
-        _update_config(store, wanted)
         for sentence in sentences:
             store.record_edit(sentence)
     return sentences
@@ -126,7 +133,8 @@ def _state_for(optimizer: Optimizer, before: Snapshot, wanted: Problem) -> State
 
 def _edits(problem: Problem, wanted: Problem) -> list[str]:
     sentences = list(edits(problem.space, wanted.space))
-    old, new = list(problem.goal.constraints), list(wanted.goal.constraints)
+    old = list(problem.goal.constraints)
+    new = list(wanted.goal.constraints)
     if old != new:
         sentences.append(f"changed the outcome constraints from {old} to {new}")
     return sentences
@@ -143,7 +151,8 @@ def _check_metrics(before: Snapshot, wanted: Problem) -> None:
 
 
 def _drop_misfits_from_queue(store: Store, wanted: Problem) -> list[str]:
-    kept, sentences = [], []
+    kept = []
+    sentences = []
     for entry in store.metadata.queue:
         try:
             wanted.space.completed(entry, wanted.space.defaults)
@@ -152,15 +161,3 @@ def _drop_misfits_from_queue(store: Store, wanted: Problem) -> list[str]:
             sentences.append(f"dropped {entry!r:.100} from the queue: {error}")
     store.update(queue=kept)
     return sentences
-
-
-def _update_config(store: Store, wanted: Problem) -> None:
-    """Brings a stored config up to date, for `resume`."""
-    config = store.metadata.config
-    if not (config and "space" in config["task"]):
-        return
-    old, space = config["task"]["space"], wanted.space.spec()
-    for name in space.keys() & old.keys():
-        space[name] |= {key: old[name][key] for key in ("arg", "written") if key in old[name]}
-    config["task"] |= {"space": space, "constraints": wanted.space.constraints}
-    store.update(config=config)

@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.engine.snapshot import Snapshot
-from orchestrator.errors import number, seconds, whole
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.sweep import LIST_NAME
-from orchestrator.storage.trial_rows import MAX_TRIALS
-from orchestrator.trial import Chooser, Owner, Trial
+from orchestrator.trial import Chooser, Owner, Trial, Word
 
 MAX_PARALLEL = MAX_REPEATS = 1_000
 
@@ -25,20 +23,10 @@ class Budget:
     steps: float = math.inf  # the last that each trial reported, summed
     patience: float = math.inf  # trials without a new best
 
-    @classmethod
-    def of(cls, trials: Any, time: Any, steps: Any, patience: Any, prefix: str = "") -> "Budget":
-        """None sets no limit."""
-        return cls(
-            MAX_TRIALS if trials is None else whole(f"{prefix}trials", trials, 0, MAX_TRIALS),
-            seconds("budget.time" if prefix == "budget." else "time_budget", time),
-            math.inf if steps is None else number(f"{prefix}steps", steps, 0),
-            math.inf if patience is None else whole("patience", patience, 1),
-        )
-
     def spent(
         self, snapshot: Snapshot, elapsed: float, in_flight: Collection[int] = ()
     ) -> str | None:
-        """Which part is, if any."""
+        """Says which part of the budget is spent, if any is."""
         if snapshot.finished(counting=in_flight) >= self.trials:
             return "the budget of trials is spent"
         if elapsed >= self.seconds:
@@ -50,32 +38,46 @@ class Budget:
         return None
 
 
-def _is_search(trial: Trial) -> bool:
-    return trial.chosen_by in (Chooser.OPTIMIZER, Chooser.USER) and not trial.outdated
-
-
 def _fruitless(snapshot: Snapshot) -> int:
-    """The optimiser's trials since the last gain, or since the space or the objective changed."""
+    """The search's trials since the last gain, or since the space or the objective changed."""
     if snapshot.metadata.queue:
         return 0
-    firsts: dict[tuple[float, ...], int] = {}  # a tie is no gain
+    last_gain = _last_gain(snapshot)
+    space_version = len(snapshot.problem.earlier)
+    count = 0
+    for trial in snapshot.trials:
+        is_later = trial.iteration is not None and trial.iteration > last_gain
+        if is_later and trial.space_version == space_version and _is_search(trial):
+            count += 1
+    return count
+
+
+def _last_gain(snapshot: Snapshot) -> int:
+    """The iteration at which the front last improved, or -1. A tie is no gain."""
+    goal = snapshot.goal
+    first_reached: dict[tuple[float, ...], int] = {}
     for trial in snapshot.ranking.front():
-        firsts.setdefault(
-            tuple(snapshot.goal.losses(trial)[: len(snapshot.goal.objectives)]),
-            trial.iteration or 0,
-        )
-    gained, version = max(firsts.values(), default=-1), len(snapshot.problem.earlier)
-    ours = (
-        t
-        for t in snapshot.trials
-        if t.space_version == version and t.owner != Owner.ADD and _is_search(t)
-    )
-    return sum(trial.iteration is not None and trial.iteration > gained for trial in ours)
+        losses = tuple(goal.losses(trial)[: len(goal.objectives)])
+        first_reached.setdefault(losses, trial.iteration or 0)
+    return max(first_reached.values(), default=-1)
+
+
+def _is_search(trial: Trial) -> bool:
+    if trial.owner == Owner.ADD or trial.outdated:
+        return False
+    return trial.chosen_by in (Chooser.OPTIMIZER, Chooser.USER)
+
+
+class RayMode(Word):
+    LOCAL = "local"  # a Ray that is started for this run
+    CLUSTER = "cluster"  # one that is running already
+    JOB = "job"  # the whole run is submitted to a cluster
+    NONE = "none"
 
 
 @dataclass(frozen=True, kw_only=True)
 class RaySettings:
-    mode: str = "local"  # or "cluster", "job" or "none"
+    mode: RayMode = RayMode.LOCAL
     cpus: int | None = None  # of a local Ray; None is all
     pack: int = 1  # groups or candidates in one task
     address: str = "auto"
@@ -98,6 +100,8 @@ class RaySettings:
 
 @dataclass(frozen=True, kw_only=True)
 class Needs:
+    """What Ray books for one trial."""
+
     cpus: float = 1
     gpus: float = 0
     resources: dict[str, Any] = field(default_factory=dict)

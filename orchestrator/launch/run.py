@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.versioning import Fingerprint
@@ -21,7 +22,7 @@ from orchestrator.execution.loop.salvage import salvaging
 from orchestrator.execution.loop.scheduler import Callback, Scheduler
 from orchestrator.execution.processes import offspring
 from orchestrator.execution.reports import Address
-from orchestrator.execution.settings import Budget, Needs, RaySettings
+from orchestrator.execution.settings import Budget, Needs, RayMode, RaySettings
 from orchestrator.integrations.mlflow.follower import follow
 from orchestrator.integrations.mlflow.settings import full_uri
 from orchestrator.integrations.mlflow.tracker import TrialTracker
@@ -31,20 +32,42 @@ from orchestrator.optimizers.protocol import FanOut, in_process
 from orchestrator.secrecy import variables
 from orchestrator.stopping.rule import EarlyStopping
 
+if TYPE_CHECKING:
+    from orchestrator.config.run import RunSpec
+
+log = logging.getLogger("addbo")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
+    """What evaluates a study's trials, for how long, and where."""
+
     evaluator: Evaluator | driver.Batches | None  # None when people or schedulers evaluate
     budget: Budget
     parallel: int = 1
     mlflow: bool = False
-    ray: RaySettings = field(default_factory=lambda: RaySettings(mode="none"))
+    ray: RaySettings = field(default_factory=lambda: RaySettings(mode=RayMode.NONE))
     needs: Needs = field(default_factory=Needs)
     upload: Path | None = None  # the user's files, which a cluster's workers need
     sharers: int = 1  # studies that use the cluster at once
     callbacks: Sequence[Callback] = ()
     followed: bool = False  # by the mirror of its sweep
     users: bool = True  # whether the trials are the user's code, which may log to MLflow
+
+    @classmethod
+    def of(
+        cls, spec: "RunSpec", evaluator: Evaluator | driver.Batches | None, **others: Any
+    ) -> "Run":
+        """`others` are the fields that no spec has, such as `callbacks`."""
+        return cls(
+            evaluator=evaluator,
+            budget=spec.budget.limits(),
+            parallel=spec.parallel,
+            mlflow=spec.mlflow.enabled,
+            ray=spec.ray.settings(),
+            needs=spec.trial.needs(),
+            **others,
+        )
 
     def check(self, stopping: EarlyStopping | None) -> None:
         if stopping and isinstance(self.evaluator, Evaluator) and self.evaluator.repeats > 1:
@@ -54,7 +77,7 @@ class Run:
         """Refuses a run that lacks one, and has the secrets among them masked from now on."""
         if isinstance(self.evaluator, Evaluator):
             self.evaluator.resolved()
-        if self.ray.mode in ("cluster", "job"):
+        if self.ray.mode in (RayMode.CLUSTER, RayMode.JOB):
             variables.resolved([self.ray.address, self.ray.runtime_env])
 
     def fingerprint(self) -> Fingerprint | None:
@@ -65,10 +88,11 @@ class Run:
 
     def _spent(self, engine: Engine) -> str | None:
         """Why no trial will run, if none will."""
-        is_in_doubt = engine.store.metadata.suspicion or engine.snapshot().wants_recheck
-        if engine.snapshot().checks.open() or (self.budget.trials and is_in_doubt):
+        snapshot = engine.snapshot()
+        is_in_doubt = snapshot.metadata.suspicion or snapshot.wants_recheck
+        if snapshot.checks.open() or (self.budget.trials and is_in_doubt):
             return None
-        return self.budget.spent(engine.snapshot(), engine.store.metadata.elapsed)
+        return self.budget.spent(snapshot, snapshot.metadata.elapsed)
 
     def has_work(self, engine: Engine) -> bool:
         return bool(self.evaluator) and not self._spent(engine)
@@ -77,7 +101,7 @@ class Run:
         if spent := self._spent(engine):
             count = engine.snapshot().finished()
             held = f"the study has {count} finished trials, and a budget is a total"
-            logging.getLogger("addbo").warning("nothing was run, since %s: %s", spent, held)
+            log.warning("nothing was run, since %s: %s", spent, held)
 
 
 @dataclass(frozen=True)
@@ -158,7 +182,7 @@ def _workers(
     engine: Engine, run: Run, evaluator: Evaluator, stack: ExitStack
 ) -> tuple[driver.Evaluate, FanOut]:
     """What evaluates the trials, and what runs the optimiser's maths."""
-    if run.ray.mode != "none" and run.has_work(engine):
+    if run.ray.mode is not RayMode.NONE and run.has_work(engine):
         from orchestrator.execution.ray import calls, capacity, fan_out, session, trials
 
         stack.enter_context(session.connected(run.ray, run.upload))

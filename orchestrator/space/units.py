@@ -14,7 +14,7 @@ def _size_units() -> dict[str, int]:
         lower = upper.lower()
         spellings = upper, lower, f"{upper}B", f"{lower}B", f"{lower}b", f"{upper}iB", f"{upper}i"
         sizes |= dict.fromkeys(spellings, 1024**power)
-    del sizes["m"]  # it could be minutes
+    del sizes["m"]  # it is minutes
     return sizes
 
 
@@ -24,6 +24,7 @@ _TIMES = {
     "us": "1e-6",
     "ms": "1e-3",
     "s": "1",
+    "m": "60",
     "min": "60",
     "h": "3600",
     "d": "86400",
@@ -32,6 +33,22 @@ UNITS = {unit: Fraction(size) for unit, size in (_SIZES | _TIMES).items()}
 # A number and up to three letters, such as 1.5GB. The exponent of 1e-3 is not a unit.
 QUANTITY = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?) ?(?![eE][-+])([A-Za-z]{1,3})(?![\w.])")
 
+_TIME_PART = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(_TIMES)})(?![a-z]) ?")
+
+
+def _time_parts(value: Any) -> list[tuple[str, str]]:
+    """The counts and the units of a duration such as 15min or 1h30m. Anything else has none."""
+    if not isinstance(value, str) or _TIME_PART.sub("", value.strip()):
+        return []
+    return _TIME_PART.findall(value)
+
+
+def seconds_in(text: str) -> float | None:
+    """For text that can only be a time, so it may have capitals or no unit. None if it is none."""
+    if re.fullmatch(r"\d+(\.\d+)?", text):
+        return float(text)
+    return amount(text.lower()) if _time_parts(text.lower()) else None
+
 
 def is_size(unit: str) -> bool:
     return unit in _SIZES
@@ -39,6 +56,8 @@ def is_size(unit: str) -> bool:
 
 def unit_of(value: Any) -> str | None:
     """The unit of a text like 128MB, and None for anything that is not a number with a unit."""
+    if parts := _time_parts(value):
+        return parts[-1][1]  # the minutes of 1h30m
     if not isinstance(value, str):
         return None
     match = QUANTITY.fullmatch(value.strip())
@@ -52,6 +71,8 @@ def unit_of(value: Any) -> str | None:
 
 def amount(value: Any) -> Any:
     """The value in bytes or seconds. Anything without a unit is returned as it is."""
+    if parts := _time_parts(value):
+        return float(sum(Fraction(count) * UNITS[unit] for count, unit in parts))
     unit = unit_of(value)
     if unit is None:
         return value

@@ -60,6 +60,35 @@ class Ending(NamedTuple):
         return cls(End(stored["status"]), stored["reason"])
 
 
+class Origin(Word):
+    """The way in by which a study was made, which says what can continue it."""
+
+    PYTHON = "python"
+    SWEEPER = "sweeper"
+    BUILT_IN_TASK = "built-in task"  # this one and those below come from a config
+    FUNCTION = "function"
+    COMMAND = "command"
+    BY_HAND = "by hand"  # no objective is named, so its trials are asked for and told
+
+    @classmethod
+    def of_task(cls, task: dict[str, Any]) -> "Origin":
+        """From the `task` of a config."""
+        if "_target_" in task:
+            return cls.BUILT_IN_TASK
+        if task.get("function"):
+            return cls.FUNCTION
+        return cls.COMMAND if task.get("command") else cls.BY_HAND
+
+    @property
+    def has_config(self) -> bool:
+        return self not in (Origin.PYTHON, Origin.SWEEPER)
+
+    @property
+    def has_objective(self) -> bool:
+        """Whether `addbo resume` can run its trials."""
+        return self.has_config and self is not Origin.BY_HAND
+
+
 class Tracking(NamedTuple):
     uri: str  # with *** for any password
     experiment: str
@@ -98,6 +127,13 @@ class Metadata:
     queue: list[dict[str, Any]] = field(default_factory=list)  # of parameters for the next trials
     enqueued: list[dict[str, Any]] = field(default_factory=list)  # those of a config, ever
     warm_starts: dict[str, int | None] = field(default_factory=dict)  # paths read, and their mtime
+
+    @property
+    def origin(self) -> Origin:
+        """No format stores it, so it is derived here and nowhere else."""
+        if self.config:
+            return Origin.of_task(self.config["task"])
+        return Origin.PYTHON if self.fixed is None else Origin.SWEEPER
 
 
 def differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:

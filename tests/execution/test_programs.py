@@ -121,7 +121,7 @@ def loss(params, trial):
         return pool.map(square, [3])
 
 if __name__ == "__main__":
-    (study := Study({"x": Float(0, 1)})).optimize(loss, trials=2, timeout=100)
+    (study := Study({"x": Float(0, 1)})).optimize(loss, trials=2, trial_timeout=100)
     print([trial.value or trial.error for trial in study.trials])
 """
 

@@ -112,7 +112,7 @@ def test_a_function_in_its_own_process_is_told_to_stop():
         return float(current_trial().report(math.inf))
 
     study = Study(cube(1), early_stopping=RULE)
-    study.optimize(loss, trials=1, timeout=100)
+    study.optimize(loss, trials=1, trial_timeout=100)
     assert (study.trials[0].status, list(study.trials[0].curve)) == ("stopped", [1, 2])
 
 

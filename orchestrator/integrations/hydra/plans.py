@@ -1,32 +1,24 @@
-"""Checks a composed config, naming the key at fault, and makes a plan of it."""
+"""Makes a plan of a composed config: its `StudySpec`, and the code that it names, loaded."""
 
 import copy
 import inspect
 import sys
 import time
-from collections.abc import Iterable
 from contextlib import chdir, redirect_stdout
-from dataclasses import fields, replace
-from itertools import count
 from pathlib import Path
 
 from hydra.utils import get_object
 
+from orchestrator.config import program
+from orchestrator.config.document import Document, TaskSpec
+from orchestrator.config.run import RunSpec
+from orchestrator.config.spec import StudySpec
+from orchestrator.config.stored import Config
 from orchestrator.engine.continuing import identify
-from orchestrator.engine.versioning import label_of
-from orchestrator.errors import UserError, number, one_of, seconds, switch, whole
+from orchestrator.errors import UserError, one_of
 from orchestrator.execution.commands.command import Command
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
-from orchestrator.execution.settings import MAX_PARALLEL, MAX_REPEATS, Budget, Needs, RaySettings
-from orchestrator.integrations.hydra.compose import Config, packaged
-from orchestrator.integrations.hydra.program import (
-    COMMAND_KEYS,
-    command_of,
-    with_switches,
-    without_args,
-)
-from orchestrator.integrations.mlflow.settings import MlflowSettings
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run
 from orchestrator.launch.warm_start import absolute
@@ -36,197 +28,147 @@ from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
 from orchestrator.secrecy import variables
 from orchestrator.space.space import Space
-from orchestrator.stopping.rule import stopping_for
+from orchestrator.storage.metadata import Origin
 from orchestrator.study import Callback
 from orchestrator.task import Task
 
-DEFAULT_TRIALS = 100  # when neither budget is set
+
+def make_plan(config: Config) -> Plan:
+    """Checks the whole config. Only then does it make a folder, if the config names none."""
+    config = copy.deepcopy(variables.concealed(config))
+    document = Document.checked(config)
+    _make_paths_absolute(config)
+    config["mlflow"] = document.mlflow.model_dump()
+
+    is_built_in = Origin.of_task(config["task"]) is Origin.BUILT_IN_TASK
+    task = _built_in_task(config["task"]) if is_built_in else _users_task(config["task"])
+    goal = Goal.of(task.metric, task.direction, task.objectives, task.outcome_constraints)
+    problem = Problem(Space(task.space, task.constraints), goal)
+    optimizer = _optimizer(document, task, config["task"].get("root"))
+    task_settings = config["task"] if is_built_in else None
+    settings = document.run_spec()
+    spec = StudySpec.checked(
+        {
+            "identity": identify(problem, optimizer, document.seed, task_settings),
+            "version": config["task"].get("version"),
+            "early_stopping": document.early_stopping,
+            "optimum": task.optimum,
+            "warm_start": config.get("warm_start"),
+            "enqueue": document.enqueue,
+            "run": settings,
+            "config": config,
+        }
+    )
+    _check_metrics_are_read(task, goal)
+
+    given_root = config["task"].get("root")
+    root = Path(given_root or Path.cwd())
+    run = Run.of(
+        settings,
+        _evaluator(task, root, settings),
+        callbacks=[Callback(_loaded(Function(name), root), root) for name in document.callbacks],
+        users=not is_built_in,
+        upload=root if given_root else None,
+    )
+    run.check(spec.early_stopping)
+    out = Path(config.get("out") or new_folder())
+    return Plan(spec=spec, out=out, optimizer=optimizer, run=run).placed_in(out)
 
 
-def _section(config: Config, name: str, known: Iterable[str] | None = None) -> Config:
-    section = config[name]
-    if not isinstance(section, dict):
-        raise UserError(f"{name} must hold keys, but is {section!r}")
-    names = [f"{name}.{key}" for key in (section if known is None else known)]
-    for key in section:
-        one_of("key", f"{name}.{key}", names)
-    return section
+def new_folder() -> Path:
+    """Makes a folder under runs/, named by the time."""
+    stem = time.strftime("runs/%Y-%m-%d_%H-%M-%S")
+    folder = Path(stem)
+    attempt = 1
+    while True:
+        try:
+            folder.mkdir(parents=True)
+            return folder.absolute()
+        except FileExistsError:
+            attempt += 1
+            folder = Path(f"{stem}_{attempt}")
+
+
+def _make_paths_absolute(config: Config) -> None:
+    """A stored config must mean the same from any folder."""
+    places = [(config, "out"), (config["task"], "root")]
+    if not str(config.get("warm_start")).startswith("${"):  # a variable is read when it is needed
+        places.append((config, "warm_start"))
+    for section, key in places:
+        if section.get(key) is not None:
+            section[key] = absolute(section[key])
 
 
 def _built_in_task(section: Config) -> Task:
     """Calls the section's `_target_` with its other keys."""
-    target = get_object(section["_target_"])
-    settings = {key: value for key, value in section.items() if key != "_target_"}
+    settings = dict(section)
+    target = get_object(settings.pop("_target_"))
     for key in settings:
         one_of(f"setting of the task {target.__name__}:", key, inspect.signature(target).parameters)
     return target(**settings)
 
 
-def _optimizer(config: Config, task: Task) -> Optimizer:
-    settings = _section(config, "optimizer")
+def _users_task(section: Config) -> Task:
+    """Also writes the section's switches out as parameters, which is how they are stored."""
+    spec = TaskSpec.checked(section, at="task")
+    entries = program.whole_space(spec)
+    section |= {"space": entries, "switches": None}
+    objective: Function | Command | None = None
+    if spec.function:
+        objective = Function(spec.function)
+    elif spec.command:
+        objective = program.command_of(spec, entries)
+    return Task(
+        space=program.without_program_keys(entries),
+        objective=objective,
+        direction=spec.direction,
+        metric=spec.metric,
+        constraints=spec.constraints or [],
+        objectives=spec.objectives,
+        outcome_constraints=spec.outcome_constraints,
+        optimum=spec.optimum,
+        groups=spec.groups,
+    )
+
+
+def _optimizer(document: Document, task: Task, root: str | None) -> Optimizer:
+    """A user's class is looked for in the task's folder, and beside the config's file."""
+    settings = document.optimizer
     if settings.get("groups") == "task":
         if not task.groups:
             raise UserError("optimizer.groups=task, but this task has no known groups")
         settings = settings | {"groups": task.groups}
-    file = config.get("source", {}).get("file")
-    return registry.build(settings, config["task"].get("root"), file and Path(file).parent)
+    file = document.source.get("file")
+    return registry.build(settings, root, Path(file).parent if file else None)
 
 
-def _own_task(section: Config) -> Task:
-    function, command = section["function"], section["command"]
-    objective: Function | Command | None = None
-    if function and command:
-        raise UserError("give task.function or task.command, not both")
-    for key in (key for key in COMMAND_KEYS if section[key] and not command):
-        raise UserError(f"task.{key} needs task.command")
-    section |= {"space": with_switches(section), "switches": None}  # and so it is stored
-    space = without_args(section["space"])
-    if function:
-        objective = Function(str(function))
-    elif command:
-        objective = command_of(section, Space(space))
-    optimum = section["optimum"]
-    return Task(
-        space=space,
-        objective=objective,
-        direction=section["direction"],
-        metric=section["metric"],
-        constraints=section["constraints"] or [],
-        objectives=section["objectives"],
-        outcome_constraints=section["outcome_constraints"],
-        optimum=None if optimum is None else number("task.optimum", optimum),
-        groups=section["groups"],
-    )
+def _check_metrics_are_read(task: Task, goal: Goal) -> None:
+    """A single pattern may have any name, if the goal names no metric."""
+    if not (isinstance(task.objective, Command) and task.objective.read):
+        return
+    patterns = list(task.objective.read)
+    for name, outcome in goal.outcomes.items():
+        if name not in patterns and (outcome.metric or len(patterns) > 1):
+            raise UserError(f"task.read has no {name!r}. Set task.metric to one of {patterns}")
 
 
-def new_folder() -> Path:
-    stem = time.strftime("runs/%Y-%m-%d_%H-%M-%S")
-    for attempt in count(1):
-        try:
-            (folder := Path(stem if attempt == 1 else f"{stem}_{attempt}")).mkdir(parents=True)
-            break
-        except FileExistsError:
-            continue
-    return folder.absolute()
+def _loaded(function: Function, root: Path) -> Function:
+    """Imports it now, so that a fault shows before any trial. That must not move or print."""
+    with chdir(Path.cwd()), redirect_stdout(sys.stderr):
+        function.load(root)
+    return function
 
 
-def _absolute(config: Config) -> Config:
-    """A copy whose paths mean the same from any folder, so that it can be stored."""
-    config = copy.deepcopy(config)
-    for section, key in ((config, "out"), (config, "warm_start"), (config["task"], "root")):
-        is_deferred = key == "warm_start" and str(section.get(key)).startswith("${")
-        if section.get(key) is not None and not is_deferred:
-            section[key] = absolute(section[key])
-    config["mlflow"] = vars(MlflowSettings.of(config["mlflow"]))
-    return config
-
-
-def make_plan(config: Config) -> Plan:
-    for key in config:
-        one_of("key", key, [*packaged("config"), "task", "optimizer", "ray", "source"])
-    built_in = "_target_" in _section(config, "task")
-    config = _absolute(variables.concealed(config))
-    if built_in:
-        task = _built_in_task(config["task"])
-    else:
-        task = _own_task(_section(config, "task", packaged("task/own")))
-    goal = Goal.of(task.metric, task.direction, task.objectives, task.outcome_constraints)
-    if goal.several and task.optimum is not None:
-        raise UserError("task.optimum needs a single objective")
-    problem = Problem(Space(task.space, task.constraints), goal)
-    optimizer, settings = _optimizer(config, task), config["task"] if built_in else None
-    identity = identify(problem, optimizer, config["seed"], settings)
-    stopping = stopping_for(goal, config["early_stopping"])
-    if isinstance(task.objective, Command) and (read := task.objective.read):
-        for name in (name for name, own in goal.outcomes.items() if own.metric or len(read) > 1):
-            if name not in read:
-                raise UserError(
-                    f"task.read has no {name!r}. Set task.metric to one of {list(read)}"
-                )
-    run, out = _run(config, task), Path(config["out"] or new_folder())
-    return Plan(
-        config=config | {"out": str(out)},
-        identity=identity,
-        optimizer=optimizer,
-        out=out,
-        run=run,
-        version=None if built_in else label_of(config["task"].get("version")),
-        optimum=task.optimum,
-        warm_start=config["warm_start"],
-        enqueue=[]
-        if (queued := config["enqueue"]) is None
-        else [queued]
-        if isinstance(queued, dict)
-        else queued,
-        mlflow=MlflowSettings(**config["mlflow"]),
-        stopping=stopping,
-    )
-
-
-def _run(config: Config, task: Task) -> Run:
-    budget = _section(config, "budget", ["trials", "time", "steps", "patience"])
-    given = budget["trials"], budget["time"], budget["steps"], budget["patience"]
-    limits = Budget.of(*given, "budget.") if given != (None,) * 4 else Budget(DEFAULT_TRIALS)
-    trial = _section(config, "trial", ["timeout", "repeats", "cpus", "gpus", "resources"])
-    timeout, needs = seconds("trial.timeout", trial["timeout"]), _needs(trial)
-    parallel, ray = whole("parallel", config["parallel"], 1, MAX_PARALLEL), _ray(config)
-
-    root = Path(config["task"].get("root") or Path.cwd())
-    if task.objective and not root.is_dir():
+def _evaluator(task: Task, root: Path, settings: RunSpec) -> Evaluator | None:
+    if task.objective is None:
+        return None
+    if not root.is_dir():
         raise UserError(f"the task's folder {root} is gone. If it moved, add task.root=NEW_FOLDER")
     if isinstance(task.objective, Command):
         task.objective.check(root)
-    elif task.objective:
-        with chdir(Path.cwd()), redirect_stdout(sys.stderr):
-            task.objective.load(root)
-    names = [config["callbacks"]] if isinstance(config["callbacks"], str) else config["callbacks"]
-    callbacks = [Callback(Function(str(name)), root) for name in names or ()]
-    for callback in callbacks:
-        with chdir(Path.cwd()), redirect_stdout(sys.stderr):
-            callback.function.load(root)
-    evaluator = None
-    if task.objective:
-        evaluator = Evaluator(
-            task.objective,
-            root=root,
-            timeout=timeout,
-            capture=True,
-            repeats=whole("trial.repeats", trial["repeats"], 1, MAX_REPEATS),
-        )
-    return Run(
-        evaluator=evaluator,
-        budget=limits,
-        parallel=parallel,
-        mlflow=bool(config["mlflow"]["enabled"]),
-        ray=ray,
-        needs=needs,
-        callbacks=callbacks,
-        users="_target_" not in config["task"],
-        upload=root if config["task"].get("root") else None,
-    )
-
-
-def _needs(trial: Config) -> Needs:
-    resources = _section({"trial.resources": trial["resources"] or {}}, "trial.resources")
-    if {"CPU", "GPU"} & set(resources):
-        raise UserError("trial.resources cannot hold CPU or GPU: use trial.cpus and trial.gpus")
-    amounts = {"cpus": trial["cpus"], "gpus": trial["gpus"]}
-    for name, amount in (amounts | {f"resources.{k}": v for k, v in resources.items()}).items():
-        if 0 < number(f"trial.{name}", amount, 0) < 1e-4 or (amount > 1 and amount % 1):
-            raise UserError(f"trial.{name} must be whole, or a fraction below 1, not {amount}")
-    return Needs(**amounts, resources=resources)
-
-
-def _ray(config: Config) -> RaySettings:
-    ray = RaySettings(**_section(config, "ray", (field.name for field in fields(RaySettings))))
-    one_of("ray.mode", ray.mode, ["local", "cluster", "job", "none"])
-    whole("ray.pack", ray.pack, 1)
-    _section({"ray.runtime_env": ray.runtime_env}, "ray.runtime_env")
-    for key in ("address", "storage", "python"):
-        if not isinstance(value := getattr(ray, key), str):
-            raise UserError(f"ray.{key} must be text, not {value!r}")
-    if ray.cpus is not None:
-        whole("ray.cpus", ray.cpus, 1)
-    return replace(
-        ray, upload=switch("ray.upload", ray.upload), detach=switch("ray.detach", ray.detach)
+    else:
+        _loaded(task.objective, root)
+    trial = settings.trial
+    return Evaluator(
+        task.objective, root=root, timeout=trial.seconds, capture=True, repeats=trial.repeats
     )

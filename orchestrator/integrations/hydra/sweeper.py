@@ -9,16 +9,14 @@ from omegaconf import OmegaConf
 
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.wording import results
-from orchestrator.engine import queue
-from orchestrator.engine.continuing import begin, identify
+from orchestrator.config.run import RunSpec
+from orchestrator.config.spec import StudySpec
+from orchestrator.engine.continuing import identify
 from orchestrator.engine.engine import Engine, snapshot_of
-from orchestrator.engine.stopping import set_stopping
-from orchestrator.engine.versioning import declare, label_of
-from orchestrator.errors import UserError, printable, whole
+from orchestrator.errors import UserError, printable
 from orchestrator.execution.evaluator import Tracker
 from orchestrator.execution.loop.driver import Batches
 from orchestrator.execution.reports import Address
-from orchestrator.execution.settings import MAX_PARALLEL, Budget
 from orchestrator.integrations.hydra.app_secrets import masked_logs
 from orchestrator.integrations.hydra.app_version import app_fingerprint
 from orchestrator.integrations.hydra.batches import launch_batch
@@ -26,20 +24,26 @@ from orchestrator.integrations.hydra.grammar import listed_in
 from orchestrator.integrations.hydra.job import Batch
 from orchestrator.integrations.hydra.overlap import in_force
 from orchestrator.integrations.hydra.search import Search
-from orchestrator.integrations.mlflow.settings import MlflowSettings
+from orchestrator.launch.opening import open_study
 from orchestrator.launch.run import Run, execute
-from orchestrator.launch.warm_start import warm_start
 from orchestrator.optimizers import registry
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
 from orchestrator.secrecy import variables
 from orchestrator.space.space import Space
-from orchestrator.stopping.rule import stopping_for
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.locks import claim
-from orchestrator.trial import Outcome, Status, Trial
+from orchestrator.storage.metadata import Identity
+from orchestrator.trial import Outcome, Trial
 
 _RESULTS = "optimization_results.yaml"
+# The sweeper's name for each key of a budget.
+_BUDGET_NAMES = {
+    "trials": "n_trials",
+    "time": "time_budget",
+    "steps": "n_steps",
+    "patience": "patience",
+}
 log = logging.getLogger("addbo")
 
 
@@ -88,57 +92,46 @@ def _seed(settings: Mapping[str, Any], app: Any) -> Any:
     return seed
 
 
+def _run_spec(settings: Mapping[str, Any]) -> RunSpec:
+    budget = {key: settings[name] for key, name in _BUDGET_NAMES.items()}
+    given = {"budget": budget, "parallel": settings["n_jobs"], "mlflow": settings["mlflow"]}
+    names = {f"budget.{key}": name for key, name in _BUDGET_NAMES.items()}
+    return RunSpec.checked(given, names=names | {"parallel": "n_jobs"})
+
+
+def _study_spec(
+    settings: Mapping[str, Any], identity: Identity, search: Search, run: RunSpec
+) -> StudySpec:
+    app = {
+        "name": settings["study_name"],
+        "fixed": variables.concealed_settings(search.fixed),
+        "written": search.written,
+    }
+    shared = {key: settings[key] for key in ("version", "early_stopping", "warm_start", "enqueue")}
+    return StudySpec.checked({"identity": identity, "run": run, "app": app, **shared})
+
+
 def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
     """Runs the study in batches, because a launcher returns only when all its jobs have ended.
 
     `app` is the plugin, `AddboSweeper`.
     """
     out = Path(settings["out"] or app.folder).absolute()
-    seed, search = _seed(settings, app), _search(settings, arguments, app, out)
+    seed = _seed(settings, app)
+    search = _search(settings, arguments, app, out)
     problem = Problem(Space(search.space, settings["constraints"] or ()), _goal(settings))
-    optimizer, tracking = (
-        registry.build(settings["optimizer"]),
-        MlflowSettings.of(settings["mlflow"]),
-    )
-    identity = identify(problem, optimizer, seed)
-    label = label_of(settings["version"])
-    stopping = stopping_for(problem.goal, settings["early_stopping"])
+    optimizer = registry.build(settings["optimizer"])
+    run_spec = _run_spec(settings)
+    spec = _study_spec(settings, identify(problem, optimizer, seed), search, run_spec)
 
     def evaluate(trials: list[Trial], tracker: Tracker | None) -> list[Outcome]:
-        context = Batch({t.id: t for t in trials}, problem.goal, Address.of(engine), tracker)
-        return launch_batch(app, search, context, engine)
+        by_id = {trial.id: trial for trial in trials}
+        batch = Batch(by_id, problem.goal, Address.of(engine), tracker)
+        return launch_batch(app, search, batch, engine)
 
-    run = Run(
-        evaluator=Batches(evaluate),
-        budget=Budget.of(
-            settings["n_trials"],
-            settings["time_budget"],
-            settings["n_steps"],
-            settings["patience"],
-            "n_",
-        ),
-        parallel=whole("n_jobs", settings["n_jobs"], 1, MAX_PARALLEL),
-        mlflow=tracking.enabled,
-    )
-    fixed = variables.concealed_settings(search.fixed)
+    run = Run.of(run_spec, Batches(evaluate))
     with claim(out):
-        engine = begin(identity, optimizer, out)
-        before = engine.store.metadata
-        has_new_overrides = before.fixed not in (None, fixed)
-        edited = ["the fixed overrides"] if has_new_overrides else []
-        declare(engine, app_fingerprint(app.main, search), label, edited)
-        if has_new_overrides:
-            engine.store.record_change("overrides", before.fixed, fixed)
-            ended = [t.id for t in engine.snapshot().trials if t.status != Status.PENDING]
-            period = [max(ended, default=-1), before.fixed]
-            engine.store.update(earlier_fixed=[*before.earlier_fixed, period])
-        written = {key: before.written.get(key, {}) | own for key, own in search.written.items()}
-        engine.store.update(fixed=fixed, written=written, name=settings["study_name"])
-        set_stopping(engine.store, stopping)
-        tracking.apply(engine.store)
-        if settings["warm_start"]:
-            warm_start(engine, settings["warm_start"])
-        queue.enqueue(engine.store, engine.snapshot(), settings["enqueue"] or [], once=True)
+        engine = open_study(spec, optimizer, out, fingerprint=app_fingerprint(app.main, search))
         run.warn_if_spent(engine)
         app.save_config()
         with masked_logs():

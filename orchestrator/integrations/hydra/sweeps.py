@@ -4,7 +4,6 @@ import logging
 import sys
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.engine.engine import Engine
@@ -43,7 +42,7 @@ def plan_sweep(jobs: Sequence[tuple[Sequence[str], Config]]) -> tuple[Path, list
         for plan, values in zip(plans, given, strict=True):
             named = {key: variables.censored(values[key]) for key in swept}
             out = sweep.place(plan.identity.spec(), plan.config, named)
-            placed.append(replace(plan, out=out, config=plan.config | {"out": str(out)}))
+            placed.append(plan.placed_in(out))
         sweep.save()
     if before:
         names = {plan.out.name for plan in placed}

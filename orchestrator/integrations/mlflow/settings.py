@@ -2,17 +2,15 @@
 
 import os
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from orchestrator.errors import UserError, one_of, switch
+from orchestrator.errors import UserError
 from orchestrator.integrations.mlflow import probe
 from orchestrator.secrecy import urls, variables
 from orchestrator.secrecy.references import REFERENCE
-from orchestrator.storage.metadata import Metadata, Tracking
+from orchestrator.storage.metadata import Tracking
 from orchestrator.storage.store import Store
 
 DEFAULT_EXPERIMENT = "addbo"
@@ -31,6 +29,13 @@ def resolve_uri(uri: str | None, folder: Path | None = None) -> str:
     return uri
 
 
+def anchored_uri(uri: str | None, folder: Path | None = None) -> str | None:
+    """A configured URI as it is stored. One that a variable gives is resolved when it is used."""
+    if not uri or uri.startswith(("${", SQLITE + "${")):
+        return uri
+    return resolve_uri(uri, folder)
+
+
 def sqlite_file(uri: str) -> Path | None:
     if not uri.startswith(SQLITE):
         return None
@@ -47,69 +52,57 @@ def look_up(uri: str, kind: probe.Kind, key: str) -> probe.Finding:
 
 def destination(store: Store) -> Tracking:
     """As it is stored, without a password. A study with none gets the defaults for good."""
-    found = store.metadata.mlflow
-    if not found:
-        found = Tracking(urls.hidden(resolve_uri(_configured_uri(store))), DEFAULT_EXPERIMENT)
+    found = current_destination(store)
+    if not store.metadata.mlflow:
         store.update(mlflow=found)
     return found
 
 
-def _configured_uri(store: Store) -> str | None:
+def _uri_in_config(store: Store) -> str | None:
+    """As it is stored, with any references to variables."""
     config = store.metadata.config or {}
-    variables.recall(config)
-    return variables.resolved(config.get("mlflow", {}).get("uri"))
+    return config.get("mlflow", {}).get("uri")
+
+
+def _configured_uri(store: Store) -> str | None:
+    variables.recall(store.metadata.config or {})
+    return variables.resolved(_uri_in_config(store))
 
 
 def full_uri(store: Store) -> str:
     """With its password, which this process and its children can then have `revealed`."""
     uri = destination(store).uri
-    if not urls.lacking(uri):
-        return urls.revealed(uri)
+    if urls.lacking(uri):
+        _look_for_password(store, uri)
+    if variable := urls.lacking(uri):
+        referenced = [match[1] for match in REFERENCE.finditer(_uri_in_config(store) or "")]
+        raise UserError(
+            f"the password of {uri} is not stored. Set {' and '.join(referenced) or variable}, or "
+            "set MLFLOW_TRACKING_URI to the whole address"
+        )
+    return urls.revealed(uri)
+
+
+def _look_for_password(store: Store, uri: str) -> None:
+    """The config or the environment may have the same address in full."""
     candidates = [os.environ.get("MLFLOW_TRACKING_URI")]
     with suppress(UserError):
         candidates.insert(0, _configured_uri(store))
     for candidate in candidates:
         if candidate and urls.starred(candidate) == uri and urls.lacking(uri):
-            urls.hidden(candidate)
-    if name := urls.lacking(uri):
-        configured = (store.metadata.config or {}).get("mlflow", {}).get("uri") or ""
-        named = [match[1] for match in REFERENCE.finditer(configured)]
-        raise UserError(
-            f"the password of {uri} is not stored. Set {' and '.join(named) or name}, or set "
-            "MLFLOW_TRACKING_URI to the whole address"
-        )
-    return urls.revealed(uri)
+            urls.hidden(candidate)  # which keeps the password for `revealed`
 
 
-def redirect(store: Store, changes: Mapping[str, str]) -> None:
-    """Sends the study to another `uri` or `experiment` from now on, resumes included."""
-    changes = {key: urls.hidden(text) if key == "uri" else text for key, text in changes.items()}
-    old = store.metadata.mlflow
-    if not old:
-        uri = resolve_uri(changes.get("uri") or _configured_uri(store))
-        old = Tracking(urls.hidden(uri), DEFAULT_EXPERIMENT)
-    target = old._replace(**changes)
-    if target == store.metadata.mlflow:
-        return
-    with store.transaction():
-        if target != old:
-            store.record_change("mlflow", old._asdict(), target._asdict())
-        config = store.metadata.config
-        if config:
-            config["mlflow"] |= changes
-        store.update(mlflow=target, config=config, mlflow_parent=None, mlflow_experiment_id=None)
+def current_destination(store: Store, uri: str | None = None) -> Tracking:
+    """The stored one or, for a study with none, the default experiment at that URI."""
+    if stored := store.metadata.mlflow:
+        return stored
+    return Tracking(urls.hidden(resolve_uri(uri or _configured_uri(store))), DEFAULT_EXPERIMENT)
 
 
-def restore(store: Store, before: Metadata) -> None:
-    """Undoes `redirect`."""
-    now = store.metadata.mlflow
-    if now == before.mlflow:
-        return
-    with store.transaction():
-        if now and before.mlflow:
-            store.record_change("mlflow", now._asdict(), before.mlflow._asdict())
-        store.update(mlflow=before.mlflow, config=before.config, mlflow_parent=before.mlflow_parent)
-        store.update(mlflow_experiment_id=before.mlflow_experiment_id)
+def move(store: Store, target: Tracking) -> None:
+    """Logs the study there from now on. The user's run and experiment stay behind."""
+    store.update(mlflow=target, mlflow_parent=None, mlflow_experiment_id=None)
 
 
 @dataclass(frozen=True)
@@ -124,13 +117,13 @@ class _UsersPlace:
 def _users_place(uri: str) -> _UsersPlace:
     active = sys.modules["mlflow"].active_run() if "mlflow" in sys.modules else None
     run = active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID")
-    number = os.environ.get("MLFLOW_EXPERIMENT_ID")
-    if not (run or number) or uri != _usual_uri():
+    experiment_id = os.environ.get("MLFLOW_EXPERIMENT_ID")
+    if not (run or experiment_id) or uri != _usual_uri():
         return _UsersPlace(name=os.environ.get("MLFLOW_EXPERIMENT_NAME"))
     kind: probe.Kind = "run" if run else "experiment"
-    if look_up(uri, kind, str(run or number)) is probe.Finding.MISSING:
-        raise UserError(f"cannot find your MLflow {kind} {run or number}")
-    return _UsersPlace(experiment_id=number, run=run)
+    if look_up(uri, kind, str(run or experiment_id)) is probe.Finding.MISSING:
+        raise UserError(f"cannot find your MLflow {kind} {run or experiment_id}")
+    return _UsersPlace(experiment_id=experiment_id, run=run)
 
 
 def _usual_uri() -> str | None:
@@ -143,48 +136,31 @@ def _usual_uri() -> str | None:
 
 @dataclass(frozen=True, kw_only=True)
 class MlflowSettings:
-    enabled: bool = True
-    uri: str | None = None  # it may hold references to variables
-    experiment: str | None = None
-    trials: str = "auto"
-    files: list[str] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, given: Any) -> "MlflowSettings":
-        """From a switch, or from a config's keys."""
-        if not isinstance(given, Mapping):
-            return cls(enabled=switch("mlflow", given))
-        for key in given:
-            one_of("key", f"mlflow.{key}", [f"mlflow.{own.name}" for own in fields(cls)])
-        files = (
-            [given["files"]] if isinstance(given.get("files"), str) else given.get("files") or []
-        )
-        for pattern in files if isinstance(files, list | tuple) else [files]:
-            if not isinstance(pattern, str) or {"", ".."} & set(pattern.split("/")):
-                raise UserError(f"mlflow.files takes patterns like '*.png', not {pattern!r}")
-        name, uri = given.get("experiment"), str(given.get("uri") or "")
-        if uri and not uri.startswith(("${", SQLITE + "${")):
-            uri = resolve_uri(uri)
-        return cls(
-            enabled=switch("mlflow.enabled", given.get("enabled", True)),
-            uri=uri or None,
-            experiment=None if name in (None, "") else str(name),
-            trials=one_of("mlflow.trials", given.get("trials") or "auto", ["auto", "all"]),
-            files=list(files),
-        )
+    enabled: bool
+    uri: str | None  # it may hold references to variables
+    experiment: str | None
+    trials: str  # "auto" or "all": which trials get a run of their own
+    files: list[str]  # patterns of the files that those runs get
 
     def apply(self, store: Store) -> None:
         """What is not set stays as the study has it or, for a new study, as the user's MLflow."""
-        before, uri = store.metadata.mlflow, self._uri_for(store)
+        before = store.metadata.mlflow
+        uri = self._uri_for(store)
         if before:
             target = Tracking(urls.hidden(uri or before.uri), self.experiment or before.experiment)
             if target != before:
-                store.update(mlflow=target, mlflow_parent=None, mlflow_experiment_id=None)
-        elif self.enabled or uri or (_usual_uri() and not self.uri):
+                move(store, target)
+        elif self._has_destination(uri):
             self._begin(store, resolve_uri(uri))
         store.update(mlflow_trials=self.trials, mlflow_files=self.files)
         if self.enabled:
             full_uri(store)
+
+    def _has_destination(self, uri: str | None) -> bool:
+        """A run that does not log still notes where a later `sync` should, if that is known."""
+        if self.enabled or uri:
+            return True
+        return not self.uri and _usual_uri() is not None
 
     def _uri_for(self, store: Store) -> str | None:
         """None if there is none or, for a run that can do without it, if a variable is missing."""
@@ -201,11 +177,11 @@ class MlflowSettings:
         """The mirror looks up the user's experiment, since their server may be down just now."""
         users = _users_place(uri) if self.enabled else _UsersPlace()
         name = self.experiment or users.name or DEFAULT_EXPERIMENT
-        number = None
+        experiment_id = None
         if not self.experiment:
-            number = OF_PARENT if users.run else users.experiment_id
+            experiment_id = OF_PARENT if users.run else users.experiment_id
         store.update(
             mlflow=Tracking(urls.hidden(uri), name),
             mlflow_parent=users.run,
-            mlflow_experiment_id=number,
+            mlflow_experiment_id=experiment_id,
         )

@@ -1,0 +1,84 @@
+"""Opens a study from its spec, whichever way in made that."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from orchestrator.config import stored
+from orchestrator.engine import queue
+from orchestrator.engine.continuing import begin, change
+from orchestrator.engine.engine import Engine
+from orchestrator.engine.stopping import set_stopping
+from orchestrator.engine.versioning import Fingerprint, declare
+from orchestrator.launch.warm_start import warm_start
+from orchestrator.optimizers.protocol import Optimizer
+from orchestrator.problem import Problem
+from orchestrator.storage.metadata import Metadata
+from orchestrator.trial import Status
+
+if TYPE_CHECKING:
+    from orchestrator.config.spec import AppSpec, StudySpec
+
+
+def open_study(
+    spec: "StudySpec",
+    optimizer: Optimizer,
+    folder: Path | None,
+    *,
+    fingerprint: Fingerprint | None = None,
+) -> Engine:
+    """Begins the study, or continues the one in the folder and records what has changed.
+
+    Without a folder it is held in memory. `fingerprint` is that of the objective, if it is known.
+    """
+    engine = begin(spec.identity, optimizer, folder, spec.config)
+    store = engine.store
+    change_problem(engine, spec.identity.problem)
+    declare(engine, fingerprint, spec.version, _known_edits(spec, store.metadata))
+    if spec.app:
+        _record_app(engine, spec.app)
+    if spec.run:
+        spec.run.mlflow.settings().apply(store)
+    if spec.warm_start:
+        warm_start(engine, spec.warm_start)
+    if spec.enqueue:
+        queue.enqueue(store, engine.snapshot(), spec.enqueue, once=True)
+    if not spec.keeps_stopping:
+        set_stopping(store, spec.early_stopping)
+    if spec.config:  # last, so that a refused config is not resumed
+        with store.transaction():
+            stored.save(store, spec.config)
+            store.update(optimum=spec.optimum)
+    return engine
+
+
+def change_problem(engine: Engine, problem: Problem) -> list[str]:
+    """Gives the study that space and those limits, and says what has changed."""
+    sentences = change(engine, problem)
+    if sentences:
+        stored.follow_space(engine.store, problem.space)
+    return sentences
+
+
+def _known_edits(spec: "StudySpec", before: Metadata) -> list[str]:
+    """The parts of the objective that the spec itself shows to have changed."""
+    if spec.config:
+        return stored.edited_keys(before, spec.config)
+    if spec.app and _has_new_overrides(spec.app, before):
+        return ["the fixed overrides"]
+    return []
+
+
+def _has_new_overrides(app: "AppSpec", before: Metadata) -> bool:
+    return before.fixed not in (None, app.fixed)
+
+
+def _record_app(engine: Engine, app: "AppSpec") -> None:
+    store = engine.store
+    before = store.metadata
+    if _has_new_overrides(app, before):
+        store.record_change("overrides", before.fixed, app.fixed)
+        ended = [trial.id for trial in engine.snapshot().trials if trial.status != Status.PENDING]
+        period = [max(ended, default=-1), before.fixed]
+        store.update(earlier_fixed=[*before.earlier_fixed, period])
+    written = {key: before.written.get(key, {}) | texts for key, texts in app.written.items()}
+    store.update(fixed=app.fixed, written=written, name=app.name)
