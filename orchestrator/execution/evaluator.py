@@ -9,11 +9,7 @@ import time
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import (
-    AbstractContextManager,
-    contextmanager,
-    nullcontext,
-)
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
@@ -34,21 +30,25 @@ from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import averaged, judge
 from orchestrator.secrecy import variables
 from orchestrator.secrecy.mask import NO_MASK, Mask
+from orchestrator.stopping.curve import Curve
 from orchestrator.stopping.ending import gave_up
 from orchestrator.trial import Outcome, Trial, running
 
 _UNFINISHED = "the tear-down had not finished when the run was cut off (see setup.txt)"
-_old_builds: dict[tuple[Path, str], set[str]] = defaultdict(set)  # by root and tear-down
+_OUR_FRAMES = 3  # of a traceback, before the user's function
+_SHOWN_FRAMES = 5
+# The user's files that have proved to be an old build, by root and tear-down.
+_old_builds: dict[tuple[Path, str], set[str]] = defaultdict(set)
 
 
 class Tracker(Protocol):
     """Leads what a trial logs for itself to that trial's place."""
 
     def environment(self, trial: Trial) -> dict[str, str]:
-        """All of a command's."""
+        """The whole environment for the trial's command."""
 
     def around(self, trial: Trial) -> AbstractContextManager[None]:
-        """For the call of a function."""
+        """The block in which the trial's function is called."""
 
 
 @contextmanager
@@ -65,6 +65,8 @@ def as_running(trial: Trial, reports: Reports, tracker: Tracker | None) -> Itera
 
 @dataclass(frozen=True)
 class Evaluator:
+    """Is called with a trial. An error in the objective becomes a failed outcome."""
+
     objective: Function | Command
     goal: Goal = field(default_factory=Goal)
     root: Path = Path()  # where the user's files are
@@ -82,19 +84,18 @@ class Evaluator:
 
     @property
     def stays_in_process(self) -> bool:
-        return (
-            isinstance(self.objective, Function) and not self.isolate and self.timeout == math.inf
-        )
+        needs_process = self.isolate or self.timeout < math.inf
+        return isinstance(self.objective, Function) and not needs_process
 
     def resolved(self) -> "Evaluator":
-        """With the values that this process has for the command's variables, wherever it runs."""
+        """A copy that takes this process's values of the command's variables wherever it runs."""
         objective = self.objective
         if isinstance(objective, Command):
             objective = objective.resolved()
         return replace(self, objective=objective, mask=variables.mask())
 
     def folder(self, trial: Trial) -> Path | None:
-        return self.study and self.study / "trials" / str(trial.id)
+        return self.study / "trials" / str(trial.id) if self.study else None
 
     def for_trial(self, trial: Trial) -> "Evaluator":
         """A probe has the id of a finished trial, whose files and reports it must leave alone."""
@@ -108,8 +109,9 @@ class Evaluator:
         folder = self.folder(trial)
         if not folder or not isinstance(self.objective, Command):
             return None
+        places = self._places(folder)
         outcomes = []
-        for place in self._places(folder):
+        for place in places:
             journal = Journal.of(place)
             if journal.code != 0 or journal.problem or journal.stale:
                 return None
@@ -117,7 +119,8 @@ class Evaluator:
             if has_failed(outcome):
                 return None
             outcomes.append(self._with_trouble(outcome, place))
-        return replace(self._averaged(outcomes), finished=(place / JOURNAL).stat().st_mtime)
+        finished = (places[-1] / JOURNAL).stat().st_mtime
+        return replace(self._averaged(outcomes), finished=finished)
 
     def _places(self, folder: Path) -> list[Path]:
         """A folder for each repeat."""
@@ -126,7 +129,8 @@ class Evaluator:
     def _evaluate(self, trial: Trial, stop: threading.Event) -> Outcome:
         lock = locked(None if self.stays_in_process else self.folder(trial))
         with lock as held, fresh(self.folder(trial)) as folder:
-            started, outcomes = time.time(), []
+            started = time.time()
+            outcomes = []
             holding = replace(self, held=held)
             for place in self._places(folder):
                 place.mkdir(parents=True, exist_ok=True)
@@ -142,6 +146,7 @@ class Evaluator:
         return replace(outcome, worker=worker, started=started, finished=time.time())
 
     def _averaged(self, outcomes: list[Outcome]) -> Outcome:
+        """One outcome for all the repeats, with secrets masked and any trouble in a tear-down."""
         outcome = averaged(self.goal, outcomes)
         error, attributes = self.mask.tree([outcome.error, outcome.attributes])
         outcome = replace(outcome, error=error, attributes=attributes)
@@ -152,11 +157,13 @@ class Evaluator:
         return outcome
 
     def _attempt(self, trial: Trial, folder: Path, stop: threading.Event) -> Outcome:
+        """Runs one repeat: as a command, as a call in this process, or as one in a child."""
         view = self._view(folder)
         if isinstance(self.objective, Command):
             outcome = self._built_afresh(self.objective, trial, folder, stop, view)
         elif self.stays_in_process and (not view or is_small(view.root)):
-            view = view and replace(view, scratch=_reused_scratch(view.root))
+            if view:
+                view = replace(view, scratch=_reused_scratch(view.root))
             outcome = self._judged(partial(self._here, self.objective, trial, folder, view))
         else:
             outcome = self._judged(lambda _: self._in_child(trial, folder, stop, view))
@@ -170,7 +177,8 @@ class Evaluator:
         The tear-down shows that by removing it. The trial then runs again in a view without it.
         """
         old_build = _old_builds[self.root, repr(command.teardown)]
-        view = view and replace(view, without=tuple(old_build))
+        if view:
+            view = replace(view, without=tuple(old_build))
         outcome = self._judged(partial(self._command, command, trial, folder, stop, view))
         stale = Journal.of(folder).stale
         if view and stale:
@@ -182,7 +190,7 @@ class Evaluator:
         return self._with_trouble(outcome, folder)
 
     def _view(self, folder: Path) -> View | None:
-        """A Python callable has no folder of its own to be given a view of."""
+        """The trial's view, if it needs one. A callable has no folder to be given a view of."""
         is_callable = isinstance(self.objective, Function) and callable(self.objective.target)
         if not self.side_by_side or is_callable:
             return None
@@ -197,16 +205,19 @@ class Evaluator:
         except TrialFailure as failure:
             return Outcome(error=str(failure))
         except (Exception, SystemExit) as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            where = [f"  at {f.filename}:{f.lineno}, in {f.name}" for f in frames[3:][-5:]]
-            message = self.mask.text(f"{type(error).__name__}: {error}")
-            return Outcome(error="\n".join([message[:2000], *where]))
-        if not self.max_step or recorded.stopped:
-            return outcome
-        for value in possible_values(outcome):
-            if reason := gave_up(recorded.curve, value, self.max_step):
-                return replace(outcome, value=None, error=reason, metric=None)
+            return Outcome(error=self._described(error))
+        if self.max_step and not recorded.stopped:
+            return _failed_if_given_up(outcome, recorded.curve, self.max_step)
         return outcome
+
+    def _described(self, error: BaseException) -> str:
+        """The error's message, and the last places in the user's code that it came through."""
+        message = self.mask.text(f"{type(error).__name__}: {error}")
+        frames = traceback.extract_tb(error.__traceback__)[_OUR_FRAMES:]
+        lines = [message[:2000]]
+        for frame in frames[-_SHOWN_FRAMES:]:
+            lines.append(f"  at {frame.filename}:{frame.lineno}, in {frame.name}")
+        return "\n".join(lines)
 
     def _with_trouble(self, outcome: Outcome, folder: Path) -> Outcome:
         """What went wrong in the tear-down is noted, and leaves the result standing."""
@@ -248,11 +259,27 @@ class Evaluator:
     def _in_child(
         self, trial: Trial, folder: Path, stop: threading.Event, view: View | None
     ) -> Outcome:
-        inner = replace(self, timeout=math.inf, isolate=False, capture=False, reports=unheard)
-        inner = replace(inner, side_by_side=False, root=view.folder if view else self.root)
+        # The guard sees to the time limit, the output and the view, so the child need not.
+        inner = replace(
+            self,
+            timeout=math.inf,
+            isolate=False,
+            capture=False,
+            reports=unheard,
+            side_by_side=False,
+            root=view.folder if view else self.root,
+        )
         attempt = partial(_attempt_here, inner, trial, folder)
         report = partial(self.reports, trial.id)
         return child.call(attempt, report, folder, view, self.timeout, stop, self.held, self.mask)
+
+
+def _failed_if_given_up(outcome: Outcome, curve: Curve, max_step: float) -> Outcome:
+    """A trial that ended early by itself must not compete with those that ran to the end."""
+    for value in possible_values(outcome):
+        if reason := gave_up(curve, value, max_step):
+            return replace(outcome, value=None, error=reason, metric=None)
+    return outcome
 
 
 def _attempt_here(evaluator: Evaluator, trial: Trial, folder: Path, reports: Reports) -> Outcome:
@@ -268,6 +295,9 @@ def _reused_scratch(root: Path) -> Path:
 
 
 def _with_lasting_paths(outcome: Outcome, view: View) -> Outcome:
+    """The view is about to go, so paths in it are replaced by ones that the user can follow."""
     attributes = {name: view.lasting(value) for name, value in outcome.attributes.items()}
-    error = outcome.error and outcome.error.replace(str(view.folder), str(view.root))
+    error = outcome.error
+    if error:
+        error = error.replace(str(view.folder), str(view.root))
     return replace(outcome, attributes=attributes, error=error)

@@ -48,7 +48,7 @@ def locked(folder: Path | None) -> Iterator[tuple[int, ...]]:
 
 
 def await_leftovers(trials: Path) -> None:
-    """Until the processes of an earlier run have ended."""
+    """Waits until the processes of an earlier run have ended."""
     for file in trials.glob(".*.lock"):
         with file.open("w") as lock:
             _acquire(lock)
@@ -64,7 +64,7 @@ def _acquire(lock: IO[str]) -> None:
 
 
 def tidy(folder: Path) -> None:
-    """It is kept only if the trial has left something in it."""
+    """Removes empty output files, and the folder too unless the trial has left something in it."""
     with suppress(OSError):
         for file in (folder / STDOUT, folder / STDERR):
             if file.exists() and not file.stat().st_size:
@@ -74,7 +74,7 @@ def tidy(folder: Path) -> None:
 
 @contextmanager
 def captured(folder: Path, mask: Mask) -> Iterator[None]:
-    """Redirects the descriptors too, for the sake of C libraries and child processes."""
+    """Sends output to the folder's files, even that of C libraries and child processes."""
     with (folder / STDOUT).open("w") as out, (folder / STDERR).open("w") as err:
         saved = {1: os.dup(1), 2: os.dup(2)}
         os.dup2(out.fileno(), 1)
@@ -90,6 +90,7 @@ def captured(folder: Path, mask: Mask) -> Iterator[None]:
             for descriptor, original in saved.items():
                 os.dup2(original, descriptor)
                 os.close(original)
-            # Not on the way: a library that prints while it holds the GIL would block a pipe.
+            # Secrets are masked afterwards, and not through a pipe. A library that prints while
+            # it holds the GIL would fill the pipe, and wait for ever.
             mask.file(folder / STDOUT)
             mask.file(folder / STDERR)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from orchestrator.errors import UserError, unknown
@@ -23,14 +23,18 @@ class Function:
     target: str | Callable[..., Any]  # or "model.py:loss", or "package.module:loss"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"target": self.target, "script": getattr(sys.modules["__main__"], "__file__", None)}
+        script = getattr(sys.modules["__main__"], "__file__", None)
+        return {"target": self.target, "script": script}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self)["target"] = target = state["target"]
-        if getattr(getattr(target, "func", target), "__module__", None) == "__main__":
+        target = state["target"]
+        vars(self)["target"] = target  # the class is frozen
+        function = getattr(target, "func", target)  # it may be a `partial`
+        if getattr(function, "__module__", None) == "__main__":
             _restore_main(state["script"])
 
     def load(self, root: Path) -> Callable[..., Any]:
+        """The function itself. One that is named is imported, and runs, in `root`."""
         if not isinstance(self.target, str):
             return self.target
         os.chdir(root)
@@ -38,29 +42,39 @@ class Function:
 
     def call(self, trial: Trial, root: Path) -> Any:
         function = self.load(root)
-        return function(trial.params, trial) if _takes_trial(function) else function(trial.params)
+        if _takes_trial(function):
+            return function(trial.params, trial)
+        return function(trial.params)
 
 
 def _restore_main(script: str | None) -> None:
-    """A script's functions arrive in another process by value. A pool seeks them by name."""
+    """Puts a script's functions and classes into this process's `__main__`.
+
+    They arrive here by value, but a pool that the function starts will seek them by name.
+    """
     main = sys.modules["__main__"]
-    for found in gc.get_objects():
-        if (
-            type(found) in (FunctionType, type)
-            and getattr(found, "__module__", None) == "__main__"
-            and "<" not in found.__qualname__
-        ):
-            vars(main).setdefault(found.__qualname__, found)
+    for found in filter(_is_named_in_script, gc.get_objects()):
+        vars(main).setdefault(found.__qualname__, found)
     if script and not hasattr(main, "__file__"):  # a spawned worker imports it
         main.__file__ = script
+
+
+def _is_named_in_script(found: Any) -> bool:
+    if type(found) not in (FunctionType, type):
+        return False
+    is_from_script = getattr(found, "__module__", None) == "__main__"
+    return is_from_script and "<" not in found.__qualname__  # as in <lambda> and <locals>
 
 
 def _takes_trial(function: Callable[..., Any]) -> bool:
     """Whether a second argument is required, or is named `trial`."""
     arguments = list(inspect.signature(function).parameters.values())
-    if len(arguments) < 2 or arguments[1].kind > inspect.Parameter.POSITIONAL_OR_KEYWORD:
+    if len(arguments) < 2:
         return False
-    return arguments[1].default is inspect.Parameter.empty or arguments[1].name == "trial"
+    second = arguments[1]
+    if second.kind not in (second.POSITIONAL_ONLY, second.POSITIONAL_OR_KEYWORD):
+        return False
+    return second.default is second.empty or second.name == "trial"
 
 
 @cache
@@ -71,22 +85,30 @@ def _load(target: str, root: Path) -> Callable[..., Any]:
     file = root / source if source.endswith(".py") else None
     if file and not file.is_file():
         raise UserError(f"{target}: there is no file {file}")
+
     sys.path.insert(0, str(file.parent if file else root))
-    try:
-        module = _run_file(file) if file else importlib.import_module(source)
-    except (Exception, SystemExit) as error:
-        last = traceback.extract_tb(error.__traceback__)[-1]
-        where = f"{last.filename}:{last.lineno}"
-        raise UserError(f"importing {source} raised {error!r} at {where}") from error
-    if not callable(function := getattr(module, name, None)):
+    module = _import(source, file)
+    function = getattr(module, name, None)
+    if not callable(function):
         functions = (key for key, value in vars(module).items() if callable(value))
         raise unknown(f"function in {source}", name, functions)
     return function
 
 
-def _run_file(file: Path) -> Any:
-    name = file.stem if file.stem not in sys.modules else f"_addbo_{file.stem}"
+def _import(source: str, file: Path | None) -> ModuleType:
+    try:
+        return _run_file(file) if file else importlib.import_module(source)
+    except (Exception, SystemExit) as error:
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{last.filename}:{last.lineno}"
+        raise UserError(f"importing {source} raised {error!r} at {where}") from error
+
+
+def _run_file(file: Path) -> ModuleType:
+    """Imports a file under its own name, unless that would replace another module."""
+    name = f"_addbo_{file.stem}" if file.stem in sys.modules else file.stem
     spec: Any = importlib.util.spec_from_file_location(name, file)
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[name] = module
     spec.loader.exec_module(module)
     return module

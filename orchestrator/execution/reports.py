@@ -1,6 +1,5 @@
-"""Brings a trial's reports to its study: from a command's output, or from another process."""
+"""Brings a trial's reports to its study, from this process or from another."""
 
-import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,27 +10,27 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from orchestrator.engine.engine import Engine
-from orchestrator.errors import UserError, is_finite
+from orchestrator.errors import UserError
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import reported, scalar
-from orchestrator.secrecy.mask import Mask
 from orchestrator.stopping.curve import Curve
 from orchestrator.trial import Report
 
 
 class Reports(Protocol):
-    """`Engine.report`, or a way to it."""
+    """`Engine.report`, or a way to it. It returns whether the trial should stop."""
 
     def __call__(self, trial_id: int, value: Any, step: Any, *, decide: bool = True) -> bool: ...
 
 
 def unheard(trial_id: int, value: Any, step: Any, *, decide: bool = True) -> bool:
-    """Where there is no way to the study."""
+    """Drops the report. It stands in where there is no way to the study."""
     return False
 
 
 @lru_cache(8)
 def _opened(folder: Path, study_id: str) -> Engine:
+    """One engine for each study in this process. The id only keeps the cache true."""
     return Engine.open(folder)
 
 
@@ -52,9 +51,10 @@ class Address:
         return cls(engine.store.on_disk(), engine.store.metadata.id)
 
     def call(self, method: str, *arguments: Any, **options: Any) -> Any:
-        """One of the engine's."""
-        given: Any = self.folder, self.study_id, method, *arguments
-        return self.relay(_use, *given, **options) if self.relay else _use(*given, **options)
+        """Calls that method of the study's engine."""
+        if self.relay:
+            return self.relay(_use, self.folder, self.study_id, method, *arguments, **options)
+        return _use(self.folder, self.study_id, method, *arguments, **options)
 
     def report(self, trial_id: int, value: Any, step: Any, *, decide: bool = True) -> bool:
         return self.call("report", trial_id, value, step, decide=decide)
@@ -68,9 +68,9 @@ def served(report: Report) -> Iterator[int]:
     def serve() -> None:
         with ours, suppress(EOFError, OSError):
             while True:
-                asked = ours.recv()
+                value, step = ours.recv()
                 try:
-                    ours.send(report(*asked))
+                    ours.send(report(value, step))
                 except Exception as error:
                     ours.send(UserError(str(error)))
 
@@ -80,14 +80,16 @@ def served(report: Report) -> Iterator[int]:
 
 
 def through(descriptor: int) -> Reports:
-    """The child's end of that pipe."""
-    pipe, turn = Connection(descriptor), threading.Lock()
+    """Reports through the child's end of the pipe that `served` has made."""
+    pipe = Connection(descriptor)
+    turn = threading.Lock()
 
     def report(trial_id: int, value: Any, step: Any, *, decide: bool = True) -> bool:
         with turn:
             pipe.send((value, step))
-            if isinstance(answer := pipe.recv(), UserError):
-                raise answer
+            answer = pipe.recv()
+        if isinstance(answer, UserError):
+            raise answer
         return answer
 
     return report
@@ -97,7 +99,8 @@ class Recorded:
     """Passes one trial's reports on, and remembers its curve."""
 
     def __init__(self, reports: Reports, goal: Goal) -> None:
-        self.reports, self.goal = reports, goal
+        self.reports = reports
+        self.goal = goal
         self.curve = Curve()
         self.stopped = False  # whether the study has told it to stop
 
@@ -107,43 +110,3 @@ class Recorded:
         self.curve.add(step, reported(self.goal, value))
         self.stopped |= stop
         return stop
-
-
-def json_step(line: str) -> tuple[float, dict[str, Any]] | None:
-    """Of a line like `{"step": 3, "loss": 0.4}`."""
-    with suppress(ValueError):
-        found = json.loads(line) if line.lstrip().startswith("{") else {}
-        if is_finite(step := found.pop("step", None)):
-            return step, found
-    return None
-
-
-class PrintedSteps:
-    """Follows the file that a command prints to, and reports each step in it."""
-
-    def __init__(
-        self, file: Path, report: Callable[..., bool], max_step: float, goal: Goal, mask: Mask
-    ) -> None:
-        self.file, self.report, self.max_step, self.goal = file, report, max_step, goal
-        self.mask = mask
-        self._read = 0  # bytes
-        self.last: dict[str, Any] | None = None  # the results of the latest step
-
-    def _has_objective(self, found: dict[str, Any]) -> bool:
-        with suppress(UserError):
-            return reported(self.goal, found) is not None
-        return False
-
-    def should_stop(self, *, running: bool = True) -> bool:
-        with suppress(FileNotFoundError), self.file.open("rb") as stream:
-            stream.seek(self._read)
-            new = stream.read()
-            new = new[: new.rfind(b"\n") + 1] if running else new
-            self._read += len(new)
-            lines = self.mask.lifted(new.decode(errors="replace")).splitlines()
-            steps = list(filter(None, map(json_step, lines)))
-            steps = [step for step in steps if self._has_objective(step[1])]
-            self.last = steps[-1][1] if steps else self.last
-            decide = running and bool(steps) and steps[-1][0] < self.max_step
-            return sum(self.report(found, step, decide=decide) for step, found in steps) > 0
-        return False

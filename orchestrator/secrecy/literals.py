@@ -40,10 +40,11 @@ class Literals:
         return Mask({value: name for name, value in self.found.items()})
 
     def in_config(self, config: Any) -> Any:
+        """A copy of the config, with references in place of its secrets."""
         return self.repeated_in(each_kept(config, self.at_key))
 
     def repeated_in(self, config: Any) -> Any:
-        """The secrets found so far, in other places. A word like `postgres` may be there anyway."""
+        """Replaces known secrets in other places too, but not a plain word like `postgres`."""
         names = self.mask().names
         mask = Mask({value: names[value] for value in names if _UNLIKELY.fullmatch(value)})
 
@@ -55,11 +56,11 @@ class Literals:
         return each_kept(config, lambda tree, _: each_text(tree, outside_references))
 
     def in_defaults(self, config: Any) -> Any:
-        """Those of its references."""
+        """Replaces the secrets in the defaults of the config's references."""
         return each_kept(config, lambda tree, _: each_text(tree, self._in_defaults))
 
     def at_key(self, tree: Any, key: str) -> Any:
-        """Of the config."""
+        """Replaces the secrets in what the config has under that key."""
         if key.startswith(("task.space", "task.switches")):  # these texts are split into words
             return each_text(tree, lambda text, _: self._within(text))
         if isinstance(tree, str) and key in ("ray.address", "mlflow.uri", "warm_start"):
@@ -69,7 +70,7 @@ class Literals:
         return each_text(tree, self.in_text, key.rpartition(".")[2])
 
     def in_text(self, text: str, key: str = "") -> str:
-        """A word of a command, or a key's value."""
+        """Replaces the secrets in a word of a command, or in a key's value."""
         is_option = key.startswith("-") and text.startswith("-")
         if is_secret_name(key) and _is_literal(text) and not is_option:
             return self._reference(urls.variable_name(key), text)
@@ -95,7 +96,8 @@ class Literals:
 
     def _within(self, text: str) -> str:
         text = urls.PASSWORD.sub(self._in_url, text)
-        pieces, done = [], 0
+        pieces = []
+        done = 0
         for match in _WITHIN.finditer(text):
             start, end = match.span("value")
             if text[start] in "'\"":

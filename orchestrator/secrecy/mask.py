@@ -17,7 +17,7 @@ _UNMISTAKABLE = 6  # characters, from which on a secret is masked even inside a 
 
 
 def _spellings(value: str) -> Iterator[str]:
-    """As programs print it. Output is masked line by line."""
+    """The ways in which programs print a value, and its lines, which are masked one by one."""
     yield from (value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
     yield from (repr(value)[1:-1], unquote(value), value.replace("'", "'\\''"))
     raw = value.encode(errors="surrogateescape")
@@ -80,7 +80,7 @@ class Mask:
                     shutil.copyfileobj(draft, target)
 
     def lifted(self, text: str) -> str:
-        """For reading a result, in which a password like `1234` or `loss` may stand by chance."""
+        """Puts the values back for reading a result, which may hold `1234` or `loss` by chance."""
         for value, name in self.names.items():
             if re.fullmatch(r"[\w .,:/=+-]+", value):  # it has no other spelling in JSON
                 text = text.replace(str(Reference(name)), value)

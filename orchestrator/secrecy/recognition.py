@@ -35,13 +35,13 @@ class Kind(Enum):
 
 
 def _words(name: str) -> str:
-    """Like `db_password`, for `--dbPassword`."""
+    """The name in one spelling: `--dbPassword` becomes `db_password`."""
     return "_".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
 
 
 @lru_cache(10_000)
 def is_secret_name(name: str) -> bool:
-    """Of a variable, a key or an option."""
+    """Whether a variable, a key or an option of that name holds a secret."""
     if name.startswith(PREFIX) or re.search(r"(^|_|SSH)PASS$", name):
         return True
     words = _words(name)
@@ -62,7 +62,7 @@ def could_be_secret(value: str) -> bool:
 
 
 def kind_of(name: str, value: str, before: str = "") -> Kind:
-    """Of a variable's value, which follows that text."""
+    """Judges a variable's value. `before` is the text that it follows."""
     if not value:
         return Kind.SETTING
     if is_secret_name(name) or announces_secret(before):
@@ -74,6 +74,10 @@ def kind_of(name: str, value: str, before: str = "") -> Kind:
         return Kind.SECRET
     if len(value) < SHORTEST or _SETTING_NAME.search(_words(name)):
         return Kind.SETTING
+    return _kind_by_looks(value)
+
+
+def _kind_by_looks(value: str) -> Kind:
     if "://" in value:  # its password is dealt with apart
         return Kind.DOUBTFUL if _RANDOM.search(value.rpartition("@")[2]) else Kind.SETTING
     return Kind.SECRET if _RANDOM.search(value) else Kind.DOUBTFUL

@@ -34,8 +34,10 @@ class Reference:
 
     @classmethod
     def of(cls, match: re.Match[str]) -> "Reference":
-        default = match[2] and unquote(match[2].strip().strip("'\""))
-        return cls(match[1], default)
+        name, default = match.groups()
+        if default:
+            default = unquote(default.strip().strip("'\""))
+        return cls(name, default)
 
     def __str__(self) -> str:
         default = "" if self.default is None else "," + quote(self.default, safe="/:=+")
@@ -43,7 +45,7 @@ class Reference:
 
 
 def escaped(text: str) -> str:
-    """Text that is meant as it stands."""
+    """Marks a text as meant literally, so that nothing in it is taken for a reference."""
     return text.replace(_OPENING, f"{_OPENING}:")
 
 
@@ -53,7 +55,8 @@ def unescaped(text: str) -> str:
 
 def substituted(text: str, value_of: Callable[[Reference, str], str]) -> str:
     """`value_of` is also given the text before the reference. What it returns is not read again."""
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for match in REFERENCE.finditer(text):
         pieces.append(unescaped(text[done : match.start()]))
         pieces.append(value_of(Reference.of(match), text[: match.start()]))
@@ -85,5 +88,8 @@ def _changed_at(
         return change(tree, ".".join(passed))
     if not isinstance(tree, dict):
         return tree
-    names = [name for name in tree if rest[0] in ("*", name)]
-    return tree | {n: _changed_at(tree[n], rest[1:], change, [*passed, str(n)]) for n in names}
+    changed = dict(tree)
+    for name, value in tree.items():
+        if rest[0] in ("*", name):
+            changed[name] = _changed_at(value, rest[1:], change, [*passed, str(name)])
+    return changed

@@ -26,14 +26,14 @@ def variable_name(*words: str) -> str:
 
 
 def variable_for(match: re.Match[str]) -> str:
-    """That holds the password which was matched."""
+    """The name of the variable that holds the password which was matched."""
     if match.re is _IN_QUERY:
         return variable_name("password", *re.findall(r"://(?:.*@)?([\w.-]*)", match.string)[:1])
     return variable_name(match["scheme"], match["user"], match["host"])
 
 
 def with_password(match: re.Match[str], password: str) -> str:
-    """The matched text, with another."""
+    """The matched text, with another password."""
     return match.string[match.start() : match.start("password")] + password
 
 
@@ -53,7 +53,7 @@ def starred(url: str) -> str:
 
 
 def hidden(url: str) -> str:
-    """As it may be stored. This process and its children can have it `revealed`."""
+    """The URL as it may be stored. This process and its children can have it `revealed`."""
     match = password_in(url)
     if match and match["password"] != STARS:
         os.environ[variable_for(match)] = match["password"]

@@ -56,7 +56,7 @@ def recall(config: Any) -> None:
 
 
 def checksum(file: Path) -> int:
-    """Of a config's file, but for the secrets that it spells out."""
+    """The checksum of a config's file, which ignores the secrets that it spells out."""
     literals = Literals()
     literals.in_config(literals.in_defaults(read_source({"source": {"file": file}})))
     return zlib.crc32(literals.mask().data(file.read_bytes()))
@@ -71,7 +71,10 @@ def _missing(name: str) -> UserError:
 
 
 def value_of(reference: Reference, before: str = "") -> str:
-    """`before` is the text that it follows."""
+    """The reference's value, which is masked from now on unless it is a mere setting.
+
+    `before` is the text that the reference follows.
+    """
     name = reference.name
     value = _read[name] = _adopted.get(name, os.environ.get(name))
     if value is None:
@@ -85,6 +88,8 @@ def value_of(reference: Reference, before: str = "") -> str:
 
 
 def resolved(tree: Any) -> Any:
+    """A copy with values in place of the references."""
+
     def resolve(text: str, key: str) -> str:
         return substituted(text, lambda found, before: value_of(found, f"{key}={before}"))
 
@@ -112,7 +117,7 @@ def _neutral(reference: Reference, before: str) -> str:
 
 
 def neutral(tree: Any) -> Any:
-    """Resolved, but the same whatever the secrets are."""
+    """A resolved copy that is the same whatever the secrets are, for a fingerprint."""
 
     def resolve(text: str, key: str) -> str:
         return substituted(text, lambda found, before: _neutral(found, f"{key}={before}"))
@@ -121,7 +126,7 @@ def neutral(tree: Any) -> Any:
 
 
 def mask() -> Mask:
-    """Of all that references have given, and of the environment's other secrets."""
+    """The mask for all the secrets that references have given, and for the environment's others."""
     names = {}
     for name in filter(is_secret_name, os.environ):
         value = os.environ[name]
@@ -138,7 +143,7 @@ def censored(tree: Any) -> Any:
 
 
 def parcel() -> str:
-    """For `adopt`, in a process that does not inherit our environment."""
+    """Packs our variables for `adopt`, in a process that does not inherit our environment."""
     ours = {name: value for name, value in os.environ.items() if name.startswith(PREFIX)}
     return base64.b64encode(json.dumps([ours, _read, _masked]).encode()).decode()
 

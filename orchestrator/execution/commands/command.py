@@ -13,7 +13,7 @@ from typing import Any
 
 from orchestrator.errors import UserError
 from orchestrator.execution.commands.formats.expansions import TOKEN, as_word
-from orchestrator.execution.commands.patterns import last_reading
+from orchestrator.execution.commands.patterns import Reading, last_reading
 from orchestrator.execution.commands.template import Templates
 from orchestrator.execution.processes.process import STDERR, STDOUT, TrialFailure, last_lines
 from orchestrator.secrecy import variables
@@ -38,7 +38,7 @@ class Call:
     files: dict[str, str]
 
     def __str__(self) -> str:
-        """As a shell would take it."""
+        """The call as a script for a shell."""
         exports = [f"{name}={as_word(value)}" for name, value in self.environment.items()]
         if any(map(TOKEN.search, self.environment.values())):  # none may see another's new value
             exports = [" ".join(exports)]
@@ -54,6 +54,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Command:
+    """A command as the user wrote it, with placeholders for a trial's parameters."""
+
     arguments: Words
     templates: Templates = field(default_factory=lambda: Templates({}))
     # Each parameter's words in `{flags}`, by the text of its value, or under None for any value.
@@ -66,27 +68,36 @@ class Command:
     sources: Mapping[str, str] = field(default_factory=dict)  # the name of each file's template
 
     def check(self, root: Path) -> None:
+        """Refuses a command that no trial could run, and warns of parameters that it ignores."""
         texts = self._texts()
         for key, given in texts.items():
             for text in given:
                 self.templates.check(f"task.{key}", text, strict=key != "files")
-        if "PATH" not in self.environment:
-            key, first = ("setup", self.setup[0]) if self.setup else ("command", self.arguments)
-            _check_program(f"task.{key}", first[0], root)
+        self._check_first_program(root)
         self._try_options()
         self._warn_of_idle(texts)
 
+    def _check_first_program(self, root: Path) -> None:
+        """Only the first can be looked for, since a set-up may build the others."""
+        if "PATH" in self.environment:
+            return
+        if self.setup:
+            _check_program("task.setup", self.setup[0][0], root)
+        else:
+            _check_program("task.command", self.arguments[0], root)
+
     def settings(self) -> list[Any]:
-        """All that may hold references to variables."""
+        """All of its parts that may hold references to variables."""
         flags = [list(by_value.values()) for by_value in self.flags.values()]
         return [self.arguments, self.setup, self.teardown, self.environment, flags]
 
     def resolved(self) -> "Command":
-        """With the values that its variables have now."""
+        """A copy with the values that its variables have now."""
         values = variables.values_in(self.settings())
         return replace(self, templates=replace(self.templates, variables=values))
 
     def shown(self) -> "Command":
+        """A copy that names its variables, and holds none of their values."""
         return replace(self, templates=replace(self.templates, variables=None))
 
     def _try_options(self) -> None:
@@ -98,7 +109,7 @@ class Command:
             self.call(Trial(0, json.dumps(params)), Path())
 
     def _texts(self) -> dict[str, list[str]]:
-        """All that may hold placeholders, by its key in `task`."""
+        """All of its texts that may hold placeholders, by their key in `task`."""
         flags = [words for by_value in self.flags.values() for words in by_value.values()]
         return {
             "command": list(self.arguments),
@@ -109,16 +120,22 @@ class Command:
             "space": list(chain(*flags)),
         }
 
-    def _warn_of_idle(self, texts: dict[str, list[str]]) -> None:
-        parameters = self.templates.parameters
+    def _names_used(self, texts: dict[str, list[str]]) -> set[str]:
+        """The names that reach the program, and the parameters that switch others on and off."""
         names = {key: self.templates.names_in("\n".join(given)) for key, given in texts.items()}
         in_flags = names.pop("space") | set(self.flags)
         used = set(chain(*names.values()))
         if "flags" in used:
             used |= in_flags
-        used |= {name.partition("[")[0] for name in used}
-        used |= {parent for parameter in parameters.values() for parent in parameter.when or ()}
-        idle = [name for name in parameters if name not in used and not name.endswith("]")]
+        used |= {name.partition("[")[0] for name in used}  # an entry stands for its vector
+        for parameter in self.templates.parameters.values():
+            used.update(parameter.when or ())
+        return used
+
+    def _warn_of_idle(self, texts: dict[str, list[str]]) -> None:
+        used = self._names_used(texts)
+        names = [name for name in self.templates.parameters if not name.endswith("]")]
+        idle = [name for name in names if name not in used]
         if not idle or "params_file" in used:
             return
         warning = f"these never reach the program: {', '.join(idle):.300}"
@@ -127,28 +144,34 @@ class Command:
         logging.getLogger("addbo").warning("%s", warning)
 
     def call(self, trial: Trial, folder: Path) -> Call:
+        """Fills in the placeholders for a trial that has that folder."""
         values: dict[str, Any] = {
             "trial_id": trial.id,
             "trial_dir": os.fspath(folder),
             "params_file": os.fspath(folder / "params.json"),
         }
         values |= json.loads(trial.params_json) | trial.flat
-        values = {"flags": self._flags(values)} | values
+        values = {"flags": self._flags(values)} | values  # a parameter of that name wins
+        return Call(
+            environment=self._environment(values),
+            arguments=self.templates.arguments(self.arguments, values),
+            setup=[self.templates.arguments(words, values) for words in self.setup],
+            teardown=[self.templates.arguments(words, values) for words in self.teardown],
+            files={name: self._file(name, values) for name in self.files},
+        )
+
+    def _environment(self, values: Mapping[str, Any]) -> dict[str, str]:
+        """A variable is left out if an absent parameter has left it empty."""
         environment = {}
         for name, text in self.environment.items():
             filled = self.templates.variable(text, values)
             if filled or self.templates.names_in(text) <= values.keys():
                 environment[name] = filled
-        return Call(
-            self.templates.arguments(self.arguments, values),
-            [self.templates.arguments(words, values) for words in self.setup],
-            [self.templates.arguments(words, values) for words in self.teardown],
-            environment,
-            {
-                name: self.templates.lines(text, values, [name, self.sources.get(name, "")])
-                for name, text in self.files.items()
-            },
-        )
+        return environment
+
+    def _file(self, name: str, values: Mapping[str, Any]) -> str:
+        names = [name, self.sources.get(name, "")]  # either may tell its format
+        return self.templates.lines(self.files[name], values, names)
 
     def _flags(self, values: Mapping[str, Any]) -> list[str]:
         words: list[str] = []
@@ -168,35 +191,52 @@ class Command:
 
     def _result(self, folder: Path, needed: Sequence[str], mask: Mask) -> Any:
         if not self.read:
-            plain = (_COLOUR.sub("", line) for line in last_lines(folder / STDOUT, 2**20))
-            if not (lines := list(filter(str.strip, plain))):
-                raise TrialFailure("it printed nothing: its last line must be a number or JSON")
-            return read_result(mask.lifted(lines[-1]))
-        outputs = [(folder / name).read_text(errors="replace") for name in (STDOUT, STDERR)]
-        outputs = [mask.lifted(_COLOUR.sub("", text)) for text in outputs]
+            return read_result(mask.lifted(_last_line(folder / STDOUT)))
+        outputs = [_plain_text(folder / name, mask) for name in (STDOUT, STDERR)]
         found = {}
         for name, pattern in self.read.items():
             reading = last_reading(pattern, outputs)
-            counts = name in needed or len(self.read) == 1
-            if counts and not reading:
-                raise TrialFailure(f"nothing in its output matches {pattern.pattern!r}, for {name}")
-            if counts and reading and reading.problem:
-                raise TrialFailure(f"{name} {reading.problem}, in the line: {reading.line}")
+            if name in needed or len(self.read) == 1:
+                _check_reading(name, pattern, reading)
             if reading:
                 found[name] = reading.value
         return found
 
 
+def _last_line(file: Path) -> str:
+    for line in reversed(last_lines(file, 2**20)):
+        plain = _COLOUR.sub("", line)
+        if plain.strip():
+            return plain
+    raise TrialFailure("it printed nothing: its last line must be a number or JSON")
+
+
+def _plain_text(file: Path, mask: Mask) -> str:
+    return mask.lifted(_COLOUR.sub("", file.read_text(errors="replace")))
+
+
+def _check_reading(name: str, pattern: re.Pattern[str], reading: Reading | None) -> None:
+    """Fails the trial unless a result that the study needs was found, and is a number."""
+    if not reading:
+        raise TrialFailure(f"nothing in its output matches {pattern.pattern!r}, for {name}")
+    if reading.problem:
+        raise TrialFailure(f"{name} {reading.problem}, in the line: {reading.line}")
+
+
 def _check_program(key: str, program: str, root: Path) -> None:
-    """Only the first can be looked for, since a set-up may build the others."""
-    if "{" not in program and not shutil.which(root / program if "/" in program else program):
-        if (root / program).is_file():
-            advice = "run chmod +x on it" if "/" in program else f"write ./{program}"
-            raise UserError(f"{key}: cannot run {program}: {advice}")
+    if "{" in program:  # each trial may have another
+        return
+    is_path = "/" in program
+    if shutil.which(root / program if is_path else program):
+        return
+    if not (root / program).is_file():
         raise UserError(f"{key}: there is no program {program} (looked from {root})")
+    advice = "run chmod +x on it" if is_path else f"write ./{program}"
+    raise UserError(f"{key}: cannot run {program}: {advice}")
 
 
 def read_result(text: str) -> Any:
+    """Reads a line that holds a number or JSON."""
     try:
         return json.loads(text) if text.lstrip().startswith(("{", "[")) else float(text)
     except ValueError:

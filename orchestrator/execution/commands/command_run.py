@@ -8,9 +8,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from orchestrator.execution.commands.command import Command
+from orchestrator.execution.commands.command import Call, Command
+from orchestrator.execution.commands.steps import PrintedSteps
 from orchestrator.execution.processes.process import STDOUT, TrialFailure, supervise
-from orchestrator.execution.reports import PrintedSteps, Reports
+from orchestrator.execution.reports import Reports
 from orchestrator.execution.view import View
 from orchestrator.problem.goal import Goal
 from orchestrator.secrecy.mask import Mask
@@ -44,35 +45,47 @@ class CommandRun:
         stop: threading.Event,
         held: Sequence[int],
     ) -> Any:
-        """Returns its result."""
-        call, steps = self.command.call(self.trial, self.folder), self._steps
-        shown = self.command.shown().call(self.trial, self.folder)
-        records = {
-            "params.json": strict_json(self.trial.plain),
-            "command.sh": f"cd {shlex.quote(str(root))}\n{shown}\n",
-        }
-        replace(call, files=records | call.files).write_files(self.folder)
+        """Runs the set-up, the command and the tear-down, and returns the command's result."""
+        call = self.command.call(self.trial, self.folder)
+        self._write_files(call, root)
         plan = {"setup": call.setup, "teardown": call.teardown, "log": f"{self.folder}/setup.txt"}
-        unbuffered = {"PYTHONUNBUFFERED": "1"} if steps else {}
+        if view:
+            plan |= view.plan
+        environment = environment | call.environment
+        if self._steps:
+            environment["PYTHONUNBUFFERED"] = "1"
+
+        def should_stop() -> bool:
+            return stop.is_set() or bool(self._steps and self._steps.should_stop())
+
         try:
             supervise(
                 call.arguments,
                 self.folder,
                 timeout,
-                lambda: stop.is_set() or bool(steps and steps.should_stop()),
-                plan=plan | (view.plan if view else {}),
+                should_stop,
+                plan=plan,
                 pass_fds=held,
                 mask=self.mask,
                 cwd=root,
-                env=environment | call.environment | unbuffered,
+                env=environment,
             )
         except BaseException:
             self._report_last_steps()
             raise
         return self.result()
 
+    def _write_files(self, call: Call, root: Path) -> None:
+        """Writes the filled templates, and two files by which the user can repeat the trial."""
+        shown = self.command.shown().call(self.trial, self.folder)
+        records = {
+            "params.json": strict_json(self.trial.plain),
+            "command.sh": f"cd {shlex.quote(str(root))}\n{shown}\n",
+        }
+        replace(call, files=records | call.files).write_files(self.folder)
+
     def result(self) -> Any:
-        """Of a command that has ended well, now or in an earlier run."""
+        """Reads the result of a command that has ended well, now or in an earlier run."""
         self._report_last_steps()
         steps = self._steps
         try:

@@ -32,27 +32,30 @@ _UNIT = re.compile(r"(?P<gap>[ \t]*)(?P<word>%|(?:/?[^\W\d_]+)+)(?P<label>[ \t]*
 
 
 class Unreadable(Exception):
-    """Says why, in words that follow the metric's name."""
+    """Says why a text is no result, in words that follow the metric's name."""
 
 
 def measured(numeral: re.Match[str], *, expand: bool = True) -> Measured:
-    """With the unit that follows it. With `expand`, 12.5k is 12500 and has none."""
+    """The number, with the unit that follows it. With `expand`, 12.5k is 12500 and has none."""
     unit = unit_after(numeral)
     if numeral["missing"]:
         raise Unreadable("is not a finite number")
     if numeral["hexadecimal"]:
         amount = Decimal(int(numeral["hexadecimal"], 16))
     elif numeral["clock"]:
-        amount, unit = _clock(numeral["clock"]), CLOCK
+        amount = _clock(numeral["clock"])
+        unit = CLOCK
     elif numeral["parts"]:
-        amount, unit = _parts(numeral["parts"]), "s"
+        amount = _parts(numeral["parts"])
+        unit = "s"
     else:
         amount = _decimal(numeral["digits"])
         if re.match(r"[^\W\d_]\d", numeral.string[numeral.end() :]) and unit in SECONDS:
             raise Unreadable("is a time whose last part has no unit")
     multiple = unit.partition("/")[0]
     if expand and multiple in MULTIPLES:
-        amount, unit = amount * MULTIPLES[multiple], unit.removeprefix(multiple)
+        amount *= MULTIPLES[multiple]
+        unit = unit.removeprefix(multiple)
     value = float(f"{amount:f}e{_power(numeral['exponent'])}")
     if not math.isfinite(value):
         raise Unreadable("is not a finite number")

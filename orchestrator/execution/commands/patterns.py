@@ -27,7 +27,7 @@ class Reading:
 
 
 def last_reading(pattern: re.Pattern[str], outputs: Sequence[str]) -> Reading | None:
-    """In the first of the outputs that has any."""
+    """What the pattern finds last, in the first of the outputs where it finds anything."""
     widened = _widened(pattern)
     for output in outputs:
         matches = list(deque(pattern.finditer(output), 1))
@@ -41,21 +41,26 @@ def last_reading(pattern: re.Pattern[str], outputs: Sequence[str]) -> Reading | 
 
 
 def _span(match: re.Match[str]) -> tuple[int, int]:
-    """Of the first group that took part, or else of the whole match."""
+    """The span of the first group that took part, or else of the whole match."""
     spans = map(match.span, range(1, match.re.groups + 1))
     return next((span for span in spans if span[0] >= 0), match.span())
 
 
 def _split(pattern: re.Pattern[str]) -> tuple[str, str, str]:
     """Its source before the first group, inside it, and after it."""
-    source, start, depth = pattern.pattern, None, 0
+    source = pattern.pattern
+    start = None
+    depth = 0
     for token in _TOKEN.finditer(source):
         if start is None and (token[0] == "(" or token[0].startswith("(?P<")):
             start = token.end()
-        if start is not None and token[0][0] in "()" and not re.fullmatch(r"\(.*\)", token[0]):
+        is_bracket = token[0][0] in "()" and not re.fullmatch(r"\(.*\)", token[0])
+        if start is not None and is_bracket:
             depth += -1 if token[0] == ")" else 1
             if depth == 0:
                 return source[:start], source[start : token.start()], source[token.start() :]
+
+    # It has no group, so all of it but a leading look-behind becomes one.
     behind = re.match(r"\(\?<=(\\.|[^()\\])*\)|", source)
     assert behind
     return f"{behind[0]}(", source[behind.end() :], ")"
@@ -87,7 +92,8 @@ def _has_word(source: str) -> bool:
 
 
 def _reading(match: re.Match[str], *, is_widened: bool) -> Reading:
-    output, (start, end) = match.string, _span(match)
+    output = match.string
+    start, end = _span(match)
     captured = output[start:end].strip()
     start = output.index(captured, start) if captured else match.start()
     line_start = output.rfind("\n", 0, start) + 1
@@ -96,8 +102,9 @@ def _reading(match: re.Match[str], *, is_widened: bool) -> Reading:
         return Reading(_number(match, start, start + len(captured), is_widened), line)
     except Unreadable as problem:
         numeral = NUMERAL.match(output, start)
-        is_cut = numeral and numeral.end() > start + len(captured)
-        return Reading(numeral[0] if numeral and is_cut else captured, line, str(problem))
+        if numeral and numeral.end() > start + len(captured):  # the pattern has cut it short
+            captured = numeral[0]
+        return Reading(captured, line, str(problem))
 
 
 def _number(match: re.Match[str], start: int, end: int, is_widened: bool) -> Measured:
@@ -134,7 +141,8 @@ def _numeral_at(match: re.Match[str], start: int, end: int) -> re.Match[str] | N
 def _field(match: re.Match[str], start: int, end: int) -> tuple[int, int]:
     """How far the number may reach: up to any separator that the pattern itself asks for."""
     output = match.string
-    low, high = max(start - _REACH, 0), len(output)
+    low = max(start - _REACH, 0)
+    high = len(output)
     if start > match.start() and output[start - 1] in ",:-" and _needs(match, start - 1):
         low = start
     is_in_row = low == start > 0 and output[start - 1] == ","
@@ -153,7 +161,7 @@ def _needs(match: re.Match[str], place: int) -> bool:
 
 
 def _needs_unit(match: re.Match[str], numeral: re.Match[str]) -> bool:
-    """As `(\\d+)k` does, which asks for a count of thousands."""
+    """Whether the pattern asks for the unit, as one that ends in `k` asks for thousands."""
     unit = numerals.unit_after(numeral)
     return bool(unit) and _needs(match, match.string.index(unit, numeral.end()))
 

@@ -20,7 +20,7 @@ from orchestrator.space import units
 from orchestrator.space.options import unboxed
 from orchestrator.space.parameters import Parameter, is_special, plain, with_unit
 
-OWN_FIELDS = "trial_id", "trial_dir", "params_file", "flags"
+OWN_FIELDS = "trial_id", "trial_dir", "params_file", "flags"  # placeholders beside the parameters
 RAW = "raw"  # the format of a value that is to be written without any quoting
 MAX_PLACEHOLDERS = 20_000  # in one text, since each needs a mark
 _JSON_SCALAR = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d+)?|true|false")
@@ -37,10 +37,12 @@ class Templates:
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
         names = "|".join(re.escape(name) for name in (*self.parameters, *OWN_FIELDS))
-        return re.compile(rf"\{{(\{{\w+\}})\}}|(?<!\$)\{{({names})(?::([^{{}}\s][^{{}}]*))?\}}")
+        doubled = r"\{(?P<literal>\{\w+\})\}"
+        placeholder = rf"(?<!\$)\{{(?P<name>{names})(?::(?P<form>[^{{}}\s][^{{}}]*))?\}}"
+        return re.compile(f"{doubled}|{placeholder}")
 
     def names_in(self, text: str) -> set[str]:
-        return {match[2] for match in self._pattern.finditer(text) if match[2]}
+        return {match["name"] for match in self._pattern.finditer(text) if match["name"]}
 
     def check(self, key: str, text: str, *, strict: bool = True) -> None:
         """Refuses a mistyped name and a format that does not suit. A file has braces of its own."""
@@ -53,9 +55,9 @@ class Templates:
             if is_mistyped or (strict and _is_placeholder(word, known)):
                 raise unknown(f"name in {key}", word, known)
         for match in self._pattern.finditer(text):
-            if match[3] and match[2] in self.parameters:
-                for value in self.examples(match[2]):
-                    self._slot(match[2], value, match[3])
+            if match["form"] and match["name"] in self.parameters:
+                for value in self.examples(match["name"]):
+                    self._slot(match["name"], value, match["form"])
 
     def examples(self, name: str) -> Sequence[Any]:
         """A choice's options, or one value of a range."""
@@ -63,7 +65,7 @@ class Templates:
         return getattr(parameter, "options", None) or [getattr(parameter, "low", 0)]
 
     def arguments(self, words: Sequence[str], values: Values) -> list[str]:
-        """A command's. One that names only absent parameters is left out, unless it is a script."""
+        """Fills in a command. A word with only absent parameters goes, unless it is a script."""
         slots: Slots = {}
         marked = [self._marked(self._referred(word, slots), values, slots) for word in words]
         programs = [_as_program(word, slots) for word in marked]
@@ -83,18 +85,19 @@ class Templates:
         return filled
 
     def variable(self, text: str, values: Values) -> str:
+        """Fills in the value of an environment variable."""
         slots: Slots = {}
         return _as_text(self._marked(self._referred(text, slots), values, slots), slots)
 
     def lines(self, text: str, values: Values, names: Sequence[str] = ()) -> str:
-        """A file's, in the format that its names or its beginning show."""
+        """Fills in a file, in the format that its names or its beginning show."""
         slots: Slots = {}
         marked = self._marked(text.removeprefix("\ufeff"), values, slots)
         filled = format_of(names, marked)(marked, slots) if slots else marked
         return "\ufeff" + filled if text.startswith("\ufeff") else filled
 
     def _referred(self, text: str, slots: Slots) -> str:
-        """With a mark for each reference to a variable, whose value it adds to `slots`."""
+        """Puts a mark in place of each reference to a variable, and adds its value to `slots`."""
 
         def mark_of(reference: Reference, _before: str) -> str:
             given = self.variables
@@ -107,17 +110,17 @@ class Templates:
         return substituted(text, mark_of)
 
     def _marked(self, text: str, values: Values, slots: Slots) -> str:
-        """With a mark for each placeholder, whose value it adds to `slots`."""
+        """Puts a mark in place of each placeholder, and adds its value to `slots`."""
 
         def mark_of(match: re.Match[str]) -> str:
-            if match[1]:
-                return match[1]
+            if match["literal"]:
+                return match["literal"]
             if len(slots) >= MAX_PLACEHOLDERS:
                 raise UserError(f"a template may have {MAX_PLACEHOLDERS:,} placeholders at most")
-            name = match[2]
+            name = match["name"]
             if name in values:
                 mark = chr(marks.FIRST_PRESENT + len(slots))
-                slots[mark] = self._slot(name, values[name], match[3])
+                slots[mark] = self._slot(name, values[name], match["form"])
             else:
                 mark = chr(marks.FIRST_ABSENT + len(slots))
                 slots[mark] = Slot(name)
@@ -183,7 +186,7 @@ def _is_object(marked: str) -> bool:
 
 
 def _as_text(marked: str, slots: Slots) -> str:
-    """An argument or a variable. No shell reads it, but it may be a JSON object."""
+    """Fills in an argument or a variable. No shell reads it, but it may be a JSON object."""
     if _is_object(marked):
         shown = {mark for mark, slot in slots.items() if expansions.TOKEN.fullmatch(slot.text)}
         raw = {mark: replace(slots[mark], is_raw=True) for mark in shown}

@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -22,6 +23,7 @@ _LARGEST_ARRAY = 2**26  # bytes
 
 
 def _codes(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of all the functions and comprehensions inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -29,7 +31,7 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
-    """As JSON, with None for what is no plain data."""
+    """The value in a form that JSON can hold, or None if it is no plain data."""
     if isinstance(value, _CONSTANTS):
         return repr(value)
     if (
@@ -56,9 +58,14 @@ def _is_users_file(name: str | None) -> bool:
 
 def _methods(kind: type) -> list[Any]:
     """The user's functions of a class and of its bases."""
-    members = (member for base in kind.__mro__ for member in vars(base).values())
-    functions = (getattr(m, "fget", None) or getattr(m, "__func__", m) for m in members)
-    return [f for f in functions if isinstance(f, FunctionType) and _is_users_code(f)]
+    methods = []
+    for base in kind.__mro__:
+        for member in vars(base).values():
+            # A property, a class method and a static method each wrap their function.
+            function = getattr(member, "fget", None) or getattr(member, "__func__", member)
+            if isinstance(function, FunctionType) and _is_users_code(function):
+                methods.append(function)
+    return methods
 
 
 def _is_users_code(function: FunctionType) -> bool:
@@ -69,22 +76,37 @@ def _is_users_code(function: FunctionType) -> bool:
 def _read_by(function: FunctionType) -> dict[str, Any]:
     """What it reads from around it and never assigns, and its arguments' defaults."""
     codes = list(_codes(function.__code__))
-    steps = [step for code in codes for step in dis.get_instructions(code)]
-    assigned = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
-    loaded = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
-    read = {name: function.__globals__.get(name) for name in loaded}
+    read = _outer_variables(function, codes)
+    read |= _module_members(read, codes)
+    for place, value in enumerate(function.__defaults__ or ()):
+        read[f"default {place}"] = value
+    return read | (function.__kwdefaults__ or {})
+
+
+def _outer_variables(function: FunctionType, codes: list[CodeType]) -> dict[str, Any]:
+    """The globals and the variables of its closure that it reads, and never assigns."""
+    read = {}
+    assigned = set()
+    for step in chain.from_iterable(map(dis.get_instructions, codes)):
+        if step.opname == "LOAD_GLOBAL":
+            read[step.argval] = function.__globals__.get(step.argval)
+        elif step.opname in ("STORE_GLOBAL", "STORE_DEREF"):
+            assigned.add(step.argval)
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # the cell is empty
             read[name] = cell.cell_contents
-    read = {name: value for name, value in read.items() if name not in assigned}
+    return {name: value for name, value in read.items() if name not in assigned}
 
+
+def _module_members(read: dict[str, Any], codes: list[CodeType]) -> dict[str, Any]:
+    """What the code may take from the user's modules among `read`, as in `config.RATE`."""
     attributes = [name for code in codes for name in code.co_names]
-    for name, module in list(read.items()):
+    found: dict[str, Any] = {}
+    for name, module in read.items():
         if isinstance(module, ModuleType) and _is_users_file(vars(module).get("__file__")):
             members = vars(module)
-            read |= {f"{name}.{key}": members[key] for key in attributes if key in members}
-    read |= {f"default {place}": value for place, value in enumerate(function.__defaults__ or ())}
-    return read | (function.__kwdefaults__ or {})
+            found |= {f"{name}.{key}": members[key] for key in attributes if key in members}
+    return found
 
 
 class Definition:
@@ -95,7 +117,7 @@ class Definition:
         self.variables: dict[str, Any] = {}  # which the trials themselves may change
         self._seen: dict[int, Any] = {}
         self._waiting = [("the function", objective)]
-        for name, value in self._waiting:
+        for name, value in self._waiting:  # the list grows as parts are found
             self._take(name, value)
 
     def _take(self, name: str, value: Any) -> None:
@@ -107,6 +129,7 @@ class Definition:
             self._waiting += self._parts_of(name, value)
 
     def _parts_of(self, name: str, value: Any) -> list[tuple[str, Any]]:
+        """Notes the value's code, if it has any, and returns the values that it leads to."""
         if isinstance(value, partial):
             given = dict(enumerate(value.args)) | value.keywords
             return [(name, value.func), *((f"{name}({key})", given[key]) for key in given)]
@@ -116,6 +139,9 @@ class Definition:
             for code in _codes(value.__code__):
                 self.code.append((code.co_code.hex(), _plain(code.co_consts), code.co_names))
             return [(f"{key} in {value.__name__}", read) for key, read in _read_by(value).items()]
+        return self._parts_of_object(name, value)
+
+    def _parts_of_object(self, name: str, value: Any) -> list[tuple[str, Any]]:
         methods = _methods(value if isinstance(value, type) else type(value))
         parts = [(name, method) for method in methods]
         fields = getattr(value, "__dict__", {})

@@ -26,13 +26,13 @@ def digest(content: Any) -> str:
 
 @lru_cache(1_000)
 def _file_digest(file: Path, changed: int, size: int) -> str:
-    """The last two only keep the cache true."""
+    """`changed` and `size` are there so that the cache misses after an edit."""
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
 
 
 def of_files(files: Iterable[Path], root: Path, others: Mapping[str, Any]) -> Fingerprint:
-    """With digests of other parts. A file's name stays the same if the folder moves."""
+    """The fingerprint of files and of other parts. It stays the same if the folder moves."""
     parts = {name: digest(content) for name, content in others.items()}
     modified = {}
     for file in files:
@@ -44,44 +44,57 @@ def of_files(files: Iterable[Path], root: Path, others: Mapping[str, Any]) -> Fi
     return Fingerprint(parts, modified)
 
 
-def _of_command(command: Command, root: Path) -> Fingerprint:
-    settings = {
+def _settings_of(command: Command) -> dict[str, Any]:
+    """The parts of a command that the config holds, by the names that messages give them."""
+    stages = {
         "task.command": command.arguments,
         "task.setup": command.setup,
         "task.teardown": command.teardown,
         "task.env": command.environment,
     }
-    others: dict[str, Any] = variables.neutral(settings)
+    parts: dict[str, Any] = variables.neutral(stages)
     for name, text in command.files.items():
-        others[f"the template of {name}"] = text, command.sources.get(name)
-    others |= {
-        f"the options of {n}": typed for n, typed in command.templates.written.items() if typed
-    }
-    others |= {f"{OPTIONAL}task.read.{name}": read.pattern for name, read in command.read.items()}
-    others["task.read"] = next(iter(command.read)) if len(command.read) == 1 else bool(command.read)
+        parts[f"the template of {name}"] = text, command.sources.get(name)
+    for name, typed in command.templates.written.items():
+        if typed:
+            parts[f"the options of {name}"] = typed
+    for name, pattern in command.read.items():
+        parts[f"{OPTIONAL}task.read.{name}"] = pattern.pattern
+    # A lone pattern gives the objective whatever its name, so that name is part of the definition.
+    parts["task.read"] = next(iter(command.read)) if len(command.read) == 1 else bool(command.read)
     for name, forms in command.flags.items():
-        others |= {
-            f"{OPTIONAL}the arg of {name} ({value})": variables.neutral(forms[value])
-            for value in forms
-        }
+        for value, words in forms.items():
+            parts[f"{OPTIONAL}the arg of {name} ({value})"] = variables.neutral(words)
+    return parts
 
+
+def _files_of(command: Command, root: Path) -> list[Path]:
     stages = variables.resolved([*command.setup, command.arguments, *command.teardown])
-    first = stages[len(command.setup)][0]
     named = [file for words in stages for file in sources.named_in(words, root)]
-    program = root / first
-    if "/" in first and not command.setup and program.is_relative_to(root):
-        named += [program] if program.is_file() else []  # a set-up might build it
-    files = sources.with_what_they_use(named, root)
-    return of_files(files, root, others)
+    if not command.setup:  # a set-up might build the program
+        first_word = stages[0][0]
+        program = root / first_word
+        if "/" in first_word and program.is_relative_to(root) and program.is_file():
+            named.append(program)
+    return sources.with_what_they_use(named, root)
+
+
+def _of_command(command: Command, root: Path) -> Fingerprint:
+    settings = _settings_of(command)
+    return of_files(_files_of(command, root), root, settings)
 
 
 def _of_named_function(target: str, root: Path) -> Fingerprint:
-    """It has been loaded."""
+    """The function must have been loaded, or the file of its module is not known."""
     source = target.rpartition(":")[0]
-    path = source if source.endswith(".py") else getattr(sys.modules.get(source), "__file__", None)
-    files = sources.with_what_they_use([root / path] if path else [], root)
-    ours = [file for file in files if file.is_relative_to(root) or source.endswith(".py")]
-    return of_files(ours, root, {"task.function": target})
+    if source.endswith(".py"):
+        files = sources.with_what_they_use([root / source], root)
+    elif module_file := getattr(sys.modules.get(source), "__file__", None):
+        used = sources.with_what_they_use([root / module_file], root)
+        files = [file for file in used if file.is_relative_to(root)]
+    else:
+        files = []
+    return of_files(files, root, {"task.function": target})
 
 
 def _of_callable(objective: Any) -> Fingerprint:
@@ -94,7 +107,8 @@ def _of_callable(objective: Any) -> Fingerprint:
 
 def edited_files(parts: Mapping[str, str], root: Path) -> list[str]:
     """The files among a stored version's parts that are different now."""
-    now = of_files((root / name for name in parts if sources.is_file(root / name)), root, {}).parts
+    files = [root / name for name in parts if sources.is_file(root / name)]
+    now = of_files(files, root, {}).parts
     return [name for name in now if parts.get(name, now[name]) != now[name]]
 
 

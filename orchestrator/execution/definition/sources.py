@@ -11,52 +11,13 @@ _LARGEST_READ = 2**20  # bytes of a script that is searched for further names
 _WORD = re.compile(r"""[^\s'"`=;|&<>(),:]+""")
 _SCRIPTS = {".sh", ".bash", ".zsh", ".mk"}
 _MAKEFILES = "GNUmakefile", "makefile", "Makefile"
-# Of code and of settings. Other files that a command names are its data, its logs and its output.
-_SUFFIXES = _SCRIPTS | {
-    f".{suffix}"
-    for suffix in [
-        "py",
-        "ipynb",
-        "r",
-        "jl",
-        "m",
-        "lua",
-        "pl",
-        "rb",
-        "js",
-        "ts",
-        "php",
-        "awk",
-        "sql",
-        "c",
-        "h",
-        "cc",
-        "cpp",
-        "hpp",
-        "cu",
-        "f",
-        "f90",
-        "rs",
-        "go",
-        "java",
-        "scala",
-        "kt",
-        "cs",
-        "swift",
-        "yaml",
-        "yml",
-        "toml",
-        "json",
-        "xml",
-        "ini",
-        "conf",
-        "cfg",
-        "cnf",
-        "properties",
-        "jmx",
-        "fio",
-    ]
-}
+_CODE = (
+    ".py .ipynb .r .jl .m .lua .pl .rb .js .ts .php .awk .sql .c .h .cc .cpp .hpp .cu .f .f90 .rs "
+    ".go .java .scala .kt .cs .swift"
+)
+_SETTINGS = ".yaml .yml .toml .json .xml .ini .conf .cfg .cnf .properties .jmx .fio"
+# Other files that a command names are its data, its logs and its output.
+_SUFFIXES = {*_SCRIPTS, *_CODE.split(), *_SETTINGS.split()}
 
 
 def _has_shebang(file: Path) -> bool:
@@ -83,7 +44,7 @@ def _is_source(path: Path, root: Path) -> bool:
 
 
 def _module_files(module: str, folders: Iterable[Path]) -> Iterator[Path]:
-    """With its packages' `__init__.py`."""
+    """The files that importing a module would run, with its packages' `__init__.py`."""
     parts = [part for part in module.split(".") if part]
     for folder in folders:
         for count in range(1, len(parts) + 1):
@@ -105,16 +66,17 @@ def named_in(words: Iterable[str], root: Path) -> Iterator[Path]:
 
 @lru_cache(_MOST_FILES)
 def _nodes(code: bytes) -> list[ast.AST]:
-    """Its imports and its constants."""
+    """The imports and the constants in Python code."""
     try:
         tree = ast.parse(code)
     except (SyntaxError, ValueError):
         return []
-    return [n for n in ast.walk(tree) if isinstance(n, ast.Import | ast.ImportFrom | ast.Constant)]
+    wanted = ast.Import, ast.ImportFrom, ast.Constant
+    return [node for node in ast.walk(tree) if isinstance(node, wanted)]
 
 
 def _quoted_files(code: bytes, folders: list[Path]) -> Iterator[Path]:
-    """The sources that it names in a string, as in `open("config.json")`."""
+    """The sources that Python code names in a string, as in `open("config.json")`."""
     for node in _nodes(code):
         name = node.value if isinstance(node, ast.Constant) else None
         if isinstance(name, str) and Path(name).suffix.lower() in _SUFFIXES:
@@ -122,7 +84,7 @@ def _quoted_files(code: bytes, folders: list[Path]) -> Iterator[Path]:
 
 
 def _imports(code: bytes) -> list[tuple[int, str]]:
-    """Each one's number of leading dots, and what may be a module's name."""
+    """For each import, its number of leading dots, and what may be a module's name."""
     found = []
     for node in _nodes(code):
         if isinstance(node, ast.Import):

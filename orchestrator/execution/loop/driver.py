@@ -21,60 +21,98 @@ class Batches:
     evaluate: Callable[..., list[Outcome]]  # takes the trials, and a `tracker`
 
 
-def run(scheduler: Scheduler, evaluate: Evaluate, parallel: int) -> None:
-    with scheduler.recorded():
-        stop = threading.Event()
-        in_flight: dict[int, threading.Thread] = {}
-        ended_trials: queue.SimpleQueue[tuple[Trial, BaseException | None]] = queue.SimpleQueue()
+@dataclass(frozen=True)
+class _Ended:
+    trial_id: int
+    problem: BaseException | None = None  # it ends the run, unlike the failure of a trial
 
-        def run_trial(trial: Trial) -> None:
-            """Stores the result at once, even while the loop is busy with a suggestion."""
-            try:
-                with interrupts.insisted():
-                    outcome = evaluate(trial.copy(), stop)
-                if outcome.status != Status.FAILED or not stop.is_set():  # else it reruns on resume
-                    scheduler.record(trial, outcome)
-                ended_trials.put((trial, None))
-            except BaseException as problem:
-                ended_trials.put((trial, problem))
 
+class _Flight:
+    """The trials that have been started, and whose end the loop has not yet seen."""
+
+    def __init__(self, scheduler: Scheduler, evaluate: Evaluate, *, uses_threads: bool) -> None:
+        self._scheduler = scheduler
+        self._evaluate = evaluate
+        self._uses_threads = uses_threads
+        self._stop = threading.Event()
+        self._ended: queue.SimpleQueue[_Ended] = queue.SimpleQueue()
+        self.threads: dict[int, threading.Thread] = {}  # by the id of the trial
+
+    def start(self, trial: Trial) -> None:
+        thread = threading.Thread(target=self._run, args=[trial], daemon=True)
+        self.threads[trial.id] = thread
+        if self._uses_threads:
+            thread.start()
+        else:  # on this thread, where signals reach the objective
+            self._run(trial)
+
+    def _run(self, trial: Trial) -> None:
+        """Stores the result at once, even while the loop is busy with a suggestion."""
         try:
-            while (trial := len(in_flight) < parallel and scheduler.next(in_flight)) or in_flight:
-                if trial:
-                    in_flight[trial.id] = threading.Thread(
-                        target=run_trial, args=[trial], daemon=True
-                    )
-                    if parallel > 1:
-                        in_flight[trial.id].start()
-                    else:  # on this thread, where signals reach the objective
-                        run_trial(trial)
-                else:
-                    trial, problem = ended_trials.get()
-                    del in_flight[trial.id]
-                    if problem:
-                        raise problem
-        finally:
-            stop.set()
-            deadline = time.monotonic() + _GRACE
-            for thread in filter(threading.Thread.is_alive, in_flight.values()):
+            with interrupts.insisted():
+                outcome = self._evaluate(trial.copy(), self._stop)
+            was_cut_off = outcome.status == Status.FAILED and self._stop.is_set()
+            if not was_cut_off:  # such a trial stays pending, and runs again on a resume
+                self._scheduler.record(trial, outcome)
+            self._ended.put(_Ended(trial.id))
+        except BaseException as problem:
+            self._ended.put(_Ended(trial.id, problem))
+
+    def await_one(self) -> None:
+        """Waits until a trial has ended."""
+        ended = self._ended.get()
+        del self.threads[ended.trial_id]
+        if ended.problem:
+            raise ended.problem
+
+    def stop(self) -> None:
+        """Tells the trials to stop, and gives them a moment to do so."""
+        self._stop.set()
+        deadline = time.monotonic() + _GRACE
+        for thread in self.threads.values():
+            if thread.is_alive():
                 thread.join(max(deadline - time.monotonic(), 0))
+
+
+def run(scheduler: Scheduler, evaluate: Evaluate, parallel: int) -> None:
+    """Starts a trial whenever one of the `parallel` places is free."""
+    with scheduler.recorded():
+        flight = _Flight(scheduler, evaluate, uses_threads=parallel > 1)
+        try:
+            while True:
+                has_room = len(flight.threads) < parallel
+                trial = scheduler.next(flight.threads) if has_room else None
+                if trial:
+                    flight.start(trial)
+                elif flight.threads:
+                    flight.await_one()
+                else:
+                    break
+        finally:
+            flight.stop()
 
 
 def run_batches(
     scheduler: Scheduler, evaluate: Callable[[list[Trial]], list[Outcome]], size: int
 ) -> None:
+    """Starts up to `size` trials together, and waits for them all before it starts more."""
     engine = scheduler.engine
     with scheduler.recorded():
-        while True:
-            batch: dict[int, Trial] = {}
-            while len(batch) < size and (trial := scheduler.next(batch)):
-                batch[trial.id] = trial
-            if not batch:
-                break
-            trials = list(batch.values())
-            for trial, outcome in zip(trials, evaluate(trials), strict=True):
-                if (told := engine.trial(trial.id)).status == Status.PENDING:
+        while batch := _next_batch(scheduler, size):
+            for trial, outcome in zip(batch, evaluate(batch), strict=True):
+                stored = engine.trial(trial.id)
+                if stored.status == Status.PENDING:
                     scheduler.record(trial, outcome)
                 else:  # the job has stored its own result
-                    scheduler.note(told)
+                    scheduler.note(stored)
             engine.store.update(elapsed=scheduler.elapsed)
+
+
+def _next_batch(scheduler: Scheduler, size: int) -> list[Trial]:
+    batch: dict[int, Trial] = {}
+    while len(batch) < size:
+        trial = scheduler.next(batch)
+        if not trial:
+            break
+        batch[trial.id] = trial
+    return list(batch.values())

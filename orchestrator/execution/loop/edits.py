@@ -13,12 +13,14 @@ _MOST_EDITS = 5  # of one file in a run. One that changes more often is an outpu
 class EditWatch:
     def __init__(self, fingerprint: Callable[[], Fingerprint], *, is_reread: bool) -> None:
         """`is_reread` says that each trial reads the files anew, so that an edit takes effect."""
-        self._fingerprint, self._is_reread = fingerprint, is_reread
+        self._fingerprint = fingerprint
+        self._is_reread = is_reread
         self._first = self._last = fingerprint()
         self._looks = 0
-        self._moves = Counter[str]()
+        self._moves = Counter[str]()  # how often each file has changed
 
     def _outputs(self) -> set[str]:
+        """The files that seem to be written by the trials, and not by the user."""
         created = self._moves.keys() - self._first.modified.keys()
         if self._looks < _SURE:
             return created
@@ -26,24 +28,27 @@ class EditWatch:
         return created | {name for name, moves in self._moves.items() if moves >= often}
 
     def look(self, engine: Engine) -> None:
-        """Call it after each trial."""
+        """Notes which files have changed, and declares any edit. Call it after each trial."""
         if self._first.is_vague or (self._looks >= _SURE and not self._is_reread):
             return
-        now, before = self._fingerprint(), self._last.modified
-        self._moves.update(
-            name for name, moment in now.modified.items() if moment != before.get(name)
-        )
-        self._last, self._looks = now, self._looks + 1
+        now = self._fingerprint()
+        for name, moment in now.modified.items():
+            if moment != self._last.modified.get(name):
+                self._moves[name] += 1
+        self._last = now
+        self._looks += 1
 
+        is_sure = self._looks >= _SURE
         known = set(engine.store.metadata.generated)
-        outputs = self._outputs() | (known if self._looks < _SURE else set())
+        outputs = self._outputs() if is_sure else self._outputs() | known
         if outputs != known:
             engine.store.update(generated=sorted(outputs))
-        if self._is_reread and self._looks >= _SURE:
+        if self._is_reread and is_sure:
             declare(engine, now)
 
     def finish(self, engine: Engine) -> None:
-        """After the run. A variable that the trials changed, such as a log, defines nothing."""
+        """Ends the watch. A variable that the trials changed, such as a log, defines nothing."""
         if self._first.is_vague:
             now = self._fingerprint().parts
-            forget_parts(engine, [n for n, was in self._first.parts.items() if now.get(n) != was])
+            changed = [name for name, was in self._first.parts.items() if now.get(name) != was]
+            forget_parts(engine, changed)

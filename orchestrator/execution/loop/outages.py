@@ -5,17 +5,18 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import cycle, islice
-from typing import Any
 
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.results import blame
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.problem.conventions import conform
 from orchestrator.trial import Outcome, Owner, Status, Trial
 
 Probe = Callable[[Trial], Outcome]  # runs a finished trial once more, and stores nothing
 
-_FIRST_RUN, _LONGEST_RUN = 3, 10  # failures in a row that call for a probe
-_LAST_RUN = 2  # and at the end, when no later trial can show that the system works
+# The failures in a row that call for a probe. The number doubles with each probe that works.
+_FIRST_RUN, _LONGEST_RUN = 3, 10
+_LAST_RUN = 2  # at the end, when no later trial can show that the system works
 _WITNESSES = 5  # of the latest settings that worked, which take turns
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 60.0  # seconds between probes
 _LEAST_WAIT, _LONGEST_WAIT = 30.0, 3600.0  # seconds for the system to come back
@@ -25,12 +26,26 @@ log = logging.getLogger("addbo")
 
 def probed(engine: Engine, probe: Probe, trial: Trial) -> Trial:
     """That trial with what its setting gives now, read as the study reads every result."""
-    again = replace(engine.problem.filled(trial).copy(), is_probe=True)
-    outcome, _ = conform(engine.problem.goal, probe(again), engine.store.metadata.conventions)
-    results: Any = {
-        name: getattr(outcome, name) for name in ("status", "value", "metrics", "error")
-    }
-    return replace(again, **results)
+    problem = engine.problem
+    again = replace(problem.filled(trial).copy(), is_probe=True)
+    outcome, _ = conform(problem.goal, probe(again), engine.store.metadata.conventions)
+    return replace(
+        again,
+        status=outcome.status,
+        value=outcome.value,
+        metrics=outcome.metrics,
+        error=outcome.error,
+    )
+
+
+def _can_witness(snapshot: Snapshot, trial: Trial) -> bool:
+    """Whether its setting has worked here, so that a failure of it now would be the system's."""
+    has_worked = trial.owner == Owner.RUNNER and trial.status == Status.DONE
+    return has_worked and not trial.outdated and not snapshot.problem.outside(trial)
+
+
+def _duration(trial: Trial) -> float:
+    return (trial.finished or 0) - (trial.started or 0)
 
 
 class StillDown(Exception):
@@ -41,7 +56,9 @@ class Outages:
     """A failure stays in doubt until a later success, or a probe, shows that the system was up."""
 
     def __init__(self, engine: Engine, probe: Probe) -> None:
-        self.engine, self.store, self.probe = engine, engine.store, probe
+        self.engine = engine
+        self.store = engine.store
+        self.probe = probe
         self.waited = 0.0  # seconds, which no budget counts
         self._in_a_row = len(self.store.trials.doubted())
         self._due_at = _FIRST_RUN
@@ -51,17 +68,18 @@ class Outages:
         self._before_any_success: list[Trial] = []  # the failures that no probe could judge
 
     def note(self, trial: Trial) -> None:
-        """Of one that has ended."""
+        """Takes in a trial that has ended."""
         self._in_a_row = self._in_a_row + 1 if trial.status == Status.FAILED else 0
 
     def _witnesses(self) -> list[Trial]:
-        """The quickest first, unless another has proved more dependable."""
-        trials = (t for t in reversed(self.engine.snapshot().trials) if t.owner == Owner.RUNNER)
-        worked = (t for t in trials if t.status == Status.DONE and not t.outdated)
-        latest = islice((t for t in worked if not self.engine.problem.outside(t)), _WITNESSES)
-        return sorted(
-            latest, key=lambda t: (t.id != self._survivor, (t.finished or 0) - (t.started or 0))
-        )
+        """The trials to probe with: the quickest first, unless another has proved dependable."""
+        snapshot = self.engine.snapshot()
+        worked = (trial for trial in reversed(snapshot.trials) if _can_witness(snapshot, trial))
+        latest = islice(worked, _WITNESSES)
+        return sorted(latest, key=lambda trial: (trial.id != self._survivor, _duration(trial)))
+
+    def _error_now(self, trial: Trial) -> str | None:
+        return probed(self.engine, self.probe, trial).error
 
     def settle(self, *, ending: bool = False) -> list[Trial]:
         """Probes and waits if that is due. Returns the trials that must be run again."""
@@ -69,20 +87,23 @@ class Outages:
         doubted = self.store.trials.doubted()
         if not doubted:
             return []
-        if late := self.store.trials.doubted(started_before=self._recovered):
-            return self._reopen(late)
+        if begun_in_outage := self.store.trials.doubted(started_before=self._recovered):
+            return self._reopen(begun_in_outage)
+
         witnesses = self._witnesses()
-        is_due = self._in_a_row >= (_LAST_RUN if ending else self._due_at)
-        if witnesses and is_due:
-            began = time.time()
-            if probed(self.engine, self.probe, witnesses[0]).error:
-                return self._sit_out(witnesses)
-            self._in_a_row, self._due_at = 0, min(2 * self._due_at, _LONGEST_RUN)
-            blame(self.store, before=None if ending else began)
-        elif ending or not witnesses:
+        due_at = _LAST_RUN if ending else self._due_at
+        if not witnesses:
             blame(self.store)
-            if not witnesses:
-                self._before_any_success += [self.engine.trial(row) for row in doubted]
+            self._before_any_success += map(self.engine.trial, doubted)
+        elif self._in_a_row >= due_at:
+            began = time.time()
+            if self._error_now(witnesses[0]):
+                return self._sit_out(witnesses)
+            self._in_a_row = 0
+            self._due_at = min(2 * self._due_at, _LONGEST_RUN)
+            blame(self.store, before=None if ending else began)
+        elif ending:
+            blame(self.store)
         return []
 
     def _review_the_start(self) -> None:
@@ -91,7 +112,7 @@ class Outages:
         if len(early) < _FIRST_RUN or not self._witnesses():
             return
         self._before_any_success = []
-        if not probed(self.engine, self.probe, early[0]).error:
+        if not self._error_now(early[0]):
             log.warning(
                 "the first %d trials met an outage, so their settings stay open", len(early)
             )
@@ -111,6 +132,7 @@ class Outages:
         return [self.engine.trial(trial_id) for trial_id in trial_ids]
 
     def _sit_out(self, witnesses: list[Trial]) -> list[Trial]:
+        """Takes back the doubted failures, waits for the system, and returns those trials."""
         self._blame_any_culprit()
         reopened = self._reopen(self.store.trials.doubted())
         share = _WAIT_SHARE * self.store.metadata.elapsed
@@ -118,26 +140,34 @@ class Outages:
         log.warning(
             "trial %d worked before and fails now, so the system seems to be down. Waiting for up "
             "to %.0f seconds. The last %d failures are taken back",
-            *(witnesses[0].id, patience, len(reopened)),
+            witnesses[0].id,
+            patience,
+            len(reopened),
         )
-        began, pause = time.monotonic(), _FIRST_PAUSE
+        began = time.monotonic()
         try:
-            for witness in islice(cycle(witnesses), 1, None):
-                time.sleep(max(min(pause, began + patience - time.monotonic()), 0))
-                self._recovered = time.time()
-                error = probed(self.engine, self.probe, witness).error
-                if not error:
-                    self._survivor = witness.id
-                    break
-                if time.monotonic() >= began + patience:
-                    self._reopen(self.store.trials.doubted())
-                    raise StillDown(
-                        "the system is down: settings that worked before now fail too, so no "
-                        f"trial is blamed. The error: {error}"
-                    )
-                pause = min(1.5 * pause, _LONGEST_PAUSE)
+            self._await_recovery(witnesses, deadline=began + patience)
         finally:
             self.waited += time.monotonic() - began
         log.warning("the system is back")
         self._retried.update(trial.id for trial in reopened)
         return reopened
+
+    def _await_recovery(self, witnesses: list[Trial], *, deadline: float) -> None:
+        """Probes with each witness in turn, and ever more seldom, until one works."""
+        pause = _FIRST_PAUSE
+        for witness in islice(cycle(witnesses), 1, None):  # the first has just failed
+            time_left = max(deadline - time.monotonic(), 0)
+            time.sleep(min(pause, time_left))
+            self._recovered = time.time()
+            error = self._error_now(witness)
+            if not error:
+                self._survivor = witness.id
+                return
+            if time.monotonic() >= deadline:
+                self._reopen(self.store.trials.doubted())
+                raise StillDown(
+                    "the system is down: settings that worked before now fail too, so no "
+                    f"trial is blamed. The error: {error}"
+                )
+            pause = min(1.5 * pause, _LONGEST_PAUSE)

@@ -16,7 +16,7 @@ log = logging.getLogger("addbo")
 
 @contextmanager
 def salvaging(engine: Engine, evaluator: Evaluator) -> Iterator[None]:
-    """Before a run, for an earlier one that was killed. After it, if it is stopped itself."""
+    """Stores what an earlier run left, and what this block leaves if it is cut off too."""
     try:
         if evaluator.study:
             await_leftovers(evaluator.study / "trials")
@@ -29,12 +29,10 @@ def salvaging(engine: Engine, evaluator: Evaluator) -> Iterator[None]:
 
 
 def _store(engine: Engine, evaluator: Evaluator) -> None:
-    unfinished = [
-        t
-        for t in engine.snapshot().trials
-        if t.status == Status.PENDING and t.owner == Owner.RUNNER
-    ]
-    for trial in unfinished:
+    ours = [trial for trial in engine.snapshot().trials if trial.owner == Owner.RUNNER]
+    for trial in ours:
+        if trial.status != Status.PENDING:
+            continue
         outcome = evaluator.salvage(trial)
         if outcome is None:
             continue

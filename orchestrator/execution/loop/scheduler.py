@@ -12,25 +12,41 @@ import numpy as np
 
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.results import blame
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import SpaceExhausted, UserError, printable
 from orchestrator.execution.commands.command import TEARDOWN
 from orchestrator.execution.loop.edits import EditWatch
 from orchestrator.execution.loop.outages import Outages, Probe, StillDown
 from orchestrator.execution.loop.suspicion import try_out
+from orchestrator.execution.loop.tally import Tally
 from orchestrator.execution.settings import Budget
 from orchestrator.optimizers.protocol import FanOut, in_process
-from orchestrator.space.parameters import Choice
 from orchestrator.storage.metadata import End, Ending
 from orchestrator.trial import Chooser, Outcome, Owner, Status, Trial
 
 Callback = Callable[[Engine, Trial], Any]  # True ends the run
-_PATIENCE = 10  # failures, with no success, before giving up
-_STREAK = 50  # failures in a row, after a success, before giving up
-_BASELINE_TRIES = 3  # of the defaults, where a limit is relative to them
 log = logging.getLogger("addbo")
 
 
+def _run_by_us(snapshot: Snapshot, status: Status) -> list[Trial]:
+    """The loop's trials with that status. Results that no longer count are left out."""
+    ours = (trial for trial in snapshot.trials if trial.owner == Owner.RUNNER)
+    found = [trial for trial in ours if trial.status == status]
+    if status == Status.PENDING:
+        return found
+    return [trial for trial in found if not trial.outdated]
+
+
+def _awaits_recheck(snapshot: Snapshot, in_flight: Collection[int]) -> bool:
+    """Whether the search must wait to learn if earlier results still count."""
+    if not snapshot.wants_recheck:
+        return False
+    return any(snapshot.trials[trial_id].chosen_by == Chooser.RECHECK for trial_id in in_flight)
+
+
 class Scheduler:
+    """The loop calls `next` for a trial to start, and `record` with each outcome."""
+
     def __init__(
         self,
         engine: Engine,
@@ -41,30 +57,34 @@ class Scheduler:
         callbacks: Sequence[Callback] = (),
         watch: EditWatch | None = None,
     ) -> None:
-        self.engine, self.budget, self.fan_out, self.watch = engine, budget, fan_out, watch
-        self.callbacks, self.unseen = callbacks, deque[Trial]()
+        self.engine = engine
         self.outages = Outages(engine, probe)
+        self.failure: str | None = None  # why the run could not go on
+        self._budget = budget
+        self._fan_out = fan_out
+        self._callbacks = callbacks
+        self._watch = watch
         self._began = time.monotonic() - engine.store.metadata.elapsed
+        self._unseen = deque[Trial]()  # ended, and not yet shown to the callbacks
+        self._reason = ""  # why the last call of `next` gave no trial
+        self._exhausted = ""  # that reason, once the space has no point left
+        self._called_off = False  # by a callback
+
         if budget.trials:
             try_out(engine, probe)
-        for trial in self._ours(Status.PENDING):
-            if trial.stopped_at is not None:
-                engine.tell(trial.id, Outcome())
-            elif trial.objective_version != engine.snapshot().versions.current.number:
-                engine.store.trials.renew(trial.id)
-        self.reruns, self.succeeded = self._ours(Status.PENDING), bool(self._ours(Status.DONE))
-        self.failures: list[Trial] = []  # of this run
-        self.streak = 0  # of failures
-        self.diverged = 0
-        self.reason, self.exhausted = "", ""
-        self.called_off = False  # by a callback
-        self.failure: str | None = None  # why the run could not go on
+        self._take_over_pending()
+        snapshot = engine.snapshot()
+        self._reruns = _run_by_us(snapshot, Status.PENDING)
+        self._tally = Tally(succeeded=bool(_run_by_us(snapshot, Status.DONE)))
 
-    def _ours(self, status: Status) -> list[Trial]:
-        trials = (trial for trial in self.engine.snapshot().trials if trial.owner == Owner.RUNNER)
-        return [
-            t for t in trials if t.status == status and (status == Status.PENDING or not t.outdated)
-        ]
+    def _take_over_pending(self) -> None:
+        """Readies the trials that an earlier run left unfinished."""
+        snapshot = self.engine.snapshot()
+        for trial in _run_by_us(snapshot, Status.PENDING):
+            if trial.stopped_at is not None:  # it had been told to stop, so it need not run again
+                self.engine.tell(trial.id, Outcome())
+            elif trial.objective_version != snapshot.versions.current.number:
+                self.engine.store.trials.renew(trial.id)
 
     @property
     def elapsed(self) -> float:
@@ -73,7 +93,7 @@ class Scheduler:
 
     @property
     def has_time_left(self) -> bool:
-        return not (self.failure or self.called_off or self.elapsed >= self.budget.seconds)
+        return not (self.failure or self._called_off or self.elapsed >= self._budget.seconds)
 
     @contextmanager
     def recorded(self) -> Iterator[None]:
@@ -93,104 +113,126 @@ class Scheduler:
             raise
         else:
             self.failure = self._why_it_failed() or self.failure
-        ended = (
-            Ending(End.FAILED, self.failure) if self.failure else Ending(End.FINISHED, self.reason)
-        )
-        store.update(ended=ended)
+
+        if self.failure:
+            store.update(ended=Ending(End.FAILED, self.failure))
+        else:
+            store.update(ended=Ending(End.FINISHED, self._reason))
 
     def _why_it_failed(self) -> str | None:
-        if not self.succeeded and (failed := self._ours(Status.FAILED)):
-            first = min(self.failures or failed, key=lambda trial: trial.id)
-            self.engine.store.update(forgiven=len(self.engine.snapshot().trials))
+        snapshot = self.engine.snapshot()
+        tally = self._tally
+        failed = _run_by_us(snapshot, Status.FAILED)
+        if failed and not tally.succeeded:
+            first = min(tally.failures or failed, key=lambda trial: trial.id)
+            self.engine.store.update(forgiven=len(snapshot.trials))
             return f"all {len(failed)} trials failed. Trial {first.id}: {first.error}"
-        if self._lacks_baseline():
-            error = self._baseline_failures()[-1].error
+        if tally.lacks_baseline(snapshot):
+            error = tally.baseline_failures(snapshot)[-1].error
             return f"a limit needs the defaults' result, but they fail: {error}"
-        if self.streak >= _STREAK:
-            last = self.failures[-1]
-            return f"the last {self.streak} trials failed. Trial {last.id}: {last.error}"
+        if tally.has_stopped_working:
+            last = tally.failures[-1]
+            return f"the last {tally.streak} trials failed. Trial {last.id}: {last.error}"
         return None
 
     def next(self, in_flight: Collection[int]) -> Trial | None:
-        """None if no trial can start now. With none in flight, the run is then over."""
-        if self.unseen and self.watch:
-            self.watch.look(self.engine)
+        """The trial to start, if one can start now. If not, and none is in flight, the run ends."""
+        if self._unseen and self._watch:
+            self._watch.look(self.engine)
         self._call_back()
-        if self.called_off:
-            self.reason = "a callback ended it"
+        if self._called_off:
+            self._reason = "a callback ended it"
             blame(self.engine.store)
             return None
+
         self._take_back(self.outages.settle())
         trial = self._choose(in_flight)
-        if not trial and not in_flight and self._take_back(self.outages.settle(ending=True)):
-            return self._choose(in_flight)
-        return trial
+        if trial or in_flight:
+            return trial
+
+        # The run is about to end, unless its last failures prove to be an outage's.
+        reopened = self.outages.settle(ending=True)
+        self._take_back(reopened)
+        return self._choose(in_flight) if reopened else None
 
     def _call_back(self) -> None:
-        """On the loop's thread, one at a time."""
-        while self.unseen:
-            trial = self.unseen.popleft()
-            for callback in self.callbacks:
-                said = callback(self.engine, trial)
-                self.called_off |= isinstance(said, bool | np.bool_) and bool(said)
+        """Shows ended trials to the callbacks, one at a time and on the loop's thread."""
+        while self._unseen:
+            trial = self._unseen.popleft()
+            for callback in self._callbacks:
+                answer = callback(self.engine, trial)
+                if isinstance(answer, bool | np.bool_) and answer:
+                    self._called_off = True
 
-    def _take_back(self, reopened: list[Trial]) -> bool:
-        """Forgets the failures that were an outage's, and says whether there were any."""
+    def _take_back(self, reopened: list[Trial]) -> None:
+        """Has the trials that an outage failed run again."""
         if reopened:
-            ids = {trial.id for trial in reopened}
-            self.failures = [trial for trial in self.failures if trial.id not in ids]
-            self.reruns, self.streak = self.reruns + reopened, 0
-        return bool(reopened)
+            self._tally.take_back(reopened)
+            self._reruns += reopened
 
     def _rerun(self, in_flight: Collection[int], *chosen_by: Chooser) -> Trial | None:
         """A trial that was begun before, and has no result."""
-        for trial in self.reruns:
+        for trial in self._reruns:
             if trial.chosen_by in chosen_by and trial.id not in in_flight:
-                self.reruns.remove(trial)
+                self._reruns.remove(trial)
                 return trial
         return None
 
     def _choose(self, in_flight: Collection[int]) -> Trial | None:
         """Checks and rechecks come first, and run even if the budget is spent."""
-        engine = self.engine
         if trial := self._rerun(in_flight, Chooser.CHECK):
             return trial
-        if self.budget.trials and not self._is_hopeless():
-            trial = self._rerun(in_flight, Chooser.RECHECK) or engine.reruns.for_recheck(
-                Owner.RUNNER
-            )
-            if trial or (engine.snapshot().wants_recheck and self._has_recheck(in_flight)):
-                return trial
-        if engine.snapshot().checks.open():
-            self.reason = "a check waits for a trial that was handed out by `ask`"
-            return engine.reruns.for_check(Owner.RUNNER)
-        return self._search(in_flight)
+        may_recheck = self._may_recheck()
+        trial = self._recheck(in_flight) if may_recheck else None
+        if trial:
+            return trial
 
-    def _has_recheck(self, in_flight: Collection[int]) -> bool:
-        trials = self.engine.snapshot().trials
-        return any(trials[trial_id].chosen_by == Chooser.RECHECK for trial_id in in_flight)
+        snapshot = self.engine.snapshot()  # only now, since asking for a recheck may settle one
+        if may_recheck and _awaits_recheck(snapshot, in_flight):
+            return None
+        if snapshot.checks.open():
+            self._reason = "a check waits for a trial that was handed out by `ask`"
+            return self.engine.reruns.for_check(Owner.RUNNER)
+        return self._search(snapshot, in_flight)
 
-    def _search(self, in_flight: Collection[int]) -> Trial | None:
-        if spent := self.budget.spent(self.engine.snapshot(), self.elapsed, in_flight):
-            self.reason = spent
-        elif self.budget.steps < math.inf and self.succeeded and not self.engine.snapshot().steps():
-            self.reason = self.failure = "the budget is in steps, but the trials report none"
-        elif self.diverged >= 2 * _PATIENCE and not self.succeeded:
-            self.reason = self.failure = f"the curves of all {self.diverged} trials turned to NaN"
-        elif not (self._is_hopeless() or self._lacks_baseline()):
-            return self._rerun(in_flight, Chooser.OPTIMIZER, Chooser.USER) or self._ask()
+    def _may_recheck(self) -> bool:
+        return bool(self._budget.trials) and not self._tally.is_hopeless(self.engine.snapshot())
+
+    def _recheck(self, in_flight: Collection[int]) -> Trial | None:
+        begun = self._rerun(in_flight, Chooser.RECHECK)
+        return begun or self.engine.reruns.for_recheck(Owner.RUNNER)
+
+    def _search(self, snapshot: Snapshot, in_flight: Collection[int]) -> Trial | None:
+        if spent := self._budget.spent(snapshot, self.elapsed, in_flight):
+            self._reason = spent
+            return None
+        if failure := self._why_it_cannot_search(snapshot):
+            self.failure = failure
+            return None
+        if self._tally.is_hopeless(snapshot) or self._tally.lacks_baseline(snapshot):
+            return None
+        return self._rerun(in_flight, Chooser.OPTIMIZER, Chooser.USER) or self._ask()
+
+    def _why_it_cannot_search(self, snapshot: Snapshot) -> str | None:
+        if self._budget.steps < math.inf and self._tally.succeeded:
+            # Another thread may have had the first success since the snapshot was taken.
+            if not (snapshot.steps() or self.engine.snapshot().steps()):
+                return "the budget is in steps, but the trials report none"
+        elif self._tally.only_diverges:
+            return f"the curves of all {self._tally.diverged} trials turned to NaN"
         return None
 
     def _ask(self) -> Trial | None:
-        if not self.exhausted:
+        if not self._exhausted:
             try:
-                return self.engine.ask(Owner.RUNNER, self.fan_out)
+                return self.engine.ask(Owner.RUNNER, self._fan_out)
             except SpaceExhausted as error:
-                self.exhausted = f"the space is exhausted: {error}"
-        self.reason = self.exhausted
+                self._exhausted = f"the space is exhausted: {error}"
+        self._reason = self._exhausted
         return None
 
     def record(self, trial: Trial, outcome: Outcome) -> None:
+        """Stores a trial's outcome. Any thread may call it."""
         try:
             self.engine.tell(trial.id, outcome, elapsed=self.elapsed)
         except UserError:
@@ -200,48 +242,27 @@ class Scheduler:
         self.note(self.engine.trial(trial.id))
 
     def note(self, trial: Trial) -> None:
-        """Of one that has ended."""
+        """Takes in a trial whose outcome has been stored."""
         if trial.status == Status.PENDING:  # an outage has taken its failure back already
             return
-        self.unseen.append(trial)
+        self._unseen.append(trial)
         self.outages.note(trial)
+
         snapshot = self.engine.snapshot()
-        curve, rule = snapshot.curves.of(trial.id), snapshot.stopping
-        is_first_success = trial.status == Status.DONE and not self.succeeded
-        if is_first_success and rule and (odd := rule.mismatch(curve, trial.value or 0)):
-            log.warning("early stopping may not work. See trial %d: %s", trial.id, odd)
+        if trial.status == Status.DONE and not self._tally.succeeded:
+            _warn_if_curve_misleads(snapshot, trial)
         if TEARDOWN in trial.attributes:
             log.warning("trial %d: %s", trial.id, printable(trial.attributes[TEARDOWN]))
-        self.diverged += trial.status == Status.STOPPED and curve.diverged
-        self.streak = self.streak + 1 if trial.status == Status.FAILED else 0
-        self.succeeded |= trial.status == Status.DONE
+        self._tally.count(trial, has_diverged=snapshot.curves.of(trial.id).diverged)
         if trial.status == Status.FAILED:
-            self.failures.append(trial)
-            log.warning("trial %d failed: %s", trial.id, (trial.error or "").partition("\n")[0])
+            first_line = (trial.error or "").partition("\n")[0]
+            log.warning("trial %d failed: %s", trial.id, first_line)
 
-    def _baseline_failures(self) -> list[Trial]:
-        return list(filter(self.engine.problem.is_baseline, self.failures))
 
-    def _lacks_baseline(self) -> bool:
-        is_needed = self.engine.problem.goal.relative and not self.engine.snapshot().baseline
-        return is_needed and len(self._baseline_failures()) >= _BASELINE_TRIES
-
-    def _is_hopeless(self) -> bool:
-        """Whether it has stopped working, or never has and no untried option could change that."""
-        if self.succeeded:
-            return self.streak >= _STREAK
-        if len(self.failures) < _PATIENCE:
-            return False
-        ended = (
-            t
-            for t in self.engine.snapshot().trials
-            if t.status != Status.PENDING and not t.outdated
-        )
-        tried = [trial.flat for trial in ended]
-        for axis, parameter in self.engine.problem.space.axes.items():
-            if isinstance(parameter, Choice):
-                seen = {repr(flat[axis]) for flat in tried if axis in flat}
-                may_be_unreachable = len(self.failures) >= _PATIENCE * len(parameter.options)
-                if len(seen) < len(parameter.options) and not may_be_unreachable:
-                    return False
-        return True
+def _warn_if_curve_misleads(snapshot: Snapshot, trial: Trial) -> None:
+    """The first success shows whether the reports suit the rule for early stopping."""
+    if not snapshot.stopping:
+        return
+    curve = snapshot.curves.of(trial.id)
+    if mismatch := snapshot.stopping.mismatch(curve, trial.value or 0):
+        log.warning("early stopping may not work. See trial %d: %s", trial.id, mismatch)

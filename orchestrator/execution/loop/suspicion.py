@@ -1,11 +1,13 @@
 """Tries out an objective that may or may not be the one that a study has measured so far."""
 
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
 
 from orchestrator.engine.checks.recheck import Anchor, Recheck
 from orchestrator.engine.engine import Engine
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.engine.versioning import settle_suspicion
 from orchestrator.execution.loop.outages import Probe, probed
 from orchestrator.trial import Status
@@ -20,14 +22,18 @@ def _gives_the_same(engine: Engine, probe: Probe, anchor: Anchor) -> bool:
     return bool(np.allclose(engine.problem.goal.losses(again), anchor.losses, rtol=1e-9, atol=0))
 
 
-def _mends_a_failure(engine: Engine, probe: Probe) -> bool:
-    failed = (
-        t
-        for t in reversed(engine.snapshot().trials)
-        if t.status == Status.FAILED and not t.outdated
-    )
-    latest = islice((trial for trial in failed if not engine.problem.outside(trial)), _FAILURES)
-    return any(not probed(engine, probe, trial).error for trial in latest)
+def _mends_a_failure(engine: Engine, probe: Probe, snapshot: Snapshot) -> bool:
+    counted = (trial for trial in reversed(snapshot.trials) if not trial.outdated)
+    failed = (trial for trial in counted if trial.status == Status.FAILED)
+    repeatable = (trial for trial in failed if not snapshot.problem.outside(trial))
+    return any(not probed(engine, probe, trial).error for trial in islice(repeatable, _FAILURES))
+
+
+def _anchors(snapshot: Snapshot) -> Sequence[Anchor]:
+    """The results that an unchanged objective would give again."""
+    done = (trial for trial in snapshot.trials if trial.status == Status.DONE)
+    results = [trial for trial in done if not (trial.outdated or trial.imported or trial.check)]
+    return Recheck(snapshot.problem, results).anchors if results else []
 
 
 def try_out(engine: Engine, probe: Probe) -> None:
@@ -37,8 +43,8 @@ def try_out(engine: Engine, probe: Probe) -> None:
     """
     if engine.store.metadata.suspicion is None:
         return
-    counted = (t for t in engine.snapshot().trials if not (t.outdated or t.imported or t.check))
-    results = [trial for trial in counted if trial.status == Status.DONE]
-    anchors = Recheck(engine.problem, results).anchors if results else []
+    snapshot = engine.snapshot()
+    anchors = _anchors(snapshot)
     is_same = bool(anchors) and all(_gives_the_same(engine, probe, anchor) for anchor in anchors)
-    settle_suspicion(engine, has_changed=not is_same or _mends_a_failure(engine, probe))
+    has_changed = not is_same or _mends_a_failure(engine, probe, snapshot)
+    settle_suspicion(engine, has_changed=has_changed)

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from orchestrator.execution.processes.process import JOURNAL, Journal, TrialFailure, supervise
 from orchestrator.execution.reports import Reports, served, through
@@ -25,14 +24,16 @@ def call(
     held: Sequence[int],
     mask: Mask,
 ) -> Outcome:
-    """The function is given a way to `report`. Its answer stands even if its exit then hangs."""
+    """Calls the function with a way to `report`. Its answer stands even if its exit then hangs."""
     import cloudpickle
 
     with TemporaryDirectory() as scratch, served(report) as pipe:
+        # The child needs our import path before it can unpickle the function.
         Path(scratch, "call").write_bytes(pickle.dumps(sys.path) + cloudpickle.dumps(function))
         answer = Path(scratch, "answer")
         child = [sys.executable, "-Puc", f"import {__name__} as m; m._main()", scratch, str(pipe)]
-        options: Any = {"plan": view.plan if view else {}, "pass_fds": [pipe, *held]}
+        plan = view.plan if view else {}
+        inherited = [pipe, *held]
         answered = False  # before it was told to stop, which may make it return too soon
 
         def should_stop() -> bool:
@@ -41,7 +42,7 @@ def call(
             return stop.is_set()
 
         try:
-            supervise(child, folder, timeout, should_stop, mask=mask, **options)
+            supervise(child, folder, timeout, should_stop, plan=plan, pass_fds=inherited, mask=mask)
         except TrialFailure:
             if not answered or Journal.of(folder).problem:
                 raise
@@ -53,10 +54,13 @@ def call(
 
 
 def _main() -> None:
-    scratch, pipe = Path(sys.argv[1]), int(sys.argv[2])
+    """Runs in the child."""
+    scratch = Path(sys.argv[1])
+    pipe = int(sys.argv[2])
     with (scratch / "call").open("rb") as stream:
         sys.path[:] = pickle.load(stream)
         function = pickle.load(stream)
-    draft = scratch / "draft"
-    draft.write_bytes(pickle.dumps(function(through(pipe))))
+    outcome = function(through(pipe))
+    draft = scratch / "draft"  # so that the parent never reads half an answer
+    draft.write_bytes(pickle.dumps(outcome))
     draft.replace(scratch / "answer")

@@ -35,6 +35,7 @@ Plan = dict[str, Any]
 
 
 def _mask() -> Any:
+    """The package is imported only where it is needed, so that most trials start sooner."""
     from orchestrator.secrecy.mask import Mask
 
     return Mask(_SECRETS)
@@ -56,14 +57,19 @@ def _signal(group: int, number: int) -> None:
 
 
 def _run(arguments: list[str], abort: threading.Event, **output: int) -> tuple[int, int | None]:
-    """Its exit status, and its process group. `output` has the descriptors for it."""
+    """Runs a program, and returns its exit status and its process group.
+
+    `output` has the descriptors for its `stdout` and its `stderr`.
+    """
     if not _SECRETS:
         return _await(arguments, abort, **output)
     from orchestrator.execution.processes.masking import masked
 
     with contextlib.ExitStack() as stack:
-        pipes = {to: stack.enter_context(masked(to, _mask())) for to in set(output.values())}
-        return _await(arguments, abort, **{name: pipes[to] for name, to in output.items()})
+        targets = set(output.values())
+        pipes = {target: stack.enter_context(masked(target, _mask())) for target in targets}
+        masked_output = {stream: pipes[target] for stream, target in output.items()}
+        return _await(arguments, abort, **masked_output)
 
 
 def _await(arguments: list[str], abort: threading.Event, **output: Any) -> tuple[int, int | None]:
@@ -78,25 +84,37 @@ def _await(arguments: list[str], abort: threading.Event, **output: Any) -> tuple
 
     def watch() -> None:
         abort.wait()
-        for number, wait in ((signal.SIGTERM, 0), (signal.SIGKILL, _GRACE)):
-            if not ended.wait(wait):
-                _signal(child.pid, number)
+        if not ended.is_set():
+            _signal(child.pid, signal.SIGTERM)
+        if not ended.wait(_GRACE):
+            _signal(child.pid, signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()
-    while (found := os.wait())[0] != child.pid:  # an adopted daemon must not linger as a zombie
-        pass
+    child.returncode = _reap_until(child.pid)
     ended.set()
-    child.returncode = code = os.waitstatus_to_exitcode(found[1])
-    return code if code >= 0 else 128 - code, child.pid
+    return child.returncode, child.pid
+
+
+def _reap_until(pid: int) -> int:
+    """Waits for that child, and returns its exit status as a shell would report it.
+
+    Other children are reaped meanwhile, since an adopted daemon must not linger as a zombie.
+    """
+    while True:
+        reaped, status = os.wait()
+        if reaped == pid:
+            code = os.waitstatus_to_exitcode(status)
+            return code if code >= 0 else 128 - code
 
 
 def _stage(arguments: list[str], abort: threading.Event, log: str) -> tuple[int, str]:
-    """Its exit status, and the last line that it printed."""
+    """Runs a set-up or a tear-down, and returns its exit status and its last line."""
     Path(log).parent.mkdir(parents=True, exist_ok=True)  # the program may have removed it
     with Path(log).open("a+", errors="replace") as output:
         start = output.tell()
         code, _ = _run(arguments, abort, stdout=output.fileno(), stderr=output.fileno())
-        output.seek(max(start, output.seek(0, os.SEEK_END) - 1000))
+        end = output.seek(0, os.SEEK_END)
+        output.seek(max(start, end - 1000))
         lines = list(filter(str.strip, output.read().splitlines()))
     return code, lines[-1] if lines else ""
 
@@ -151,8 +169,8 @@ def _guard(plan: Plan, arguments: list[str], abort: threading.Event, view: Any) 
         if not abort.is_set():
             _note(plan, code=code)
     finally:
-        builds = view and plan.get("setup") and plan.get("teardown")
-        untouched = view.untouched() if builds else []
+        may_build = bool(plan.get("setup") and plan.get("teardown"))
+        untouched = view.untouched() if view and may_build else []
         _tear_down(plan)
         _end_descendants()
         _note(plan, stale=[name for name in untouched if not os.path.lexists(name)])

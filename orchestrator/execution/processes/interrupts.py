@@ -9,7 +9,8 @@ from contextlib import AbstractContextManager, contextmanager
 
 STOPS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 _STUCK = 1  # seconds for the main thread to hear a signal
-_heard, _listening = threading.Event(), threading.Event()
+_heard = threading.Event()  # set once the main thread has heard a signal
+_listening = threading.Event()  # set inside `unblocked_by`
 
 
 def _on_main() -> bool:
@@ -18,7 +19,9 @@ def _on_main() -> bool:
 
 @contextmanager
 def _noted(*, at_once: bool) -> Iterator[None]:
-    handlers = {stop: signal.getsignal(stop) for stop in STOPS if _on_main()}
+    """Raises `KeyboardInterrupt` at the end of the block if a signal came during it."""
+    stops = STOPS if _on_main() else ()
+    handlers = {stop: signal.getsignal(stop) for stop in stops}
     noted = []
 
     def note(stop: int, frame: object) -> None:
@@ -78,7 +81,7 @@ def unblocked_by(action: Callable[[], object]) -> Iterator[None]:
 
 
 def _stop_listening() -> None:
-    """In a fork, since the SIGTERM with which a pool ends its workers is not meant for us."""
+    """Runs in a fork, since the SIGTERM with which a pool ends its workers is not meant for us."""
     if _listening.is_set():
         signal.set_wakeup_fd(-1)
 

@@ -16,10 +16,11 @@ class MaskedPipe:
     """What is written to `entrance` reaches the target, line by line."""
 
     def __init__(self, target: int, mask: Mask) -> None:
-        self._target, self._mask = os.dup(target), mask
+        self._target = os.dup(target)
+        self._mask = mask
         self._exit, self.entrance = os.pipe()
         os.set_blocking(self._exit, False)
-        self._held = b""
+        self._held = b""  # the beginning of a line
         self._turn = threading.Lock()
         threading.Thread(target=self._follow, daemon=True).start()
 
@@ -42,7 +43,8 @@ class MaskedPipe:
     def _write(self, data: bytes) -> None:
         with suppress(OSError):  # on a full disk, the program must not wait for ever
             while data:
-                data = data[os.write(self._target, data) :]
+                written = os.write(self._target, data)
+                data = data[written:]
 
     def flush(self) -> None:
         """Passes on all that has been written so far, which is at most what a pipe holds."""

@@ -23,8 +23,8 @@ def watched() -> Iterator[None]:
     with NamedTemporaryFile(prefix=MARK, delete=False) as file:
         mark = Path(file.name).resolve()
         reaper = Path(__file__).with_name("reaper.py")
-        owner = map(str, (os.getpid(), os.getpgrp()))
-        will = Will([sys.executable, "-P", str(reaper), str(mark), *owner])
+        arguments = [str(mark), str(os.getpid()), str(os.getpgrp())]
+        will = Will([sys.executable, "-P", str(reaper), *arguments])
 
         def end() -> None:
             _endings.append(time.time())

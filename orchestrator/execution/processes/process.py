@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -55,25 +55,47 @@ class Journal:
 def guarded(
     arguments: Sequence[str],
     plan: Mapping[str, Any] | None = None,
+    *,
     env: Mapping[str, str] = os.environ,
     mask: Mask = NO_MASK,
     **options: Any,
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """The program and all that it starts end with this block, or with this process."""
+    """Starts a program. It and all that it starts end with this block, or with this process.
+
+    `guard.py` describes the plan. The other options are those of `subprocess.Popen`.
+    """
     # A dying Ray worker kills its direct children, so a shell stands between it and the guard.
     shield = ["sh", "-c", '"$@"; exit $?', "sh"]
-    guard = [*shield, sys.executable, "-P", str(Path(__file__).with_name("guard.py"))]
+    guard = [sys.executable, "-P", str(Path(__file__).with_name("guard.py"))]
+    environment = unmarked(env)
+    if mask:
+        environment["ADDBO_MASK"] = json.dumps(mask.names)
     with subprocess.Popen(
-        [*guard, json.dumps(plan or {}), *arguments],
+        [*shield, *guard, json.dumps(plan or {}), *arguments],
         stdin=subprocess.PIPE,
         start_new_session=True,
-        env=unmarked(env) | ({"ADDBO_MASK": json.dumps(mask.names)} if mask else {}),
+        env=environment,
         **options,
     ) as process:
         try:
             yield process
         finally:
             process.communicate()  # which closes the pipe
+
+
+@dataclass(frozen=True)
+class _Files:
+    """The open files that a guarded program and its guard write to."""
+
+    stdout: IO[bytes]
+    stderr: IO[bytes]
+    journal: IO[bytes]
+
+    def read_journal(self) -> Journal:
+        return Journal.parse(os.pread(self.journal.fileno(), _size(self.journal), 0))
+
+    def overfull(self) -> list[IO[bytes]]:
+        return [file for file in (self.stdout, self.stderr) if _size(file) > MAX_OUTPUT]
 
 
 def supervise(
@@ -86,31 +108,55 @@ def supervise(
     pass_fds: Sequence[int],
     **options: Any,
 ) -> None:
-    """The options are `guarded`'s. `stop` and the timeout count until the program has ended."""
-    deadline, problem = time.monotonic() + timeout, None
-    with ExitStack() as stack:
-        out, err, notes = (
-            stack.enter_context(_lasting(folder / name)) for name in (STDOUT, STDERR, JOURNAL)
-        )
-        plan = {**plan, "journal": notes.fileno()}
-        options |= {"stdout": out, "stderr": err, "pass_fds": [*pass_fds, notes.fileno()]}
-        with guarded(arguments, plan, **options) as process:
-            while not problem and process.poll() is None:
-                time.sleep(0.02)
-                journal = Journal.parse(os.pread(notes.fileno(), _size(notes), 0))
-                if journal.code is not None or max(_size(out), _size(err)) > MAX_OUTPUT:
-                    break
-                if stop():
-                    problem = "stopped"
-                elif "view" in plan and not journal.began:
-                    deadline = time.monotonic() + timeout
-                elif time.monotonic() > deadline:
-                    problem = f"timed out after {timeout:g} seconds"
-        for file in (out, err):
-            if _size(file) > MAX_OUTPUT:
-                file.truncate(MAX_OUTPUT)
-                problem = f"it printed over {MAX_OUTPUT >> 20} MiB, which is the limit"
+    """Runs a program with its output in that folder. Raises `TrialFailure` unless it ends well.
+
+    The options are `guarded`'s. `stop` and the timeout count until the program has ended, so they
+    do not cut its tear-down short.
+    """
+    began = time.monotonic()
+    with (
+        _lasting(folder / STDOUT) as stdout,
+        _lasting(folder / STDERR) as stderr,
+        _lasting(folder / JOURNAL) as journal,
+    ):
+        files = _Files(stdout, stderr, journal)
+        with guarded(
+            arguments,
+            {**plan, "journal": journal.fileno()},
+            stdout=stdout,
+            stderr=stderr,
+            pass_fds=[*pass_fds, journal.fileno()],
+            **options,
+        ) as process:
+            problem = _watch(process, files, stop, began, timeout, has_view="view" in plan)
+        for file in files.overfull():
+            file.truncate(MAX_OUTPUT)
+            problem = f"it printed over {MAX_OUTPUT >> 20} MiB, which is the limit"
     _check_ending(folder, problem, process.returncode)
+
+
+def _watch(
+    process: subprocess.Popen[bytes],
+    files: _Files,
+    stop: Callable[[], bool],
+    began: float,
+    timeout: float,
+    *,
+    has_view: bool,
+) -> str | None:
+    """Waits until the program ends or prints too much, or returns why it must be cut short."""
+    while process.poll() is None:
+        time.sleep(0.02)
+        journal = files.read_journal()
+        if journal.code is not None or files.overfull():
+            return None
+        if stop():
+            return "stopped"
+        if has_view and not journal.began:  # the time to make the view does not count
+            began = time.monotonic()
+        elif time.monotonic() > began + timeout:
+            return f"timed out after {timeout:g} seconds"
+    return None
 
 
 def _check_ending(folder: Path, problem: str | None, status: int) -> None:
@@ -119,13 +165,24 @@ def _check_ending(folder: Path, problem: str | None, status: int) -> None:
     if journal.problem:
         raise TrialFailure(journal.problem)
     if not problem and journal.code != 0:
-        code = journal.code or status
-        problem = f"exit status {code}" if code else "it was told to stop"
-        if code - 128 in set(signal.Signals):
-            problem += f" ({signal.Signals(code - 128).name}: {signal.strsignal(code - 128)})"
-    if problem:
-        last = last_lines(folder / STDERR, 2000)[-10:]
-        raise TrialFailure("\n".join([f"{problem}: {last[-1]}", *last[:-1]]) if last else problem)
+        problem = _described(journal.code or status)
+    if not problem:
+        return
+
+    printed = last_lines(folder / STDERR, 2000)[-10:]
+    if not printed:
+        raise TrialFailure(problem)
+    *earlier, last = printed  # the last line most often says what went wrong, so it comes first
+    raise TrialFailure("\n".join([f"{problem}: {last}", *earlier]))
+
+
+def _described(status: int) -> str:
+    if not status:
+        return "it was told to stop"
+    number = status - 128  # as a shell reports death by a signal
+    if number not in set(signal.Signals):
+        return f"exit status {status}"
+    return f"exit status {status} ({signal.Signals(number).name}: {signal.strsignal(number)})"
 
 
 def _size(file: IO[bytes]) -> int:

@@ -17,12 +17,13 @@ _ROUNDS = 5  # a process may start another as it ends
 _GONE = psutil.Error, OSError
 
 
-def _age(process: psutil.Process) -> tuple[float, int]:
+def _birth(process: psutil.Process) -> tuple[float, int]:
+    """Orders processes by when they started. The id breaks a tie within one tick of the clock."""
     return process.create_time(), process.pid
 
 
 def _is_marked(process: psutil.Process, mark: Path, owner: int, group: int) -> bool:
-    if _age(process) <= _age(psutil.Process()) or not _is_alive(process):
+    if _birth(process) <= _birth(psutil.Process()) or not _is_alive(process):
         return False
     parent = process.ppid()
     if parent == owner:

@@ -14,11 +14,13 @@ MARK = "ADDBO_RUN_"  # begins the variables that condemn a process to end with t
 
 
 def unmarked(environment: Mapping[str, str]) -> dict[str, str]:
-    """For a process that cleans up after this one."""
+    """The environment for a process that must outlive this one, to clean up after it."""
     return {name: value for name, value in environment.items() if not name.startswith(MARK)}
 
 
 class Will:
+    """A command that runs when this process dies, unless it has been revoked by then."""
+
     def __init__(self, command: Sequence[str]) -> None:
         self._turn = threading.Lock()
         self._shell: Any = subprocess.Popen(
@@ -51,7 +53,7 @@ class Will:
 
 
 def _disown() -> None:
-    """A forked child would keep the pipes open."""
+    """Runs in a forked child, which would otherwise keep the pipes open."""
     while _pending:
         _pending.pop()._shell.stdin.close()
 

@@ -1,4 +1,13 @@
-"""Everything that touches Ray."""
+"""Everything that touches Ray.
+
+session.py    starts a local Ray, or joins a cluster through `join.py`
+trials.py     runs a trial as a task, through `calls.py`, which deals with crashes
+fan_out.py    runs the optimiser's maths as tasks
+loops.py      runs the studies of a sweep side by side
+capacity.py   says how many trials fit, and waits for an autoscaler
+jobs.py       submits a whole study to a cluster's head
+internals.py  holds every use of Ray's private parts
+"""
 
 import os
 

@@ -20,9 +20,10 @@ from orchestrator.models.runtime import as_in_environment
 _ATTEMPTS = 5  # more lost nodes than this suggest that the trial takes them down
 _CUT_OFF = "the cluster lost touch with the study's node. Running trials are kept: resume the study"
 log = logging.getLogger("addbo")
-# Of a worker's one task. An exception alone would pass through the user's code, and fail the trial.
+# Set in a worker whose task could not reach the study. An exception alone would pass through the
+# user's code, and fail the trial.
 _cut_off = threading.Event()
-_lifetime = ExitStack()  # of a worker: never closed
+_lifetime = ExitStack()  # it lasts as long as the worker, and is never closed
 
 
 @cache
@@ -33,6 +34,7 @@ def _take_children_along() -> None:
 
 @ray.remote(num_cpus=0, max_retries=0)
 def _relayed(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Runs on the study's node. A `UserError` is returned, since Ray would wrap a raised one."""
     try:
         return function(*arguments, **options)
     except UserError as error:
@@ -40,6 +42,7 @@ def _relayed(function: Callable[..., Any], *arguments: Any, **options: Any) -> A
 
 
 def _on_node(node: str, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Calls the function on that node, and waits for its result."""
     if ray.get_runtime_context().get_node_id() == node:
         return function(*arguments, **options)
     task = _relayed.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False))
@@ -63,6 +66,7 @@ def relay_here() -> Callable[..., Any]:
 
 
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Runs in a worker."""
     _take_children_along()
     _cut_off.clear()
     with as_in_environment():
@@ -77,31 +81,50 @@ _ONCE = ray.remote(max_retries=0, max_calls=1)(_call)
 
 def call(needs: Needs, stop: threading.Event, function: Callable[..., Any], *arguments: Any) -> Any:
     """The function's result. Raises `TrialFailure` if its process dies, or once `stop` is set."""
-    task = (_ONCE if needs.gpus else _REUSING).options(
+    remote = _ONCE if needs.gpus else _REUSING
+    task = remote.options(
         name="trial", num_cpus=needs.cpus, num_gpus=needs.gpus, resources=needs.resources
     )
     for _ in range(_ATTEMPTS):
-        reference, wait = task.remote(function, *arguments), Wait(needs)
-        while not ray.wait([reference], timeout=0.2)[0]:
-            try:
-                wait.check()
-                if stop.is_set():
-                    raise TrialFailure("stopped")
-            except (UserError, TrialFailure):
-                ray.cancel(reference, force=True)
-                raise
+        reference = task.remote(function, *arguments)
+        _await(reference, needs, stop)
         try:
-            if isinstance(result := ray.get(reference), UserError):
-                raise result
-            return result
-        except ray.exceptions.LocalRayletDiedError:
-            raise UserError(_CUT_OFF) from None
+            return _result_of(reference)
         except (ray.exceptions.NodeDiedError, ray.exceptions.ObjectLostError):
             log.warning("a node was lost, so its trial starts again")
-        except ray.exceptions.RayTaskError as error:  # the objective's own are in its outcome
-            raise UserError(f"a worker could not start the trial: {error.cause!r}") from None
-        except ray.exceptions.OutOfMemoryError:
-            raise TrialFailure("its node ran out of memory") from None
-        except ray.exceptions.WorkerCrashedError:
-            raise TrialFailure("its process crashed or was killed") from None
     raise TrialFailure(f"its node was lost {_ATTEMPTS} times")
+
+
+def _await(reference: Any, needs: Needs, stop: threading.Event) -> None:
+    """Waits for a task to end. Cancels it if it is told to stop, or if no node can ever run it."""
+    wait = Wait(needs)
+    while True:
+        ended, _ = ray.wait([reference], timeout=0.2)
+        if ended:
+            return
+        try:
+            wait.check()
+            if stop.is_set():
+                raise TrialFailure("stopped")
+        except (UserError, TrialFailure):
+            ray.cancel(reference, force=True)
+            raise
+
+
+def _result_of(reference: Any) -> Any:
+    """Tells the failures of a trial from those of the run. The loss of a node is left as it is."""
+    try:
+        result = ray.get(reference)
+    except ray.exceptions.LocalRayletDiedError:
+        raise UserError(_CUT_OFF) from None
+    except (ray.exceptions.NodeDiedError, ray.exceptions.ObjectLostError):
+        raise  # also as the cause of a task's error, which the next clause would take
+    except ray.exceptions.RayTaskError as error:  # the objective's own are in its outcome
+        raise UserError(f"a worker could not start the trial: {error.cause!r}") from None
+    except ray.exceptions.OutOfMemoryError:
+        raise TrialFailure("its node ran out of memory") from None
+    except ray.exceptions.WorkerCrashedError:
+        raise TrialFailure("its process crashed or was killed") from None
+    if isinstance(result, UserError):
+        raise result
+    return result

@@ -10,6 +10,7 @@ import math
 import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import cycle
 from typing import Any
@@ -21,6 +22,31 @@ from orchestrator.execution.ray.capacity import await_cpus, room
 from orchestrator.execution.ray.internals import can_grow
 from orchestrator.execution.settings import Needs
 from orchestrator.models.runtime import one_thread
+
+_LOOK_EVERY = 2  # seconds, after which the cluster may have other nodes
+
+
+@dataclass(frozen=True)
+class _Share:
+    """The part of a node's own resource that each task books."""
+
+    resource: str
+    amount: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Placement:
+    """Where the tasks go, and what bounds their number."""
+
+    share: _Share | None = None
+    window: float = math.inf  # tasks that may have been started and not ended
+    nodes: Iterator[str] | None = None  # the ids of the nodes that take turns; None lets Ray choose
+
+    def placed(self, task: Any) -> Any:
+        if self.nodes is None:
+            return task
+        near = NodeAffinitySchedulingStrategy(next(self.nodes), soft=True)
+        return task.options(scheduling_strategy=near)
 
 
 @cache
@@ -35,19 +61,20 @@ def _stay_loaded() -> Any:
 
 
 @lru_cache(64)
-def _task(function: Callable[[Any, Any], Any], booked: tuple[str, float] | None) -> Any:
-    """It is pure, so it is safe to retry."""
+def _task(function: Callable[[Any, Any], Any], share: _Share | None) -> Any:
+    """The task that applies a function to some items. It is pure, so it is safe to retry."""
     if function.__module__.partition(".")[0] != "orchestrator":  # workers may lack a user's module
         ray.cloudpickle.register_pickle_by_value(sys.modules[function.__module__])
 
     def apply(shared: Any, items: Sequence[Any]) -> list[Any]:
-        if not booked:
+        if not share:
             _stay_loaded()
         with one_thread():
             return [function(shared, item) for item in items]
 
     options: Any = {"name": function.__name__, "num_cpus": 0, "max_retries": 10}
-    options |= {"resources": dict([booked])} if booked else {}
+    if share:
+        options["resources"] = {share.resource: share.amount}
     return ray.remote(**options)(apply)
 
 
@@ -55,44 +82,55 @@ class RayFanOut:
     """One task for every `pack` items. What they share goes into the object store once."""
 
     def __init__(self, pack: int = 1, sharers: int = 1, recent: Collection[str] = ()) -> None:
+        self.pack = pack
+        self.sharers = sharers  # the studies of a sweep share the CPUs
         self.recent = recent  # the nodes of the study's last trials
-        self._places: Iterator[dict[str, Any]] = cycle([{}])  # options of tasks, by turns
-        self.pack, self.sharers = pack, sharers  # the studies of a sweep share the CPUs
-        self._window, self._stale = 1.0, 0.0
-        self._booked: tuple[str, float] | None = None
+        self._placement = _Placement()
+        self._next_look = 0.0
 
-    def _look_at_cluster(self) -> None:
-        if (grows := can_grow()) and not room(Needs()):
+    def _look_at_cluster(self) -> _Placement:
+        grows = bool(can_grow())
+        if grows and not room(Needs()):
             await_cpus()
         nodes = [node for node in ray.nodes() if node["Alive"]]
-        cpus = max(int(sum(node["Resources"].get("CPU", 0) for node in nodes)), 1)
-        own, share = f"node:{nodes[0]['NodeManagerAddress']}", 1 / (cpus + 0.5)
-        ours = self.sharers > 1 or ray.available_resources().get(own, 0) >= share  # not a user's
-        if len(nodes) == 1 and ours:
-            self._window, self._booked, self._places = math.inf, (own, share), cycle([{}])
-        else:
-            used = [node["NodeID"] for node in nodes if node["Resources"].get("CPU")]
-            if grows:
-                used = [node for node in used if node in list(self.recent)] or used[:1]
-            near = (NodeAffinitySchedulingStrategy(node, soft=True) for node in used)
-            self._places = cycle([{"scheduling_strategy": own} for own in near] or [{}])
-            self._window, self._booked = max(cpus // self.sharers, 1), None
-        self._stale = time.monotonic() + 2
+        total = sum(node["Resources"].get("CPU", 0) for node in nodes)
+        cpus = max(int(total), 1)
+        if len(nodes) == 1:
+            share = _Share(f"node:{nodes[0]['NodeManagerAddress']}", 1 / (cpus + 0.5))
+            if self._can_book(share):
+                return _Placement(share=share)
+        used = self._nodes_to_use(nodes, grows=grows)
+        return _Placement(window=max(cpus // self.sharers, 1), nodes=cycle(used) if used else None)
+
+    def _can_book(self, share: _Share) -> bool:
+        """A user's task may hold the resource. In a sweep, it is the other studies that do."""
+        return self.sharers > 1 or ray.available_resources().get(share.resource, 0) >= share.amount
+
+    def _nodes_to_use(self, nodes: list[dict[str, Any]], *, grows: bool) -> list[str]:
+        with_cpus = [node["NodeID"] for node in nodes if node["Resources"].get("CPU")]
+        if not grows:
+            return with_cpus
+        recent = list(self.recent)  # a copy, since the threads of trials add to it
+        return [node for node in with_cpus if node in recent] or with_cpus[:1]
 
     def __call__(
         self, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
     ) -> list[Any]:
-        if time.monotonic() > self._stale:
-            self._look_at_cluster()
-        task, stored = _task(function, self._booked), ray.put(shared)
+        if time.monotonic() > self._next_look:
+            self._placement = self._look_at_cluster()
+            self._next_look = time.monotonic() + _LOOK_EVERY
+        placement = self._placement
+        task = _task(function, placement.share)
+        stored = ray.put(shared)
+
         started: list[Any] = []
         running: list[Any] = []
         for first in range(0, len(items), self.pack):
-            if len(running) >= self._window:
+            if len(running) >= placement.window:
                 _, running = ray.wait(running, fetch_local=False)
-            placed = task.options(**place) if (place := next(self._places)) else task
-            started.append(placed.remote(stored, items[first : first + self.pack]))
-            running.append(started[-1])
+            reference = placement.placed(task).remote(stored, items[first : first + self.pack])
+            started.append(reference)
+            running.append(reference)
         try:
             return [result for results in ray.get(started) for result in results]
         except ray.exceptions.RayTaskError as error:

@@ -39,8 +39,10 @@ def without_dashboard() -> AbstractContextManager[None]:
 
 @contextmanager
 def on_loopback() -> Iterator[None]:
-    """Otherwise Ray finds its address by aiming a socket at a public one. It reads the switch
-    when it is imported, which may have happened already."""
+    """Keeps Ray on 127.0.0.1. Otherwise it finds its address by aiming a socket at a public one.
+
+    Ray reads the switch when it is imported, which may have happened already.
+    """
     with ExitStack() as stack:
         if _LOOPBACK_SWITCH not in os.environ:
             os.environ[_LOOPBACK_SWITCH] = "0"
@@ -75,10 +77,12 @@ def can_grow() -> bool | None:
         return any(node.instance_id for node in _status().cluster_resource_state.node_states)
     status = _gcs().internal_kv_get(ray_constants.DEBUG_AUTOSCALING_STATUS.encode(), None)
     kinds = json.loads(status or "{}").get("autoscaler_report", {}).get("active_nodes")
-    return any(not kind.startswith("node_") for kind in kinds) if kinds else None
+    if not kinds:
+        return None
+    return any(not kind.startswith("node_") for kind in kinds)
 
 
 def hopeless_requests() -> list[dict[str, float]]:
     """The waiting tasks' needs for which the newer autoscaler can add no node."""
     requests = _status().autoscaling_state.infeasible_resource_requests
-    return [dict(own.resources_bundle) for own in requests]
+    return [dict(request.resources_bundle) for request in requests]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
-from ray.job_submission import JobStatus, JobSubmissionClient
+from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
 
 from orchestrator.errors import UserError
 from orchestrator.execution.ray.join import check_reachable, explained
@@ -29,8 +29,11 @@ class Job:
 
 
 class Jobs:
+    """Starts a job on its cluster, follows it, and asks the head about its study."""
+
     def __init__(self, job: Job) -> None:
-        self.job, address = job, variables.resolved(job.address)
+        self.job = job
+        address = variables.resolved(job.address)
         if not address.startswith(("http://", "https://")):
             raise UserError(f"ray=job needs an address like http://head:8265, not {job.address}")
         check_reachable(address, "http://head:8265")
@@ -44,7 +47,7 @@ class Jobs:
             self.client.submit_job(entrypoint=command, submission_id=name, runtime_env=runtime_env)
 
     def start(self, runtime_env: dict[str, Any]) -> None:
-        """The job also gets the values of all the variables that this process has resolved."""
+        """Submits the job, with the values of all the variables that this process has resolved."""
         runtime_env = variables.resolved(runtime_env)
         given = runtime_env.get("env_vars", {}) | {variables.PARCEL: variables.parcel()}
         self._submit(self.job.id, "run", runtime_env | {"env_vars": given})
@@ -69,10 +72,17 @@ class Jobs:
             asyncio.run(stream())
         return self._problem(self.job.id)
 
-    def _problem(self, name: str) -> str | None:
+    def _await_end(self, name: str) -> JobDetails:
         with explained(self.job.address):
-            while not (info := self.client.get_job_info(name)).status.is_terminal():
+            while True:
+                info = self.client.get_job_info(name)
+                if info.status.is_terminal():
+                    return info
                 time.sleep(0.2)
+
+    def _problem(self, name: str) -> str | None:
+        """Waits for that submission to end. Returns what went wrong, if anything did."""
+        info = self._await_end(name)
         message = info.message or ""
         if "No module named 'orchestrator" in message or info.driver_exit_code == 127:
             raise UserError(
@@ -84,17 +94,23 @@ class Jobs:
         return f"the job {info.status.lower()}: {message.strip().splitlines()[-1]}"
 
     def ask_head(self, action: str) -> str:
-        """The output of a short job."""
-        name, runtime_env = f"addbo-{action}-{uuid.uuid4().hex[:12]}", dict(self.job.runtime_env)
-        given = runtime_env.pop("env_vars", {})
-        runtime_env = variables.resolved(runtime_env) | {"env_vars": {}}
-        for key, text in given.items():
-            with suppress(UserError):  # it runs no trial, and can do without their secrets
-                runtime_env["env_vars"] |= variables.resolved({key: text})
-        self._submit(name, action, runtime_env)
+        """Runs a short job, and returns its output."""
+        name = f"addbo-{action}-{uuid.uuid4().hex[:12]}"
+        self._submit(name, action, _resolved_as_far_as_possible(self.job.runtime_env))
         if problem := self._problem(name):
             raise UserError(problem)
         with explained(self.job.address):
             output = self.client.get_job_logs(name)
             self.client.delete_job(name)
         return output
+
+
+def _resolved_as_far_as_possible(runtime_env: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out the variables that have no value here. A job without trials can do without."""
+    others = {key: value for key, value in runtime_env.items() if key != "env_vars"}
+    resolved = variables.resolved(others)
+    resolved["env_vars"] = {}
+    for name, text in runtime_env.get("env_vars", {}).items():
+        with suppress(UserError):
+            resolved["env_vars"] |= variables.resolved({name: text})
+    return resolved

@@ -14,7 +14,7 @@ from orchestrator.errors import UserError
 
 
 def check_reachable(address: str, example: str) -> None:
-    """Ray itself would retry for minutes."""
+    """Refuses an address at which nothing listens. Ray itself would retry for minutes."""
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
         port = parts.port or {"http": 80, "https": 443}[parts.scheme]
@@ -28,6 +28,7 @@ def check_reachable(address: str, example: str) -> None:
 
 @contextmanager
 def explained(address: str) -> Iterator[None]:
+    """Turns the errors of a cluster, in this block, into ones that say what to do."""
     try:
         yield
     except UserError:

@@ -16,6 +16,26 @@ _PER_CPU = 8  # loops on this node at most
 _MEMORY = 400 * 2**20  # bytes for each: a process of about 150 MB, and its model
 
 
+def _most_loops(node: str) -> int:
+    by_cpus = _PER_CPU * (os.cpu_count() or 1)
+    by_memory = int(nodes()[node]["memory"] // _MEMORY)  # Ray knows a container's limit
+    return max(min(by_cpus, by_memory), 1)
+
+
+def _window(needs: Needs, parallel: int, most: int) -> int:
+    """How many loops should run now: enough to fill the cluster with their trials."""
+    # Waiting trials are the demand that an autoscaler sees, so it sets no limit.
+    fitting = math.inf if can_grow() else room(needs) / parallel
+    return max(math.ceil(min(fitting, most)), 1)
+
+
+def _error_of(reference: Any) -> str | None:
+    try:
+        return ray.get(reference)
+    except ray.exceptions.RayError as problem:
+        return str(problem).strip().splitlines()[-1]
+
+
 def side_by_side(
     loop: Callable[[Any, int], str | None], items: Sequence[Any], needs: Needs, parallel: int
 ) -> Iterator[tuple[Any, str | None]]:
@@ -23,25 +43,22 @@ def side_by_side(
     here = ray.get_runtime_context().get_node_id()
     pinned = NodeAffinitySchedulingStrategy(here, soft=False)
     options: Any = {"name": "study", "num_cpus": 0, "max_retries": 0, "scheduling_strategy": pinned}
-    task, waiting = ray.remote(**options)(loop), list(items)
-    by_memory = int(nodes()[here]["memory"] // _MEMORY)  # which knows a container's
-    most = max(min(_PER_CPU * (os.cpu_count() or 1), by_memory), 1)
-    running: dict[Any, Any] = {}
+    task = ray.remote(**options)(loop)
+    most = min(_most_loops(here), len(items))
     if can_grow():
-        check_fit(needs, parallel * min(most, len(items)))
+        check_fit(needs, parallel * most)
+
+    waiting = list(items)
+    running: dict[Any, Any] = {}  # items, by the reference to their task
     try:
         while waiting or running:
-            # Waiting trials are the demand that an autoscaler sees.
-            fitting = math.inf if can_grow() else room(needs) / parallel
-            window = max(math.ceil(min(fitting, most, len(items))), 1)
+            window = _window(needs, parallel, most)
             while waiting and len(running) < window:
                 item = waiting.pop(0)
                 running[task.remote(item, window)] = item
-            for reference in ray.wait(list(running), timeout=1)[0]:
-                try:
-                    error = ray.get(reference)
-                except ray.exceptions.RayError as problem:
-                    error = str(problem).strip().splitlines()[-1]
+            ended, _ = ray.wait(list(running), timeout=1)
+            for reference in ended:
+                error = _error_of(reference)
                 yield running.pop(reference), error
     finally:
         for reference in running:

@@ -55,6 +55,18 @@ def _start(cpus: int | None) -> None:
         raise UserError(f"Ray did not start: {reason}\nTry again, or use ray=none") from None
 
 
+def _start_local(cpus: int | None, stack: ExitStack) -> None:
+    """Starts a Ray that uses loopback alone, and leaves no process behind if we are killed."""
+    _keep_token_somewhere_writable()
+    stack.enter_context(internals.on_loopback())
+    # Half a start-up would leave processes behind, so an interrupt waits for its end.
+    with interrupts.deferred(), internals.without_dashboard():
+        _start(cpus)
+        agents = map(str, internals.agents())
+        will = Will(["sh", "-c", 'kill -9 "$@"', "sh", *agents])
+        stack.callback(will.revoke)
+
+
 @contextmanager
 def connected(settings: RaySettings, root: Path | None = None) -> Iterator[None]:
     """Ray runs inside this block. One that is running already is used as it is.
@@ -68,15 +80,12 @@ def connected(settings: RaySettings, root: Path | None = None) -> Iterator[None]
         stack.callback(ray.shutdown)
         stack.enter_context(internals.keeping_our_signals())
         if settings.mode == "cluster":
-            join(*variables.resolved([settings.address, settings.environment(root)]))
+            address, runtime_env = variables.resolved(
+                [settings.address, settings.environment(root)]
+            )
+            join(address, runtime_env)
         else:
-            _keep_token_somewhere_writable()
-            stack.enter_context(internals.on_loopback())
-            # Half a start-up would leave processes behind.
-            with interrupts.deferred(), internals.without_dashboard():
-                _start(settings.cpus)
-                agents = map(str, internals.agents())
-                stack.callback(Will(["sh", "-c", 'kill -9 "$@"', "sh", *agents]).revoke)
+            _start_local(settings.cpus, stack)
         try:
             yield
         except ray.exceptions.RayError as error:

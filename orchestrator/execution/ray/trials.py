@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,35 +16,50 @@ from orchestrator.storage import archive
 from orchestrator.trial import Outcome, Trial
 
 
-def _run(evaluator: Evaluator, trial: Trial, home: str) -> tuple[Outcome, bytes | None, str]:
-    context, never = ray.get_runtime_context(), threading.Event()
+@dataclass(frozen=True)
+class _Delivery:
+    """What a trial's task sends back."""
+
+    outcome: Outcome
+    node: str
+    files: bytes | None  # an archive, if the trial ran on another node than the study's
+
+
+def _run(evaluator: Evaluator, trial: Trial, home: str) -> _Delivery:
+    """Runs in a worker. `home` is the study's node."""
+    context = ray.get_runtime_context()
+    node = context.get_node_id()
+    never = threading.Event()  # a task is stopped by ending its process
     if context.runtime_env.get("working_dir"):  # Ray has put the user's files here
         evaluator = replace(evaluator, root=Path.cwd())
-    if context.get_node_id() == home or trial.is_probe:  # no files need to travel
-        outcome, files = evaluator(trial, never), None
+
+    files = None
+    if node == home or trial.is_probe:  # no files need to travel
+        outcome = evaluator(trial, never)
     else:
         with TemporaryDirectory() as scratch:
-            outcome = replace(evaluator, study=Path(scratch))(trial, never)
+            evaluator = replace(evaluator, study=Path(scratch))
+            outcome = evaluator(trial, never)
             files = archive.pack(Path(scratch))
-    return (
-        replace(outcome, worker=f"{outcome.worker}@{context.get_node_id()[:8]}"),
-        files,
-        context.get_node_id(),
-    )
+    outcome = replace(outcome, worker=f"{outcome.worker}@{node[:8]}")
+    return _Delivery(outcome, node, files)
 
 
 class RayTrials:
+    """Is called as an `Evaluator` is, and runs that evaluator in a Ray task."""
+
     def __init__(self, evaluator: Evaluator, needs: Needs, parallel: int) -> None:
-        self.recent: deque[str] = deque(maxlen=parallel)  # the nodes of the last trials
-        self.evaluator, self.needs = replace(evaluator, capture=True), needs
+        self.evaluator = replace(evaluator, capture=True)
+        self.needs = needs
         self.home = ray.get_runtime_context().get_node_id()
+        self.recent: deque[str] = deque(maxlen=parallel)  # the nodes of the last trials
 
     def __call__(self, trial: Trial, stop: threading.Event) -> Outcome:
         try:
-            outcome, files, node = call(self.needs, stop, _run, self.evaluator, trial, self.home)
+            delivery: _Delivery = call(self.needs, stop, _run, self.evaluator, trial, self.home)
         except TrialFailure as failure:
             return Outcome(error=str(failure))
-        self.recent.append(node)
-        if files and self.evaluator.study:
-            archive.unpack(files, self.evaluator.study)
-        return outcome
+        self.recent.append(delivery.node)
+        if delivery.files and self.evaluator.study:
+            archive.unpack(delivery.files, self.evaluator.study)
+        return delivery.outcome

@@ -45,7 +45,7 @@ class View:
 
     @property
     def plan(self) -> dict[str, Any]:
-        """As the guard is told of it."""
+        """The view as the guard is told of it."""
         paths = [str(self.root), str(self.scratch), str(self.kept)]
         return {"view": paths, "without": list(self.without)}
 
@@ -105,8 +105,9 @@ class View:
                         self._mirrored(entry).symlink_to(entry)
 
     def _fill(self) -> list[Path]:
-        """Returns what was too large to copy."""
-        folders, large = [self.root], []
+        """Copies the root into the view, and returns what was too large and was linked."""
+        folders = [self.root]
+        large = []
         for source, treatment in survey(self.root):
             if treatment is Treatment.FOLDER:
                 self._mirrored(source).mkdir()
@@ -143,8 +144,9 @@ class View:
 
 
 def _stamps(top: Path) -> Stamps:
-    """Of the plain files at or under a path, without Python's caches."""
-    stamps, waiting = {}, [top]
+    """The stamps of the plain files at or under a path, without Python's caches."""
+    stamps = {}
+    waiting = [top]
     while waiting:
         path = waiting.pop()
         with suppress(OSError):

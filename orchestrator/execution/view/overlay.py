@@ -58,8 +58,9 @@ def mounted(root: Path, scratch: Path, view: Path) -> Iterator[None]:
 
 
 def _separate_mounts() -> bytes:
-    """Returns the further options that an overlay then needs."""
-    user, group, options = os.geteuid(), os.getegid(), b""
+    """Gives this process its own mounts, and returns the options that an overlay then needs."""
+    user, group = os.geteuid(), os.getegid()
+    options = b""
     try:
         _call("unshare", _CLONE_NEWNS)
     except PermissionError:  # an ordinary user may mount in a user namespace

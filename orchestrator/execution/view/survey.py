@@ -39,7 +39,8 @@ def is_small(root: Path) -> bool:
 def survey(root: Path) -> Iterator[tuple[Path, Treatment]]:
     """Level by level, so that what lies deep in a data folder is the first to be left out."""
     waiting = deque(_entries(root))
-    bytes_left, entries_left = MAX_BYTES, MAX_ENTRIES - len(waiting)
+    bytes_left = MAX_BYTES
+    entries_left = MAX_ENTRIES - len(waiting)
     while waiting:
         path, status = waiting.popleft()
         is_folder = stat.S_ISDIR(status.st_mode)
@@ -61,14 +62,14 @@ def survey(root: Path) -> Iterator[tuple[Path, Treatment]]:
 
 
 def _count(folder: Path) -> int:
-    """Its entries, up to just past the limit."""
+    """Counts its entries, up to just past the limit."""
     with suppress(OSError), os.scandir(folder) as entries:
         return sum(1 for _ in zip(entries, range(MAX_ENTRIES + 1), strict=False))
     return 0
 
 
 def _entries(folder: Path) -> list[tuple[Path, os.stat_result]]:
-    """From the smallest up."""
+    """Its entries with their status, from the smallest up."""
     entries = []
     with suppress(OSError):
         for path in folder.iterdir():

@@ -14,7 +14,8 @@ _COMMENT = re.compile(r"[ \t](#|//|--[ \t]|;[ \t])")
 
 def _is_key_for(word: str, name: str) -> bool:
     """Whether it is named after the parameter, as `--max-level` and `-l` are after `level`."""
-    given, parts = re.findall(r"[^\W_]+", word.lower()), re.findall(r"[^\W_]+", name.lower())
+    given = re.findall(r"[^\W_]+", word.lower())
+    parts = re.findall(r"[^\W_]+", name.lower())
     if not (given and parts and re.fullmatch(r"[\w.-]+", word)):
         return False
     if not word.startswith("-"):
@@ -64,7 +65,9 @@ def _without_word(text: str, place: int, slots: Slots) -> str:
         before = before.rstrip(" \t")[:-1]  # it was the last of a list
     if before[-1:] in _IN_TEXT and after[:1] in (" ", "\t"):
         return before + after.lstrip(" \t")
-    return (before.rstrip(" \t") if after[:1] in _IN_TEXT else before) + after
+    if after[:1] in _IN_TEXT:
+        return before.rstrip(" \t") + after
+    return before + after
 
 
 def _without_word_of_script(text: str, place: int, slots: Slots) -> str:
@@ -82,7 +85,8 @@ def _setting_at(text: str, place: int, slots: Slots, ends: str) -> tuple[int, in
         start, end = _run(text, start - 1, end + 1, ends)
     word = text[start:end]
     if has_setting(re.sub(r"^[^=,;:]*=(?=[^=,;:]*$)", "", word), slots):
-        return _field_at(text, place, *_run(text, place, place + 1, ends), slots)
+        start, end = _run(text, place, place + 1, ends)
+        return _field_at(text, place, start, end, slots)
     if word.strip(_QUOTES + ",;") != text[place] and ("=" in word or ends == _IN_SCRIPT):
         return start, end
     return _key_before(text, start, slots[text[place]].name, ends), end
@@ -109,7 +113,7 @@ def _key_before(text: str, start: int, name: str, ends: str) -> int:
 
 
 def _field_at(text: str, place: int, start: int, end: int, slots: Slots) -> tuple[int, int]:
-    """Within a word like `--options=codec=zstd,level=3`: the field, and one separator."""
+    """The span of one field and one separator, in a word like `--options=codec=zstd,level=3`."""
     for separators in (",;&|", ":", "/", "-_", "."):
         first, last = _run(text[start:end], place - start, place - start + 1, separators)
         first, last = first + start, last + start

@@ -25,10 +25,10 @@ _EMPTIED = "\0"  # stands where an entry was, until its line has been tidied
 
 @dataclass(frozen=True)
 class _Bracket:
+    """A list or a mapping. Each item is its tokens, of which an inner bracket counts as one."""
+
     start: int
-    items: list[list[Span]] = field(
-        default_factory=lambda: [[]]
-    )  # the tokens of each, at its level
+    items: list[list[Span]] = field(default_factory=lambda: [[]])
     commas: list[Span] = field(default_factory=list)
 
 
@@ -60,18 +60,24 @@ def _without_emptied_lines(text: str) -> str:
     return re.sub(f"{_EMPTIED}[ {_EMPTIED}]*", "", text)
 
 
-def _removals(text: str, bracket: _Bracket, slots: Slots) -> Iterator[Edit]:
+def _which_go(text: str, bracket: _Bracket, slots: Slots) -> list[bool]:
+    """For each item, whether it is absent, or is the option of an absent one."""
     gone = [bool(item) and _is_absent(text, item, slots) for item in bracket.items]
     words = [text[item[0][0] : item[-1][1]].strip("'\"") if item else "" for item in bracket.items]
     for place, (word, following) in enumerate(pairwise(words)):
         gone[place] |= is_option_before(word, following, slots)
+    return gone
+
+
+def _removals(text: str, bracket: _Bracket, slots: Slots) -> Iterator[Edit]:
+    gone = _which_go(text, bracket, slots)
     last_kept = max((place for place, is_gone in enumerate(gone) if not is_gone), default=-1)
     for item, is_gone in zip(bracket.items, gone, strict=True):
         if is_gone:
             yield item[0][0], item[-1][1], _EMPTIED
-    for place, comma in enumerate(bracket.commas):
+    for place, (start, end) in enumerate(bracket.commas):
         if gone[place] or place == last_kept:
-            yield *comma, ""
+            yield start, end, ""
 
 
 def _is_absent(text: str, item: list[Span], slots: Slots) -> bool:
@@ -86,15 +92,24 @@ def _is_absent(text: str, item: list[Span], slots: Slots) -> bool:
 
 
 def quoted(text: str) -> str:
-    """A string that all three read alike."""
+    """The text as a string that JSON, TOML and YAML all read alike."""
     unprintable = "[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]"
     written = json.dumps(text, ensure_ascii=False)
     return re.sub(unprintable, lambda char: f"\\u{ord(char[0]):04x}", written)
 
 
 def escaped(text: str) -> str:
-    """For the inside of such a string."""
+    """The text as it is written inside such a string."""
     return quoted(text)[1:-1]
+
+
+def depth_after(token: str, depth: int) -> int:
+    """How many brackets are open after that token."""
+    if token in ("[", "{"):
+        return depth + 1
+    if token in ("]", "}"):
+        return depth - 1
+    return depth
 
 
 def is_infinite(slot: Slot) -> bool:

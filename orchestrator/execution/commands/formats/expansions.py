@@ -19,7 +19,7 @@ def token_for(reference: Reference) -> str:
 
 
 def _expansion(reference: Reference, *, is_alone: bool = False) -> str:
-    """For a place between double quotes."""
+    """The shell's reference to the variable, for a place between double quotes."""
     name, default = reference.name, reference.default
     if default is not None:
         pieces = substituted(default, lambda inner, _: token_for(inner))

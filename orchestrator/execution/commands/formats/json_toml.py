@@ -8,6 +8,7 @@ from typing import Any
 
 from orchestrator.execution.commands.formats.absent import without_words
 from orchestrator.execution.commands.formats.brackets import (
+    depth_after,
     escaped,
     is_infinite,
     quoted,
@@ -49,7 +50,7 @@ def fill_toml(text: str, slots: Slots) -> str:
 
 
 def is_json(text: str) -> bool:
-    """Of a list or an object, in which marks may stand for values."""
+    """Whether the text is a list or an object, in which marks may stand for values."""
     try:
         return isinstance(json.loads(MARK.sub("1", text)), list | dict)
     except ValueError:
@@ -63,9 +64,10 @@ def _without_bracketed(text: str, grammar: re.Pattern[str], slots: Slots) -> str
 
 def _absent_keys(text: str, slots: Slots) -> Iterator[Edit]:
     """TOML's lines that set a key outside any brackets."""
-    tokens, depth = [token for token in _TOML.finditer(text) if not token["comment"]], 0
+    tokens = [token for token in _TOML.finditer(text) if not token["comment"]]
+    depth = 0
     for before, token in pairwise(tokens):
-        depth += (before[0] in ("[", "{")) - (before[0] in ("]", "}"))
+        depth = depth_after(before[0], depth)
         if not depth and before[0] == "=" and "\n" not in token[0] and is_void(token[0], slots):
             yield *line_around(text, *token.span()), ""
 
@@ -92,14 +94,15 @@ def _alone(slot: Slot, literal: Callable[[Slot], str], follows_key: bool) -> str
     """A list brings its own brackets only where it follows a key: `[{w}]` has them already."""
     if slot.is_raw:
         return slot.text
-    return (
-        literal(slot)[1:-1] if isinstance(slot.value, tuple) and not follows_key else literal(slot)
-    )
+    if isinstance(slot.value, tuple) and not follows_key:
+        return literal(slot)[1:-1]
+    return literal(slot)
 
 
 def _within(token: str, slots: Slots, *, is_toml: bool) -> str:
-    """A string, or a word like `{size}000`."""
-    quotes = token[: 3 if is_toml and token[:3] in ('"""', "'''") else 1]
+    """Fills in a string, or a word like `{size}000`."""
+    is_long_string = is_toml and token[:3] in ('"""', "'''")
+    quotes = token[:3] if is_long_string else token[0]
     if quotes[0] not in "'\"":
         word = pasted(token, slots)
         is_plain = re.fullmatch(r"[\w.:+-]*", word) and (is_toml or _NUMBER.fullmatch(word))
@@ -109,7 +112,8 @@ def _within(token: str, slots: Slots, *, is_toml: bool) -> str:
         return quotes + pasted(inside, slots, escaped) + quotes
     if not is_toml:
         return f"'{pasted(inside, slots, _in_single_quotes)}'"
-    if not re.search(r"['\x00-\x1f\x7f]", "".join(slots[m].text for m in MARK.findall(inside))):
+    values = "".join(slots[mark].text for mark in MARK.findall(inside))
+    if not re.search(r"['\x00-\x1f\x7f]", values):
         return quotes + pasted(inside, slots) + quotes
     return quoted(pasted(re.sub(r"\A\r?\n", "", inside), slots))  # TOML's '...' has no escapes
 
@@ -131,9 +135,9 @@ def _toml_value(slot: Slot) -> str:
         return f"[{','.join(map(_toml_value, slot.value))}]"
     if is_infinite(slot):
         return str(slot.value)
-    return (
-        _toml_data(slot.value, slot) if isinstance(slot.value, dict | None) else _json_value(slot)
-    )
+    if isinstance(slot.value, dict | None):
+        return _toml_data(slot.value, slot)
+    return _json_value(slot)
 
 
 def _toml_data(value: Any, slot: Slot) -> str:

@@ -15,7 +15,7 @@ _CONTROLS = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
 def fill_text(text: str, slots: Slots) -> str:
-    """Of a format that is not known."""
+    """Fills in a file whose format is not known."""
     return pasted(without_lines(text, slots), slots)
 
 
@@ -33,7 +33,7 @@ def fill_sql(text: str, slots: Slots) -> str:
 
 
 def fill_properties(text: str, slots: Slots) -> str:
-    """As Java reads them."""
+    """Writes values as Java reads them."""
 
     def escape(value: str) -> str:
         value = re.sub("^ ", r"\\ ", _backslashed("", value))
@@ -59,7 +59,11 @@ def fill_ini(text: str, slots: Slots) -> str:
 
 
 def _check_edges(slot: Slot, mark: str, word: str) -> None:
-    loses_space = any(line != line.strip() for line in slot.text.split("\n")[mark != word :])
+    """Refuses a value that would not be read back as it is."""
+    lines = slot.text.split("\n")
+    if mark != word:  # its first line is joined to other text
+        lines = lines[1:]
+    loses_space = any(line != line.strip() for line in lines)
     if not slot.is_raw and (loses_space or re.search(r"\r|\n[#;]|\n\Z", slot.text)):
         slot.refuse("in an INI file without quotes around it")
 

@@ -17,6 +17,8 @@ Edit = tuple[int, int, str]  # a start, an end, and the text that replaces what 
 
 @dataclass(frozen=True)
 class Slot:
+    """The value behind a mark."""
+
     name: str
     text: str = ""
     value: Any = None  # for formats that have types. That of a list is a tuple of slots
@@ -36,7 +38,7 @@ Slots = dict[str, Slot]  # by mark
 
 
 def pasted(text: str, slots: Slots, escape: Callable[[str], str] = str) -> str:
-    """With each mark's text in its place."""
+    """Puts each mark's text in its place."""
 
     def written(mark: re.Match[str]) -> str:
         slot = slots[mark[0]]
@@ -56,8 +58,9 @@ def is_void(text: str, slots: Slots) -> bool:
 
 
 def edited(text: str, edits: Iterable[Edit]) -> str:
-    """Edits may overlap only where they delete."""
-    pieces, done = [], 0
+    """Applies the edits, which may overlap only where they delete."""
+    pieces = []
+    done = 0
     for start, end, replacement in sorted(edits):
         pieces += [text[done:start], replacement]
         done = max(done, end)
@@ -66,4 +69,6 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
 
 def line_around(text: str, start: int, end: int) -> tuple[int, int]:
     """The bounds of the lines that hold that span, with the last one's line feed."""
-    return text.rfind("\n", 0, start) + 1, text.find("\n", end) + 1 or len(text)
+    first = text.rfind("\n", 0, start) + 1
+    line_feed = text.find("\n", end)
+    return first, len(text) if line_feed < 0 else line_feed + 1

@@ -12,7 +12,7 @@ _SSH_OPTION_WITH_VALUE = re.compile(r"-[46AaCfGgKkMNnqsTtVvXxYy]*[BbcDEeFIiJLlmO
 
 
 def scripts_among(words: Sequence[str]) -> list[int]:
-    """Their places. A placeholder that is a whole script is left out: its value is the script."""
+    """The places of the scripts. A placeholder that is a whole script needs no quoting."""
     places: set[int] = set()
     for place, word in enumerate(words):
         following = [place + 1 + index for index in _scripts_of(word, words[place + 1 :])]
@@ -22,14 +22,15 @@ def scripts_among(words: Sequence[str]) -> list[int]:
 
 
 def is_shell(words: Sequence[str]) -> bool:
-    """Whether the command starts one directly, and so with the same variables."""
+    """Whether the command starts a shell directly, and so with the same variables."""
     return bool(words and SHELL.fullmatch(words[0].rpartition("/")[2]))
 
 
 def reads_input(words: Sequence[str]) -> bool:
     """Whether the command runs its standard input as a script."""
     for place, word in enumerate(words):
-        program, rest = word.rpartition("/")[2], words[place + 1 :]
+        program = word.rpartition("/")[2]
+        rest = words[place + 1 :]
         if SHELL.fullmatch(program):
             first = _first_operand(rest, _SHELL_OPTION_WITH_VALUE)
             return first == len(rest) or "-s" in rest[:first]
@@ -42,7 +43,8 @@ def _scripts_of(word: str, arguments: Sequence[str]) -> Iterator[int]:
     program = word.rpartition("/")[2]
     if SHELL.fullmatch(program):
         first = _first_operand(arguments, _SHELL_OPTION_WITH_VALUE)
-        has_script = any(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", a) for a in arguments[:first])
+        options = arguments[:first]
+        has_script = any(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", option) for option in options)
         if has_script and first < len(arguments):
             yield first
     elif program == "ssh":

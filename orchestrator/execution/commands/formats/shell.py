@@ -18,7 +18,8 @@ _ARITHMETIC = re.compile(r"\(\((?:[^()]|\([^()]*\))*\)\)")
 
 def fill(script: str, slots: Slots, *, is_local: bool = True) -> str:
     """`is_local` says whether the shell that reads it has our variables."""
-    script, slots = _with_free_delimiters(script, slots), dict(slots)
+    script = _with_free_delimiters(script, slots)
+    slots = dict(slots)  # the parser changes them
     _Parser(script, slots, is_local).commands()
     return MARK.sub(lambda mark: slots[mark[0]].text, script)
 
@@ -109,12 +110,15 @@ class _Parser:
 
     def __init__(self, text: str, slots: Slots, is_local: bool) -> None:
         self.is_local = is_local
-        self.text, self.slots, self.place = text, slots, 0
+        self.text = text
+        self.slots = slots
+        self.place = 0
         self.waiting: list[tuple[str, Quote]] = []
 
     def commands(self, *, is_nested: bool = False) -> None:
         """Reads to the end, or past the parenthesis that ends a `$(`."""
-        outer, self.waiting = self.waiting, []
+        outer = self.waiting
+        self.waiting = []
         words: list[str] = []
         documents: list[_Pending] = []
         opened: list[str] = []  # each `(` and `case` that has not ended
@@ -144,11 +148,12 @@ class _Parser:
 
     def _take(self, pattern: str | re.Pattern[str]) -> re.Match[str] | None:
         match = re.compile(pattern).match(self.text, self.place)
-        self.place = match.end() if match else self.place
+        if match:
+            self.place = match.end()
         return match
 
     def _passes_over(self, words: list[str], documents: list[_Pending]) -> bool:
-        """Over what is neither a word nor a separator, if that comes next."""
+        """Reads what is neither a word nor a separator, and says whether that came next."""
         if comment := self._take(r"#.*"):
             self._quote(comment[0], _in_comment)
         elif opening := self._take(_HERE_DOCUMENT):
@@ -168,7 +173,9 @@ class _Parser:
         while self.waiting:
             text, quote = self.waiting.pop(0)
             self._quote(text, quote)
-            for mark in MARK.findall(text) if self.is_local else ():
+            if not self.is_local:
+                continue
+            for mark in MARK.findall(text):
                 slot = self.slots[mark]
                 self.slots[mark] = replace(slot, text=_expanded(slot.text, quote))
 
@@ -179,8 +186,9 @@ class _Parser:
                 self.slots[mark] = replace(slot, text=quote(slot), is_quoted=True)
 
     def _word(self, ends: str = _ENDS_WORD) -> str:
-        """Reads one, and returns it without its quotes and its substitutions."""
-        start, pieces = self.place, []
+        """Reads a word, and returns it without its quotes and its substitutions."""
+        start = self.place
+        pieces = []
         while (char := self._next()) and char not in ends:
             if MARK.match(char):
                 pieces.append(self._bare_mark(start))
@@ -200,7 +208,8 @@ class _Parser:
         return "".join(pieces)
 
     def _bare_mark(self, word_start: int) -> str:
-        mark, before = self._next(), self.text[word_start : self.place]
+        mark = self._next()
+        before = self.text[word_start : self.place]
         self.place += 1
         if self.slots[mark].is_flags and not before and self._next() in _ENDS_WORD:
             self.waiting.append((mark, _as_words))
@@ -224,7 +233,7 @@ class _Parser:
         return "".join(pieces)
 
     def _substitution(self, *, is_quoted: bool, is_in_string: bool = False) -> str:
-        """Reads one, or else one plain character. Returns what stands for it in its word."""
+        """Reads a substitution or one plain character, and returns what stands for it."""
         char = self._next()
         if self._take(r"\$(?=\(\()"):
             self._arithmetic()
@@ -261,7 +270,10 @@ class _Parser:
         while char := self._next():
             self._quote(char, _in_arithmetic)
             self._substitution(is_quoted=True)
-            depth += (char == "(") - (char == ")")
+            if char == "(":
+                depth += 1
+            elif char == ")":
+                depth -= 1
             if not depth:
                 return
 

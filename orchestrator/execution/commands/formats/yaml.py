@@ -14,6 +14,7 @@ from orchestrator.execution.commands.formats.absent import (
     without_words,
 )
 from orchestrator.execution.commands.formats.brackets import (
+    depth_after,
     escaped,
     is_infinite,
     quoted,
@@ -58,22 +59,31 @@ def _spans(text: str) -> list[tuple[int, int]]:
 
 
 def _absent_entries(text: str, slots: Slots) -> Iterator[Edit]:
-    """Of the lists and mappings that have no brackets."""
-    nodes, seen = list(yaml.compose_all(text)), set()
+    """Removes the absent entries of the lists and mappings that have no brackets."""
+    nodes = list(yaml.compose_all(text))
+    seen = set()  # an alias leads to a node again
     while nodes:
         node = nodes.pop()
         if id(node) in seen or not isinstance(node, yaml.CollectionNode) or node.flow_style:
             continue
         seen.add(id(node))
-        is_mapping = isinstance(node, yaml.MappingNode)
-        for key, value in node.value if is_mapping else [(item, item) for item in node.value]:
+        if isinstance(node, yaml.MappingNode):
+            entries = node.value
+        else:
+            entries = [(item, item) for item in node.value]
+            yield from _options_of_absent(text, node.value, slots)
+        for key, value in entries:
             if _is_absent(text, key, value, slots):
                 yield _removal(text, key, value)
             else:
                 nodes.append(value)
-        for item, following in pairwise([] if is_mapping else node.value):
-            if is_option_before(str(item.value), str(following.value), slots):
-                yield _removal(text, item, item)
+
+
+def _options_of_absent(text: str, items: list[yaml.Node], slots: Slots) -> Iterator[Edit]:
+    """Removes an item like `--level` that stands before an absent `{level}`."""
+    for item, following in pairwise(items):
+        if is_option_before(str(item.value), str(following.value), slots):
+            yield _removal(text, item, item)
 
 
 def _is_absent(text: str, key: yaml.Node, value: yaml.Node, slots: Slots) -> bool:
@@ -90,9 +100,10 @@ def _is_absent(text: str, key: yaml.Node, value: yaml.Node, slots: Slots) -> boo
 
 
 def _removal(text: str, key: yaml.Node, value: yaml.Node) -> Edit:
-    """Its lines, but for a dash before it that the other keys need."""
+    """Removes an entry's lines, but leaves a dash before it that the other keys need."""
     last = value.value[-1][1] if isinstance(value, yaml.MappingNode) else value
-    start, end = key.start_mark.index, max(last.end_mark.index, key.start_mark.index)
+    start = key.start_mark.index
+    end = max(last.end_mark.index, start)
     first, after = line_around(text, start, end)
     if key is value or not text[first:start].strip():
         return first, after, ""
@@ -101,17 +112,21 @@ def _removal(text: str, key: yaml.Node, value: yaml.Node) -> Edit:
 
 def _scalars(text: str, slots: Slots) -> Iterator[Edit]:
     tokens: Iterator[Any] = yaml.scan(text)
-    depth, previous = 0, None
+    depth = 0
+    previous = None
     for token in tokens:
-        depth += (token.id in ("[", "{")) - (token.id in ("]", "}"))
+        depth = depth_after(token.id, depth)
         if isinstance(token, yaml.ScalarToken) and MARK.search(token.value):
-            source = text[slice(*_span(token))]
+            start, end = _span(token)
+            source = text[start:end]
+            is_in_flow = depth > 0
             if token.style in ("|", ">"):
-                yield *_span(token), _block(token, source, slots)
+                filled = _block(token, source, slots)
             elif token.style or source not in slots:
-                yield *_span(token), _text(token, slots, is_in_flow=depth > 0)
+                filled = _text(token, slots, is_in_flow=is_in_flow)
             else:
-                yield *_span(token), _alone(slots[source], depth > 0, previous == ":")
+                filled = _alone(slots[source], is_in_flow, follows_key=previous == ":")
+            yield start, end, filled
         previous = token.id
 
 
@@ -138,11 +153,12 @@ def _can_be_plain(text: str, is_in_flow: bool) -> bool:
     return bool(_PLAIN.fullmatch(text)) and not (is_in_flow and "," in text)
 
 
-def _alone(slot: Slot, is_in_flow: bool, follows_key: bool) -> str:
+def _alone(slot: Slot, is_in_flow: bool, *, follows_key: bool) -> str:
+    """Writes a value that is a whole scalar, so that it keeps its type."""
     if slot.is_raw:
         return slot.text
     if isinstance(slot.value, tuple) and is_in_flow:
-        entries = ",".join(_alone(entry, is_in_flow, False) for entry in slot.value)
+        entries = ",".join(_alone(entry, is_in_flow, follows_key=False) for entry in slot.value)
         return f"[{entries}]" if follows_key else entries
     if isinstance(slot.value, str | tuple):
         is_plain = _can_be_plain(slot.text, is_in_flow) and not _TYPED.fullmatch(slot.text)
@@ -157,4 +173,7 @@ def _alone(slot: Slot, is_in_flow: bool, follows_key: bool) -> str:
 def _with_point(text: str) -> str:
     """YAML 1.1 reads 1e-05 as text, and 1.0e-05 as a number."""
     number = re.fullmatch(r"(-?\d+)(\.\d*)?[eE]([-+]?)(\d+)", text)
-    return f"{number[1]}{number[2] or '.0'}e{number[3] or '+'}{number[4]}" if number else text
+    if not number:
+        return text
+    whole, fraction, sign, power = number.groups()
+    return f"{whole}{fraction or '.0'}e{sign or '+'}{power}"
