@@ -20,7 +20,7 @@ def save_concealed(config: Any, file: Path) -> None:
 
 
 def conceal_saved(hydra: Any) -> None:
-    """The configs that Hydra has just saved for a job."""
+    """Rewrites the configs that Hydra has just saved for a job, if they hold a secret."""
     if not hydra.output_subdir:
         return
     for name in _SAVED:
@@ -34,15 +34,18 @@ def conceal_saved(hydra: Any) -> None:
 
 @contextmanager
 def masked_logs() -> Iterator[None]:
-    """A launcher logs each job's overrides."""
-    make_record, mask = logging.getLogRecordFactory(), variables.mask()
+    """Masks secrets in all that is logged, because a launcher logs each job's overrides."""
+    make_record = logging.getLogRecordFactory()
+    mask = variables.mask()
 
     def make_masked(*arguments: Any, **options: Any) -> logging.LogRecord:
         record = make_record(*arguments, **options)
         with suppress(Exception):  # a handler reports a message that cannot be formatted
             message = record.getMessage()
-            if mask.text(message) != message:
-                record.msg, record.args = mask.text(message), ()
+            masked = mask.text(message)
+            if masked != message:
+                record.msg = masked
+                record.args = ()
             if record.exc_info:
                 record.exc_text = mask.text(logging.Formatter().formatException(record.exc_info))
         return record

@@ -24,25 +24,41 @@ def _leaves(node: Any, key: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _settings(config: DictConfig) -> dict[str, Any]:
-    """By dotted key, and unresolved, so that a time changes nothing. Nor does a secret."""
-    tree = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    return dict(_leaves(variables.concealed_settings(OmegaConf.to_container(tree))))
+    """The app's values by dotted key.
+
+    They are left unresolved and secrets are concealed, so that neither the time nor a new password
+    makes a new version.
+    """
+    app_keys = [str(key) for key in config if key != "hydra"]
+    tree = OmegaConf.to_container(OmegaConf.masked_copy(config, app_keys))
+    return dict(_leaves(variables.concealed_settings(tree)))
+
+
+def _changed_by(variant: DictConfig, base: dict[str, Any], swept: set[str]) -> dict[str, Any]:
+    """The values that a group's option changes, apart from those that are swept."""
+    changed = {}
+    for key, value in _settings(variant).items():
+        if key not in swept and base.get(key) != value:
+            changed[key] = value
+    return changed
 
 
 def app_fingerprint(main: Callable[..., Any], search: Search) -> Fingerprint:
+    """`main` is the app's main function."""
     swept = {key.lstrip("+") for key in search.space}
     base = _settings(search.base)
     settings = {f"the config's {key}": value for key, value in base.items()}
-    for option, config in search.variants.items():
-        differing = {k: v for k, v in _settings(config).items() if base.get(k) != v}
-        unswept = {key: value for key, value in differing.items() if key not in swept}
-        settings[f"{OPTIONAL}the config of {option}"] = unswept
-    # A swept key's own value does not matter, unless earlier trials took it from another key.
-    free = [key for key in swept if "${" not in str(base.get(key))]
-    settings |= {f"the config's {key}": ["swept", base[key]] for key in swept.difference(free)}
+    for option, variant in search.variants.items():
+        settings[f"{OPTIONAL}the config of {option}"] = _changed_by(variant, base, swept)
+
+    # A swept key's value in the config does not matter, unless it is taken from another key.
+    interpolated = {key for key in swept if "${" in str(base.get(key))}
+    for key in interpolated:
+        settings[f"the config's {key}"] = ["swept", base[key]]
 
     file = Path(inspect.getfile(inspect.unwrap(main))).absolute()
     files = sources.with_what_they_use([file] if file.is_file() else [], file.parent)
     parts = dict(of_files(files, file.parent, settings).parts)
-    parts |= {f"the config's {key}": ANYTHING for key in free}
+    for key in swept - interpolated:
+        parts[f"the config's {key}"] = ANYTHING
     return Fingerprint(parts, modified={"the app": math.inf})  # its configs' times are not known

@@ -7,13 +7,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from hydra.core.utils import JobStatus
+from hydra.core.utils import JobReturn, JobStatus
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
 from orchestrator.engine.engine import Engine
 from orchestrator.integrations.hydra.job import Batch, failure
 from orchestrator.integrations.hydra.search import Search
+from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import judge
 from orchestrator.trial import Outcome, Status, Trial
 
@@ -35,7 +36,8 @@ def launch_batch(app: Any, search: Search, batch: Batch, engine: Engine) -> list
     for job in jobs:  # in a launcher, a config that cannot be composed would end the sweep
         if error := _composition_error(app, job):
             outcomes[job.number] = Outcome(error=error)
-    for row in _rows([job for job in jobs if job.number not in outcomes]):
+    composable = [job for job in jobs if job.number not in outcomes]
+    for row in _rows(composable):
         numbers = [job.number for job in row]
         outcomes.update(zip(numbers, _launch(app, row, batch, engine), strict=True))
     return [outcomes[job.number] for job in jobs]
@@ -63,8 +65,11 @@ def _composition_error(app: Any, job: _Job) -> str | None:
 
 
 def _rows(jobs: list[_Job]) -> list[list[_Job]]:
-    """A launcher numbers its jobs in a row, and a job's folder is named by its number. So jobs
-    whose numbers are apart, as after a resume, are launched apart."""
+    """Splits the jobs into rows of consecutive numbers.
+
+    A launcher counts up from the first number that it is given, and names each job's folder by its
+    number. After a resume the numbers can have gaps, so each row needs a launch of its own.
+    """
     rows: list[list[_Job]] = []
     for job in jobs:
         if rows and rows[-1][-1].number + 1 == job.number:
@@ -81,16 +86,17 @@ def _launch(app: Any, row: list[_Job], batch: Batch, engine: Engine) -> list[Out
         if len(row) == 1:
             return [Outcome(error="its process crashed or was killed")]
         return [_after_crash(app, job, batch, engine) for job in row]
-    return [
-        judge(batch.goal, returned.return_value)
-        if returned.status == JobStatus.COMPLETED
-        else failure(returned._return_value)
-        for returned in returns
-    ]
+    return [_outcome(batch.goal, returned) for returned in returns]
+
+
+def _outcome(goal: Goal, returned: JobReturn) -> Outcome:
+    if returned.status == JobStatus.COMPLETED:
+        return judge(goal, returned.return_value)
+    return failure(returned._return_value)  # the public property would raise the error
 
 
 def _after_crash(app: Any, job: _Job, batch: Batch, engine: Engine) -> Outcome:
     """One job's crash ends them all, so each that has not stored a result is tried alone."""
     if job.trial.is_probe or engine.trial(job.trial.id).status == Status.PENDING:
         return _launch(app, [job], batch, engine)[0]
-    return Outcome()
+    return Outcome()  # it is ignored, since the job has stored its result

@@ -1,7 +1,7 @@
 """Reads the search grammar of Hydra's Optuna sweeper, and refuses what has no meaning in it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -19,12 +19,14 @@ _READ_ONCE = "hydra.launcher", "hydra.sweeper", "hydra.callbacks"  # before any 
 def listed_in(settings: Mapping[str, Any]) -> list[str]:
     """The sweeper's `search_space` and `params`, as overrides."""
     lines = []
-    for name, read in (("search_space", _from_search_space), ("params", _from_params)):
+    readers = {"search_space": _from_search_space, "params": _from_params}
+    for name, read in readers.items():
         section = settings[name] or {}
         if not isinstance(section, Mapping):
             raise UserError(f"hydra.sweeper.{name} must hold keys, but is {section!r:.100}")
         for key, given in section.items():
-            if str(key).lstrip("+~").replace("/", ".").startswith(_READ_ONCE):
+            dotted_key = str(key).lstrip("+~").replace("/", ".")
+            if dotted_key.startswith(_READ_ONCE):
                 raise UserError(f"{key} holds for the whole sweep, so it cannot be in `{name}`")
             lines.append(f"{key}={read(key, given)}")
     return lines
@@ -41,21 +43,28 @@ def _from_search_space(key: str, given: Any) -> str:
     if not isinstance(given, Mapping):
         raise UserError(f"search_space.{key} needs a `type`. Or write it under `params`")
     kind = one_of(f"type in search_space.{key}", given.get("type"), ["int", "float", "categorical"])
-    needed = ["choices"] if kind == "categorical" else ["low", "high"]
-    for name in needed:
-        if given.get(name) is None:
-            raise UserError(f"search_space.{key} needs {name!r}")
-    allowed = ("type", "choices") if kind == "categorical" else _RANGE_KEYS
-    for name, value in given.items():
-        if value is not None and value is not False:
-            one_of(f"key in search_space.{key}", name, allowed)
     if kind == "categorical":
+        _check_entry(key, given, needed=["choices"], allowed=["type", "choices"])
         if not isinstance(given["choices"], list):
             raise UserError(f"search_space.{key}.choices must be a list")
         return f"choice({','.join(map(text_of, given['choices']))})"
+
+    _check_entry(key, given, needed=["low", "high"], allowed=_RANGE_KEYS)
     ends = f"{given['low']},{given['high']}"
     sweep = f"range({ends},{given['step']})" if given.get("step") else f"interval({ends})"
     return f"tag(log,{kind}({sweep}))" if given.get("log") else f"{kind}({sweep})"
+
+
+def _check_entry(
+    key: str, entry: Mapping[str, Any], *, needed: Sequence[str], allowed: Sequence[str]
+) -> None:
+    """Checks the names in one entry of `search_space`. Null and false count as left out."""
+    for name in needed:
+        if entry.get(name) is None:
+            raise UserError(f"search_space.{key} needs {name!r}")
+    for name, value in entry.items():
+        if value is not None and value is not False:
+            one_of(f"key in search_space.{key}", name, allowed)
 
 
 def range_of(given: Override) -> Float | Int | None:
@@ -64,44 +73,60 @@ def range_of(given: Override) -> Float | Int | None:
     if given.is_delete():
         raise UserError(f"{given.input_line!r}: a deletion cannot be swept")
     is_range = given.is_range_sweep() and not sweep.shuffle
-    tags: set[str] = getattr(sweep, "tags", set())  # a glob has none
+    is_interval = given.is_interval_sweep()
+    log = _has_log_tag(given, is_numeric=is_range or is_interval)
+    if is_interval:
+        kind = Int if _are_ints(sweep.start, sweep.end) else Float
+        return kind(sweep.start, sweep.end, log=log)
+    if not is_range:
+        return None
+
+    # A range includes its end, as in Optuna's sweeper.
+    if sweep.step <= 0:
+        raise UserError(f"{given.input_line!r}: a range must rise, with a step above 0")
+    if _are_ints(sweep.start, sweep.stop, sweep.step):
+        return Int(sweep.start, sweep.stop, step=sweep.step, log=log)
+    return Float(float(sweep.start), float(sweep.stop), step=float(sweep.step), log=log)
+
+
+def _are_ints(*numbers: Any) -> bool:
+    return all(isinstance(number, int) for number in numbers)
+
+
+def _has_log_tag(given: Override, *, is_numeric: bool) -> bool:
+    """Refuses every other tag, and this one on a choice."""
+    tags: set[str] = getattr(given.value(), "tags", set())  # a glob has none
     for tag in sorted(tags):
-        if tag != "log" or not (is_range or given.is_interval_sweep()):
+        if tag != "log" or not is_numeric:
             raise UserError(
                 f"{given.input_line!r}: the tag {tag!r} means nothing here. "
                 "The only tag is log, on an interval or a range"
             )
-    if given.is_interval_sweep():
-        kind = Int if isinstance(sweep.start, int) and isinstance(sweep.end, int) else Float
-        return kind(sweep.start, sweep.end, log="log" in tags)
-    if not is_range:
-        return None
-    if sweep.step <= 0:
-        raise UserError(f"{given.input_line!r}: a range must rise, with a step above 0")
-    numbers = sweep.start, sweep.stop, sweep.step  # its end is included, as in Optuna's
-    if all(isinstance(number, int) for number in numbers):
-        return Int(sweep.start, sweep.stop, step=sweep.step, log="log" in tags)
-    start, stop, step = map(float, numbers)
-    return Float(start, stop, step=step, log="log" in tags)
+    return "log" in tags
 
 
 def options_of(given: Override) -> Options:
-    """The option for a list or a mapping is its text."""
-    sweep: Any = given.value()
-    if isinstance(sweep, Glob):  # it gives bare names, of which 3.10 would be read as a number
-        texts = list(map(text_of, given.sweep_iterator()))
-    else:
-        sweep.shuffle = False  # the order means nothing, but is part of the study's identity
-        texts = list(map(str, given.sweep_iterator(Transformer.str)))
+    """The options of a choice. A list or a mapping is known to the study by its text."""
+    texts = _option_texts(given)
     if not texts:
         raise UserError(f"{given.input_line!r} has no options")
     options: Options = {}
     for text in texts:
         value = OverridesParser.create().parse_override(f"key={text}").value()
         option = json.dumps(text if isinstance(value, list | dict) else value)
-        if option in options and type(options[option][1]) is not type(value):
-            raise UserError(
-                f"{given.input_line!r}: a study cannot tell {options[option][0]} from {text}"
-            )
+        if option in options:
+            other_text, other_value = options[option]
+            if type(other_value) is not type(value):
+                raise UserError(
+                    f"{given.input_line!r}: a study cannot tell {other_text} from {text}"
+                )
         options[option] = [text, value]
     return options
+
+
+def _option_texts(given: Override) -> list[str]:
+    sweep: Any = given.value()
+    if isinstance(sweep, Glob):  # it gives bare names, of which 3.10 would be read as a number
+        return list(map(text_of, given.sweep_iterator()))
+    sweep.shuffle = False  # the order means nothing, but is part of the study's identity
+    return list(map(str, given.sweep_iterator(Transformer.str)))

@@ -21,9 +21,10 @@ from orchestrator.integrations.hydra.app_secrets import conceal_saved
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import judge
 from orchestrator.secrecy import variables
-from orchestrator.trial import Outcome, Trial
+from orchestrator.trial import Outcome, Status, Trial
 
-relay: ContextVar[Callable[..., Any] | None] = ContextVar("relay", default=None)  # our launcher's
+# The way back to the study's node. Only our own launcher, which runs jobs on Ray, sets it.
+relay: ContextVar[Callable[..., Any] | None] = ContextVar("relay", default=None)
 log = logging.getLogger("addbo")
 
 
@@ -31,8 +32,9 @@ def failure(error: BaseException) -> Outcome:
     return Outcome(error=variables.censored(f"{type(error).__name__}: {error}")[:2000])
 
 
-def describe(goal: Goal, trial: Trial) -> str:
-    return f"trial {trial.id}: {results(goal, trial) if trial.status == 'done' else trial.status}"
+def _describe(goal: Goal, trial: Trial) -> str:
+    result = results(goal, trial) if trial.status == Status.DONE else trial.status
+    return f"trial {trial.id}: {result}"
 
 
 @contextmanager
@@ -60,32 +62,52 @@ class Batch:
     host: str = field(default_factory=socket.gethostname)
 
     def run(self, main: Callable[[], Any]) -> Any:
-        job, started = HydraConfig.get(), time.time()
-        conceal_saved(job)
-        trial = replace(self.trials[job.job.num], dir=Path(job.runtime.output_dir))
+        """Calls the app's main function for the job that Hydra is running."""
+        hydra = HydraConfig.get()
+        started = time.time()
+        conceal_saved(hydra)
+        output_dir = Path(hydra.runtime.output_dir)
+        trial = replace(self.trials[hydra.job.num], dir=output_dir)
         if trial.is_probe:  # the study's files, reports and result belong to the first run
             with as_running(trial, unheard, None), _failures_passed_on(trial):
                 return main()
-        address = replace(self.address, relay=relay.get())
-        reachable = bool(address.relay) or socket.gethostname() == self.host
 
-        if socket.gethostname() == self.host:  # where the study looks for a trial's files
-            (link := address.folder / "trials" / str(trial.id)).parent.mkdir(exist_ok=True)
-            link.unlink(missing_ok=True)
-            link.symlink_to(os.path.relpath(job.runtime.output_dir, link.parent))
-
-        def tell(outcome: Outcome) -> None:
-            if reachable:
-                worker = f"{socket.gethostname()}:{os.getpid()}"
-                timed = replace(outcome, worker=worker, started=started, finished=time.time())
-                log.info("%s", describe(self.goal, address.call("tell", trial.id, timed)))
-
+        if self._is_at_home():
+            self._link_folder(trial.id, output_dir)
+        address = self._reachable_address()
+        report = address.report if address else unheard
         with _failures_passed_on(trial):
             try:
-                with as_running(trial, address.report if reachable else unheard, self.tracker):
+                with as_running(trial, report, self.tracker):
                     result = main()
             except Exception as error:
-                tell(failure(error))
+                self._tell(address, trial, failure(error), started)
                 raise
-        tell(judge(self.goal, result))
+        self._tell(address, trial, judge(self.goal, result), started)
         return result
+
+    def _is_at_home(self) -> bool:
+        return socket.gethostname() == self.host
+
+    def _reachable_address(self) -> Address | None:
+        """The study's address, unless the job is on another host with no way back."""
+        address = replace(self.address, relay=relay.get())
+        return address if address.relay or self._is_at_home() else None
+
+    def _link_folder(self, trial_id: int, output_dir: Path) -> None:
+        """Puts a link to the job's folder where the study looks for a trial's files."""
+        link = self.address.folder / "trials" / str(trial_id)
+        link.parent.mkdir(exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(os.path.relpath(output_dir, link.parent))
+
+    def _tell(
+        self, address: Address | None, trial: Trial, outcome: Outcome, started: float
+    ) -> None:
+        """Without an address, the sweeper stores the result once the whole batch has ended."""
+        if address is None:
+            return
+        worker = f"{socket.gethostname()}:{os.getpid()}"
+        timed = replace(outcome, worker=worker, started=started, finished=time.time())
+        stored = address.call("tell", trial.id, timed)
+        log.info("%s", _describe(self.goal, stored))

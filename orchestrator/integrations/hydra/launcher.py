@@ -28,6 +28,7 @@ atexit.register(_session.close)
 def _run(
     function: TaskFunction, context: HydraContext, config: DictConfig, state: Any, home: Any
 ) -> JobReturn:
+    """Runs one job on a worker. `home` relays its calls to the submitting node."""
     setup_globals()
     relay.set(home)
     Singleton.set_state(state)  # the app's config store and its OmegaConf resolvers
@@ -56,9 +57,11 @@ def launch(
     ray: RaySettings,
     needs: Needs,
 ) -> list[JobReturn]:
+    """Runs a job for each config. One that crashes fails alone."""
     _session.enter_context(connected(ray, Path.cwd()))
     check_fit(needs, 1)
-    state, stop = Singleton.get_state(), threading.Event()
+    state = Singleton.get_state()
+    stop = threading.Event()
 
     def job(config: DictConfig) -> JobReturn:
         try:

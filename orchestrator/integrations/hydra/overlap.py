@@ -1,7 +1,8 @@
 """Finds overrides that undo a swept one, whose values would be reported without having run."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from itertools import combinations, product
+from dataclasses import dataclass
+from itertools import chain, combinations, product
 from typing import Any
 
 from hydra.core.override_parser.types import Override
@@ -9,6 +10,15 @@ from hydra.core.override_parser.types import Override
 from orchestrator.errors import UserError
 
 IsGroup = Callable[[str], bool]
+
+
+@dataclass(frozen=True)
+class _Clash:
+    """A swept override, and another that undoes it."""
+
+    swept: Override
+    other: Override
+    key: str  # that both set
 
 
 def leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -21,7 +31,7 @@ def leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def in_force(given: Sequence[Override], is_group: IsGroup) -> list[Override]:
-    """Without those that a later one of the same key takes the place of."""
+    """The overrides that count. A later one of the same key takes an earlier one's place."""
     kept: list[Override] = []
     for later in given:
         for place, earlier in enumerate(kept):
@@ -42,29 +52,41 @@ def refuse_overlaps(
     """A swept key may replace part of an earlier fixed override, and nothing else may overlap."""
     groups = [override for override in given if _picks_group(override, is_group)]
     values = [override for override in given if override not in groups]
-    keys_set = {override.get_key_element(): _keys_set(override) for override in values}
-
-    def refuse(victim: Override, other: Override, key: str) -> None:
-        if not never_both(victim.get_key_element(), other.get_key_element()):
+    clashes = chain(_replaced_values(values, swept), _wiped_groups(groups, values, swept))
+    for clash in clashes:
+        if not never_both(clash.swept.get_key_element(), clash.other.get_key_element()):
             raise UserError(
-                f"{victim.input_line!r} and {other.input_line!r} both set {key}, so one of them "
-                "would not run as it says. Set that key in one override only"
+                f"{clash.swept.input_line!r} and {clash.other.input_line!r} both set {clash.key}, "
+                "so one of them would not run as it says. Set that key in one override only"
             )
 
+
+def _replaced_values(values: Sequence[Override], swept: Collection[str]) -> Iterator[_Clash]:
+    """Where a later override sets a swept key, or a key above or below it."""
+    keys_set = {override.get_key_element(): _keys_set(override) for override in values}
     for earlier, later in combinations(values, 2):
-        if earlier.get_key_element() in swept:
-            pairs = product(keys_set[earlier.get_key_element()], keys_set[later.get_key_element()])
-            for first, second in pairs:
-                if _holds(first, second) or _holds(second, first):
-                    refuse(earlier, later, max(first, second, key=len))
-    for group, value in product(groups, values):  # Hydra sets values after all groups
+        if earlier.get_key_element() not in swept:
+            continue
+        pairs = product(keys_set[earlier.get_key_element()], keys_set[later.get_key_element()])
+        for first, second in pairs:
+            if _holds(first, second) or _holds(second, first):
+                yield _Clash(earlier, later, max(first, second, key=len))
+
+
+def _wiped_groups(
+    groups: Sequence[Override], values: Sequence[Override], swept: Collection[str]
+) -> Iterator[_Clash]:
+    """Where a value replaces all of a swept group. Hydra sets values last, whatever the order."""
+    for group, value in product(groups, values):
+        if group.get_key_element() not in swept:
+            continue
         package = group.package or group.key_or_group.replace("/", ".")
-        is_wiped = any(_holds(key, package) for key in keys_set[value.get_key_element()])
-        if is_wiped and group.get_key_element() in swept:
-            refuse(group, value, package)
+        if any(_holds(key, package) for key in _keys_set(value)):
+            yield _Clash(group, value, package)
 
 
 def _gives_way(earlier: Override, later: Override, is_group: IsGroup) -> bool:
+    """Whether the later override replaces the earlier, rather than building on it."""
     if (earlier.key_or_group, earlier.package) != (later.key_or_group, later.package):
         return False
     if _picks_group(earlier, is_group) != _picks_group(later, is_group):
@@ -92,9 +114,12 @@ def _picks_group(override: Override, is_group: IsGroup) -> bool:
 
 
 def _keys_set(override: Override) -> list[str]:
-    found = (leaves(override.key_or_group, option) for option in _options(override))
-    return sorted({key for pairs in found for key, _ in pairs})
+    keys: set[str] = set()
+    for option in _options(override):
+        keys.update(key for key, _ in leaves(override.key_or_group, option))
+    return sorted(keys)
 
 
 def _holds(outer: str, inner: str) -> bool:
+    """Whether the inner key is the outer one, or lies under it."""
     return f"{inner}.".startswith(f"{outer}.")

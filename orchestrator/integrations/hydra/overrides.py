@@ -27,8 +27,15 @@ def text_of(value: Any) -> str:
         return json.dumps(value)
     if re.fullmatch(r"[a-zA-Z][\w./-]*", value, re.ASCII) and value.lower() not in _NOT_TEXT:
         return value
-    value = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)  # or OmegaConf would interpolate
-    return "'" + re.sub(r"(\\*)('|\Z)", lambda m: m[1] * 2 + "\\'" * len(m[2]), value) + "'"
+    return _quoted(value)
+
+
+def _quoted(text: str) -> str:
+    """Backslashes are doubled only where they would escape something."""
+    text = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)  # or OmegaConf would interpolate
+    text = re.sub(r"(\\+)('|\Z)", r"\1\1\2", text)  # those before a quote, the closing one too
+    text = text.replace("'", r"\'")
+    return f"'{text}'"
 
 
 def override(name: str, value: Any) -> str:
@@ -51,10 +58,16 @@ def overrides(params: dict[str, Any], written: dict[str, dict[str, list[Any]]]) 
 
 
 def replayed(trial: Trial, metadata: Metadata) -> list[str]:
-    """Those that the trial got: a key that is swept today may then have been fixed."""
-    earlier = (fixed for last, fixed in metadata.earlier_fixed if trial.id <= last)
-    fixed = next(earlier, metadata.fixed or [])
+    """The overrides that the trial got. A key that is swept today may then have been fixed."""
+    fixed = _fixed_for(trial, metadata)
     held = {text.partition("=")[0] for text in fixed}
     params = {name: value for name, value in trial.plain.items() if name not in held}
     params = Spelling.of(metadata).as_typed(params)
     return [*fixed, *overrides(params, metadata.written)]
+
+
+def _fixed_for(trial: Trial, metadata: Metadata) -> list[str]:
+    for last_trial, fixed in metadata.earlier_fixed:
+        if trial.id <= last_trial:
+            return fixed
+    return metadata.fixed or []

@@ -26,14 +26,16 @@ class _Deferred:
     def word_for(self, name: str, default: Any = _NO_DEFAULT) -> Any:
         if not re.fullmatch(r"[A-Za-z_]\w*", str(name)) or self._stem in name:
             raise KeyError(name)  # which has it resolved at once
-        text = (
-            None if default is _NO_DEFAULT else self.text("" if default is None else str(default))
-        )
-        self._references.append(Reference(name, text))
+        self._references.append(Reference(name, self._default_text(default)))
         return f"{self._stem}n{len(self._references) - 1}n"
 
+    def _default_text(self, default: Any) -> str | None:
+        if default is _NO_DEFAULT:
+            return None
+        return self.text("" if default is None else str(default))
+
     def text(self, text: str, _key: str = "") -> str:
-        """With references in place of the words."""
+        """Puts the references back in place of their words."""
         word = rf"{self._stem}n(\d+)n"
         return re.sub(word, lambda match: str(self._references[int(match[1])]), escaped(text))
 
@@ -53,7 +55,10 @@ def _plain(value: Any) -> Any:
 
 
 def _with_references(parent: Any, key: Any, *, is_collection: bool = False) -> Any:
-    """A variable that chooses a key, or that holds a whole list, cannot wait."""
+    """The value of `parent[key]`, resolved but for its references to variables.
+
+    A variable that chooses a key, or that holds a whole list, cannot wait and is read now.
+    """
     deferred = _Deferred()
     with suppress(OmegaConfBaseException), deferred.installed():
         value = _plain(parent[key])
@@ -68,6 +73,7 @@ def _with_references(parent: Any, key: Any, *, is_collection: bool = False) -> A
 
 
 def _resolved(node: DictConfig, kept: set[str], prefix: str = "") -> dict[Any, Any]:
+    """`kept` has the dotted keys whose values keep their references."""
     found = {}
     for name in node:
         key = f"{prefix}{name!s}"
@@ -81,7 +87,7 @@ def _resolved(node: DictConfig, kept: set[str], prefix: str = "") -> dict[Any, A
 
 
 def resolved(config: DictConfig) -> dict[str, Any]:
-    """Without Hydra's own settings."""
+    """The config as plain values, without Hydra's own settings."""
     kept: set[str] = set()
     each_kept(OmegaConf.to_container(config), lambda _, key: kept.add(key))
     return _resolved(config, kept)

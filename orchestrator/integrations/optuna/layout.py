@@ -28,6 +28,7 @@ _MAX_RANGES = 3  # that an int switches between; with more, it is a bound that m
 _MOVING = "moving"  # in place of a distribution
 
 Asked = list[Distribution | None]  # for one parameter, by trial; None where a trial did without it
+Ranges = dict[float, Distribution | None]  # of one parameter, by the value of its parent
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,11 @@ class Axis:
         return self.distribution is _MOVING
 
     def is_on(self, values: dict[str, float]) -> bool:
+        """Whether a trial with those values asks for it."""
         return self.parent is None or values.get(self.parent) in self.branches
 
     def parameter(self, parents: Collection[str]) -> Parameter:
-        """It is always on, unless its parent is among those."""
+        """Its parameter, which has a condition only if its parent is among `parents`."""
         parameter = Float(0, 1) if self.moves else as_parameter(self.distribution)
         if self.parent not in parents:
             return parameter
@@ -54,6 +56,8 @@ class Axis:
 
 @dataclass(frozen=True)
 class Layout:
+    """The axes that the optimiser sees, and the way between them and Optuna's parameters."""
+
     axes: dict[str, Axis]
     branch: dict[str, float] = field(default_factory=dict)  # the parents whose values are given
 
@@ -64,11 +68,13 @@ class Layout:
         for name in _parents_first(trials):
             found = _axes_of(name, trials, parents)
             if len(found) != 1:
-                axes |= {f"{name} if {axis.parent}={axis.branches[0]}": axis for axis in found}
+                for axis in found:
+                    axes[f"{name} if {axis.parent}={axis.branches[0]}"] = axis
                 continue
-            axes[name] = found[0]
-            if _can_branch(found[0].distribution):
-                parents[name] = found[0].distribution
+            (axis,) = found
+            axes[name] = axis
+            if _can_branch(axis.distribution):
+                parents[name] = axis.distribution
         return cls(dict(sorted(axes.items())))
 
     def given(self, values: dict[str, float]) -> "Layout":
@@ -89,7 +95,7 @@ class Layout:
         return Space({key: axis.parameter(self.axes) for key, axis in self.axes.items()})
 
     def params(self, trial: FrozenTrial, plan: Plan) -> Params:
-        """A trial by these axes. One from another branch than the given one has none."""
+        """A trial's values by axis. A trial from another branch than the given one has none."""
         if any(plan.values.get(name) != value for name, value in self.branch.items()):
             return {}
         positions = plan.positions | {
@@ -104,7 +110,7 @@ class Layout:
         return params
 
     def plan(self, params: Params) -> Plan:
-        """The other way: from values by axis."""
+        """The plan for those values by axis, which is the reverse of `params`."""
         plan = Plan()
         for key, value in params.items():
             axis = self.axes[key]
@@ -127,7 +133,7 @@ def _can_branch(distribution: Distribution) -> bool:
 
 
 def _first_values(distribution: Distribution) -> list[float]:
-    """All of them, if it can branch."""
+    """Its values, up to one more than a parameter may have if others depend on it."""
     parameter = as_parameter(distribution)
     levels = min(count(parameter) or 0, _MAX_BRANCHES + 1)
     return [level(parameter, index) for index in range(levels)]
@@ -135,32 +141,49 @@ def _first_values(distribution: Distribution) -> list[float]:
 
 def _axes_of(name: str, trials: Sequence[FrozenTrial], parents: Distributions) -> list[Axis]:
     # A trial that is not complete may only have been cut off before it asked.
-    telling = [t for t in trials if name in t.distributions or t.state == TrialState.COMPLETE]
+    telling = [
+        trial
+        for trial in trials
+        if name in trial.distributions or trial.state == TrialState.COMPLETE
+    ]
     parent = _parent_of(name, telling, parents)
     if parent is None:
         asked = _range_today([trial.distributions.get(name) for trial in telling])
         return [] if asked is None else [Axis(name, asked)]
+    ranges = _ranges_by_branch(name, telling, parent, parents[parent])
+    return _axis_per_range(name, ranges, parent, parents[parent])
 
-    ranges = {
-        branch: _range_today(asked)
-        for branch, asked in _by_branch(name, telling, parent).items()
-        if branch is not None
-    }
+
+def _ranges_by_branch(
+    name: str, trials: list[FrozenTrial], parent: str, of_parent: Distribution
+) -> Ranges:
+    ranges: Ranges = {}
+    for branch, asked in _by_branch(name, trials, parent).items():
+        if branch is not None:
+            ranges[branch] = _range_today(asked)
+    if isinstance(of_parent, IntDistribution) and len(_distinct(ranges)) > _MAX_RANGES:
+        return {branch: None if asked is None else _MOVING for branch, asked in ranges.items()}
+    return ranges
+
+
+def _axis_per_range(name: str, ranges: Ranges, parent: str, of_parent: Distribution) -> list[Axis]:
+    """A branch that no trial has taken is guessed to have the first range."""
+    distinct = _distinct(ranges)
+    values = _first_values(of_parent)
+    axes = []
+    for asked in distinct:
+        branches = [value for value in values if ranges.get(value, distinct[0]) == asked]
+        if branches:
+            axes.append(Axis(name, asked, parent, branches))
+    return axes
+
+
+def _distinct(ranges: Ranges) -> list[Distribution]:
     distinct = []  # not by hashing, since options may be lists
     for asked in ranges.values():
         if asked is not None and asked not in distinct:
             distinct.append(asked)
-    if isinstance(parents[parent], IntDistribution) and len(distinct) > _MAX_RANGES:
-        ranges = {branch: None if asked is None else _MOVING for branch, asked in ranges.items()}
-        distinct = [_MOVING]
-    axes = []
-    for asked in distinct:  # a branch that no trial has taken is guessed to be like the first
-        branches = [
-            v for v in _first_values(parents[parent]) if ranges.get(v, distinct[0]) == asked
-        ]
-        if branches:
-            axes.append(Axis(name, asked, parent, branches))
-    return axes
+    return distinct
 
 
 def _parent_of(name: str, trials: list[FrozenTrial], parents: Distributions) -> str | None:
@@ -190,11 +213,15 @@ def _by_branch(name: str, trials: list[FrozenTrial], parent: str) -> dict[float 
 
 
 def _changes(asked: Asked) -> int:
+    """How often a trial asked for something else than the one before it."""
     return sum(before != after for before, after in pairwise(asked))
 
 
 def _range_today(asked: Asked) -> Distribution | None:
-    """One change is an edit to the program. None if there is nothing to choose."""
+    """The range that the program asks for now, or None if there is nothing to choose.
+
+    One recent change is an edit to the program. With more, the range counts as moving.
+    """
     recent = [distribution for distribution in asked[-_RECENT:] if distribution is not None]
     if _changes(recent) > 1:
         return _MOVING

@@ -1,5 +1,6 @@
 """What a trial is about to try. It is kept in Optuna's storage, where every process sees it."""
 
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
@@ -25,27 +26,35 @@ class Plan:
         return cls(**trial.system_attrs.get(_KEY, {})) | given
 
     def __or__(self, later: "Plan") -> "Plan":
-        values = {name: v for name, v in self.values.items() if name not in later.positions}
-        positions = {name: p for name, p in self.positions.items() if name not in later.values}
+        """Both together. Where both have a parameter, the later one counts."""
+        values = _without(self.values, later.positions)
+        positions = _without(self.positions, later.values)
         return Plan(values | later.values, positions | later.positions)
 
     def without(self, name: str) -> "Plan":
-        values = {key: value for key, value in self.values.items() if key != name}
-        positions = {key: value for key, value in self.positions.items() if key != name}
-        return Plan(values, positions)
+        return Plan(_without(self.values, [name]), _without(self.positions, [name]))
+
+    @property
+    def names(self) -> set[str]:
+        return self.values.keys() | self.positions.keys()
 
     def publish(self, study: Study, trial: FrozenTrial) -> None:
-        """Optuna's samplers do the same, and have no public way either."""
+        """Stores it with the trial. Like Optuna's own samplers, this needs a private method."""
         study._storage.set_trial_system_attr(trial._trial_id, _KEY, asdict(self))
 
     def agrees_with(self, other: "Plan", known: Distributions, tolerance: float = 0) -> bool:
-        """On all that both have. The tolerance is a share of each range."""
+        """Whether they agree on the parameters that both have, within a share of each range."""
         for name in self.values.keys() & other.values.keys():
             ours, theirs = self.values[name], other.values[name]
             if ours != theirs and _gap(known.get(name), ours, theirs) >= tolerance:
                 return False
         shared = self.positions.keys() & other.positions.keys()
-        return all(abs(self.positions[n] - other.positions[n]) <= tolerance for n in shared)
+        gaps = [abs(self.positions[name] - other.positions[name]) for name in shared]
+        return all(gap <= tolerance for gap in gaps)
+
+
+def _without(numbers: dict[str, float], names: Container[str]) -> dict[str, float]:
+    return {name: number for name, number in numbers.items() if name not in names}
 
 
 def _gap(distribution: Distribution | None, first: float, second: float) -> float:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import optuna
+from optuna.trial import FrozenTrial, TrialState
 
 from orchestrator.errors import is_finite
 from orchestrator.exchange.sheet import Sheet
@@ -15,18 +16,28 @@ from orchestrator.space.parameters import as_text
 log = logging.getLogger("addbo")
 
 
-def _state(trial: optuna.trial.FrozenTrial, goal: Goal) -> str:
+def _state(trial: FrozenTrial, goal: Goal) -> str:
     """Without limits of our own, a trial that broke Optuna's could become the best."""
-    broken = trial.values and not goal.limits and any(v > 0 for v in trial.constraints.values())
-    return "infeasible" if broken and trial.state.name == "COMPLETE" else trial.state.name
+    has_result = trial.state == TrialState.COMPLETE and trial.values
+    if has_result and not goal.limits and any(excess > 0 for excess in trial.constraints.values()):
+        return "infeasible"
+    return trial.state.name
 
 
-def _row(trial: optuna.trial.FrozenTrial, value_names: list[str], goal: Goal) -> dict[str, str]:
+def _row(trial: FrozenTrial, value_names: list[str], goal: Goal) -> dict[str, str]:
+    """The columns are named as in Optuna's `trials_dataframe`."""
     row = {"state": _state(trial, goal)}
-    row |= {f"params_{key}": as_text(value) for key, value in trial.params.items()}
-    row |= {f"user_attrs_{k}": as_text(v) for k, v in trial.user_attrs.items() if is_finite(v)}
-    row |= {f"metrics_{k}": repr(v) for k, v in trial.constraints.items() if not k.isdigit()}
-    return row | dict(zip(value_names, map(repr, trial.values or ()), strict=False))
+    for name, value in trial.params.items():
+        row[f"params_{name}"] = as_text(value)
+    for name, value in trial.user_attrs.items():
+        if is_finite(value):
+            row[f"user_attrs_{name}"] = as_text(value)
+    for name, excess in trial.constraints.items():
+        if not name.isdigit():  # those of a `constraints_func` have only numbers
+            row[f"metrics_{name}"] = repr(excess)
+    for name, value in zip(value_names, trial.values or (), strict=False):
+        row[name] = repr(value)
+    return row
 
 
 def _sheet(study: optuna.Study, goal: Goal) -> Sheet:

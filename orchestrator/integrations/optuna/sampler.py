@@ -29,7 +29,7 @@ from orchestrator.optimizers.suggest import State, suggest
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import MAX_OBJECTIVES
 
-_TURN = threading.Lock()  # of all samplers, so that each can be pickled
+_TURN = threading.Lock()  # one for all samplers, since one that held a lock could not be pickled
 _NEAR = 0.01  # of each range: plans that were made at once and are this close count as one
 
 
@@ -71,15 +71,12 @@ class AddboSampler(BaseSampler):
             try:
                 return plan | self._modelled(study, trial, survey, search_space)
             except SpaceExhausted:  # Optuna's studies go on, with repeats
-                for name, distribution in search_space.items():
-                    if name not in plan.values and not distribution.single():
-                        drawn = self._drawn(study, trial, name, distribution)
-                        plan = _with_value(plan, survey, name, distribution, drawn)
-                return plan
+                return self._filled_at_random(study, trial, survey, search_space, plan)
 
+        claimed = _claim(study, trial, propose)
         return {
             name: search_space[name].to_external_repr(value)
-            for name, value in _claim(study, trial, propose).values.items()
+            for name, value in claimed.values.items()
             if name in search_space
         }
 
@@ -87,7 +84,8 @@ class AddboSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: Distribution
     ) -> Any:
         """For a parameter that is new, or whose range moves or is not the one expected."""
-        name, distribution = param_name, param_distribution
+        name = param_name
+        distribution = param_distribution
 
         def propose(survey: Survey) -> Plan:
             plan = Plan.of(trial, survey.known)
@@ -98,7 +96,8 @@ class AddboSampler(BaseSampler):
                 value = self._drawn(study, trial, name, distribution)
             return _with_value(plan, survey, name, distribution, value)
 
-        return distribution.to_external_repr(_claim(study, trial, propose).values[name])
+        claimed = _claim(study, trial, propose)
+        return distribution.to_external_repr(claimed.values[name])
 
     def after_trial(
         self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
@@ -111,11 +110,11 @@ class AddboSampler(BaseSampler):
     def _modelled(
         self, study: Study, trial: FrozenTrial, survey: Survey, names: Collection[str]
     ) -> Plan:
-        """For those parameters, but for the ones that the trial has been given.
+        """The optimiser's plan for those of the named parameters that have no value yet.
 
-        The others are fixed by a sampler around this one, presumably as they were last time.
+        Any that are not named are fixed by a sampler around this one, presumably as last time.
         """
-        latest = {name: v for plan in survey.plans.values() for name, v in plan.values.items()}
+        latest = survey.latest_values()
         fixed = {name: value for name, value in latest.items() if name not in names}
         given = fixed | given_values(trial, survey.known)
         layout = Layout.of([*survey.others, trial]).given(given)
@@ -139,10 +138,19 @@ class AddboSampler(BaseSampler):
             return plan
         return again | plan.without(name)  # Optuna has been handed the other values already
 
+    def _filled_at_random(
+        self, study: Study, trial: FrozenTrial, survey: Survey, space: Distributions, plan: Plan
+    ) -> Plan:
+        for name, distribution in space.items():
+            if name not in plan.values and not distribution.single():
+                drawn = self._drawn(study, trial, name, distribution)
+                plan = _with_value(plan, survey, name, distribution, drawn)
+        return plan
+
     def _drawn(
         self, study: Study, trial: FrozenTrial, name: str, distribution: Distribution
     ) -> float:
-        """Where there is nothing to model. The first trial is at the centre, as in a `Study`."""
+        """A value that no model chose. The first trial is at the centre, as in a `Study`."""
         if trial.number == 0 and not isinstance(distribution, CategoricalDistribution):
             return value_at(distribution, 0.5)
         sampler = RandomSampler(self._seed_of(trial, zlib.crc32(name.encode())))
@@ -150,7 +158,8 @@ class AddboSampler(BaseSampler):
         return distribution.to_internal_repr(value)
 
     def _seed_of(self, trial: FrozenTrial, stream: int = 0) -> int:
-        return int(np.random.SeedSequence([self._seed, trial.number, stream]).generate_state(1)[0])
+        sequence = np.random.SeedSequence([self._seed, trial.number, stream])
+        return int(sequence.generate_state(1)[0])
 
 
 def _claim(study: Study, trial: FrozenTrial, propose: Callable[[Survey], Plan]) -> Plan:
@@ -159,14 +168,16 @@ def _claim(study: Study, trial: FrozenTrial, propose: Callable[[Survey], Plan]) 
     Each process writes before it reads, so of two that collide at least one notices.
     """
     with _TURN:
-        before, tolerance = Survey.of(study, trial), _NEAR
+        before = Survey.of(study, trial)
+        tolerance = _NEAR
         while True:
             plan = propose(before)
             plan.publish(study, trial)
             after = Survey.of(study, trial)
             if not after.has_new_rival(plan, before, tolerance):
                 return plan
-            before, tolerance = after, 0  # so that a crowd near the optimum starves nobody
+            before = after
+            tolerance = 0  # so that a crowd near the optimum starves nobody
 
 
 def _asking(trial: FrozenTrial, name: str, distribution: Distribution) -> FrozenTrial:
@@ -177,6 +188,7 @@ def _asking(trial: FrozenTrial, name: str, distribution: Distribution) -> Frozen
 
 
 def _planned(plan: Plan, name: str, distribution: Distribution) -> float | None:
+    """The plan's value for the parameter, if it has one in that range."""
     if name in plan.positions:
         return value_at(distribution, plan.positions[name])
     value = plan.values.get(name)

@@ -25,12 +25,12 @@ def read_study(source: str | Path, name: str) -> Iterator[optuna.Study]:
             storage = _open(source, cleanup)
             names = optuna.get_all_study_names(storage)
         except Exception as error:  # each database's driver has its own
-            raise UserError(f"Optuna cannot read it: {' '.join(str(error).split()):.300}") from None
+            reason = " ".join(str(error).split())
+            raise UserError(f"Optuna cannot read it: {reason:.300}") from None
         if not name and len(names) != 1:
             raise UserError(f"add # and the name of a study: {names!r:.300}")
-        yield optuna.load_study(
-            study_name=one_of("study", name or names[0], names), storage=storage
-        )
+        chosen = one_of("study", name or names[0], names)
+        yield optuna.load_study(study_name=chosen, storage=storage)
 
 
 def _open(source: str | Path, cleanup: ExitStack) -> BaseStorage:

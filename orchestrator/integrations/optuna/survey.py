@@ -28,32 +28,43 @@ _STATUS = {
 @dataclass(frozen=True)
 class Survey:
     directions: list[str]
-    others: list[FrozenTrial]
+    others: list[FrozenTrial]  # every trial but the one that is being sampled
 
     @classmethod
     def of(cls, study: Study, current: FrozenTrial) -> "Survey":
         whole = getattr(study, "_study", study)  # Hyperband shows a sampler only one bracket
         trials = whole.get_trials(deepcopy=False)
-        others = [_snapshot(trial) for trial in trials if trial.number != current.number]
+        others = [_steady_copy(trial) for trial in trials if trial.number != current.number]
         return cls([direction.name.lower() for direction in study.directions], others)
 
     @cached_property
     def known(self) -> Distributions:
         """Every parameter seen so far, with its latest range."""
-        return {name: d for trial in self.others for name, d in trial.distributions.items()}
+        known: Distributions = {}
+        for trial in self.others:
+            known.update(trial.distributions)
+        return known
 
     @cached_property
     def plans(self) -> dict[int, Plan]:
         return {trial.number: Plan.of(trial, self.known) for trial in self.others}
 
+    def latest_values(self) -> dict[str, float]:
+        """For each parameter, the value in the last trial that has one."""
+        latest: dict[str, float] = {}
+        for plan in self.plans.values():
+            latest.update(plan.values)
+        return latest
+
     def has_new_rival(self, plan: Plan, earlier: "Survey", tolerance: float) -> bool:
         """Whether another trial has come to the same plan since that reading."""
-        names = plan.values.keys() | plan.positions.keys()
+        names = plan.names
+        if not names:
+            return False
         for number, other in self.plans.items():
             if other == earlier.plans.get(number):
                 continue
-            covers = names <= other.values.keys() | other.positions.keys()
-            if names and covers and plan.agrees_with(other, self.known, tolerance):
+            if names <= other.names and plan.agrees_with(other, self.known, tolerance):
                 return True
         return False
 
@@ -69,7 +80,7 @@ class Survey:
         return Goal.of(objectives=objectives, outcome_constraints=limits)
 
     def trials(self, layout: Layout) -> list[Trial]:
-        """Those that say anything about its axes."""
+        """The other trials as ours, but for those that have no value on the layout's axes."""
         trials: list[Trial] = []
         for theirs in self.others:
             params = layout.params(theirs, self.plans[theirs.number])
@@ -79,30 +90,31 @@ class Survey:
             status = _STATUS[theirs.state]
             if status == Status.DONE and not all(map(math.isfinite, metrics.values())):
                 status = Status.FAILED
+            curve = _curve(theirs)
             trials.append(
-                Trial(len(trials), json.dumps(params), status, None, metrics, curve=_curve(theirs))
+                Trial(len(trials), json.dumps(params), status, metrics=metrics, curve=curve)
             )
         return trials
 
     def _metrics(self, trial: FrozenTrial) -> dict[str, float]:
+        if trial.values is None:
+            return {}
         constraints = trial.constraints
         excesses = [constraints.get(key, 0.0) for key in self._constraints]
         excesses = [0.0 if excess == -math.inf else excess for excess in excesses]
         if len(excesses) > MAX_LIMITS:  # the last model stands for all the rest
             excesses[MAX_LIMITS - 1] = max(excesses[MAX_LIMITS - 1 :])
-        if trial.values is None:
-            return {}
         return dict(zip(self.goal.outcomes, [*trial.values, *excesses], strict=False))
 
 
-def _snapshot(trial: FrozenTrial) -> FrozenTrial:
+def _steady_copy(trial: FrozenTrial) -> FrozenTrial:
     """Another thread may be adding parameters to a trial that runs."""
     if trial.state.is_finished():
         return trial
-    snapshot = copy.copy(trial)
-    snapshot.params = dict(trial.params)
-    snapshot.distributions = {name: trial.distributions[name] for name in snapshot.params}
-    return snapshot
+    steady = copy.copy(trial)
+    steady.params = dict(trial.params)
+    steady.distributions = {name: trial.distributions[name] for name in steady.params}
+    return steady
 
 
 def _curve(trial: FrozenTrial) -> dict[float, float]:

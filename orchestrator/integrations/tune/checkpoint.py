@@ -2,7 +2,7 @@
 
 import json
 import pickle
-from dataclasses import asdict
+from collections.abc import Container
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import cloudpickle
 
 from orchestrator.integrations.tune.records import Record
+from orchestrator.trial import Status
 
 FORMAT = 2
 
@@ -33,23 +34,26 @@ class _Unpickler(pickle.Unpickler):
 
 
 def migrated(state: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had no number."""
+    """The state in today's format. Format 1, which 0.1.0 wrote, has no number."""
     if "_format" in state:
         return state
-    records = [
-        Record(
-            json.loads(trial.params_json),
-            trial.status,
-            trial.metrics,
-            trial.curve,
-            iteration=max(trial.curve, default=None),
-            cut_short=trial.id in state["_cut_short"],
-        )
-        for trial in state["_trials"]
-    ]
-    return {name: value for name, value in state.items() if name != "_cut_short"} | {
-        "_supplied": list(state["_config"]),
-        "_evaluated": [],
-        "_trials": list(map(asdict, records)),
-        "_state": state["_state"] and vars(state["_state"]),
-    }
+    state = dict(state)
+    cut_short = state.pop("_cut_short")
+    state["_trials"] = [_record_of(trial, cut_short).saved() for trial in state["_trials"]]
+    state["_supplied"] = list(state["_config"])
+    state["_evaluated"] = []
+    if state["_state"]:
+        state["_state"] = vars(state["_state"])
+    return state
+
+
+def _record_of(trial: Any, cut_short: Container[int]) -> Record:
+    """From a trial of format 1."""
+    return Record(
+        json.loads(trial.params_json),
+        Status(trial.status),
+        trial.metrics,
+        trial.curve,
+        iteration=max(trial.curve, default=None),
+        cut_short=trial.id in cut_short,
+    )

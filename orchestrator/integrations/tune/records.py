@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ray.tune.result import TRAINING_ITERATION
@@ -17,11 +17,20 @@ from orchestrator.trial import Status, Trial
 @dataclass(frozen=True)
 class Record:
     params: Params
-    status: str = "pending"  # then "done", "stopped" or "failed"
+    status: Status = Status.PENDING
     metrics: dict[str, float] = field(default_factory=dict)  # the latest value of each objective
     curve: dict[float, float] = field(default_factory=dict)  # of a single objective, by iteration
     iteration: int | None = None  # of the latest report
     cut_short: bool = False  # whether it may have ended before its time
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> "Record":
+        fields: dict[str, Any] = saved | {"status": Status(saved["status"])}
+        return cls(**fields)
+
+    def saved(self) -> dict[str, Any]:
+        """As plain values, since a checkpoint holds none of our classes."""
+        return asdict(self) | {"status": self.status.value}
 
     def after_report(self, result: dict[str, Any], goal: Goal) -> "Record":
         """A report need not have every objective, or any."""
@@ -38,25 +47,25 @@ class Record:
 
     def finished(self, goal: Goal, *, cut_short: bool) -> "Record":
         usable = all(is_finite(self.metrics.get(name)) for name in goal.outcomes)
-        return replace(self, status="done" if usable else "failed", cut_short=cut_short)
+        status = Status.DONE if usable else Status.FAILED
+        return replace(self, status=status, cut_short=cut_short)
+
+    def status_beside(self, longest: float) -> Status:
+        """A trial that was cut short is done all the same, unless another has gone further."""
+        is_behind = max(self.curve, default=longest) < longest
+        if self.status == Status.DONE and self.cut_short and is_behind:
+            return Status.STOPPED
+        return self.status
 
 
 def as_trials(records: list[Record]) -> list[Trial]:
-    """One that was cut short is complete all the same, unless another has gone further."""
-    longest = max((max(record.curve, default=0) for record in records), default=0)
-    trials: list[Trial] = []
-    for record in records:
-        status = record.status
-        if (
-            status == Status.DONE
-            and record.cut_short
-            and max(record.curve, default=longest) < longest
-        ):
-            status = "stopped"
+    last_iterations = [max(record.curve, default=0) for record in records]
+    longest = max(last_iterations, default=0)
+    trials = []
+    for trial_id, record in enumerate(records):
         params = json.dumps(record.params)
-        trials.append(
-            Trial(len(trials), params, Status(status), None, record.metrics, curve=record.curve)
-        )
+        status = record.status_beside(longest)
+        trials.append(Trial(trial_id, params, status, metrics=record.metrics, curve=record.curve))
     return trials
 
 

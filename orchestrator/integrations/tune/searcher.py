@@ -11,6 +11,7 @@ from orchestrator.engine.queue import completed
 from orchestrator.engine.ranking import Ranking
 from orchestrator.errors import SpaceExhausted, UserError, one_of, whole
 from orchestrator.integrations.tune import checkpoint
+from orchestrator.integrations.tune.evaluated import EvaluatedPoint, listed
 from orchestrator.integrations.tune.records import Record, as_trials
 from orchestrator.integrations.tune.space import Config, TuneSpace, has_ranges
 from orchestrator.optimizers import Auto
@@ -18,7 +19,6 @@ from orchestrator.optimizers.history import History
 from orchestrator.optimizers.suggest import State, suggest
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
-from orchestrator.space.parameters import plain
 from orchestrator.trial import Status
 
 
@@ -48,21 +48,21 @@ class AddboSearch(Searcher):
         if not all(isinstance(point, dict) for point in self._queue):
             raise UserError("points_to_evaluate must be a list of dicts")
         self._seed = secrets.randbits(31) if seed is None else whole("seed", seed, 0)
-        self._evaluated: list[dict[str, Any]] = []  # results from elsewhere, which await the space
+        self._evaluated: list[EvaluatedPoint] = []  # those that wait for the space
         self._trials: list[Record] = []
-        self._ids: dict[str, int] = {}  # Tune's, and ours
+        self._ids: dict[str, int] = {}  # from Tune's id of a trial to its place in `_trials`
         self._state: State | None = None
 
     def set_search_properties(self, metric: Any, mode: Any, config: Any, **spec: Any) -> bool:
         """`spec` has the budget and the rules for stopping, which Tune itself keeps to."""
-        same_metric = not (metric and self._metric) or metric == self._metric
-        if same_metric and mode and isinstance(self._mode, str) and mode != self._mode:
-            raise UserError(f"mode is {self._mode!r} in AddboSearch, but {mode!r} in TuneConfig")
-        if self._config and has_ranges(config or {}):
-            return False
-        self._config = self._config or config or {}
-        self._supplied = list(config or {})
-        self._metric, self._mode = self._metric or metric, self._mode or mode
+        self._check_same_mode(metric, mode)
+        config = config or {}
+        if self._config and has_ranges(config):
+            return False  # on which Tune tells the user that there are two spaces
+        self._config = self._config or config
+        self._supplied = list(config)
+        self._metric = self._metric or metric
+        self._mode = self._mode or mode
 
         tune_space = TuneSpace(self._config)  # what cannot be taken is refused before any trial
         problem = Problem(tune_space.space, self._goal())
@@ -71,8 +71,9 @@ class AddboSearch(Searcher):
         return True
 
     def suggest(self, trial_id: str) -> Any:
-        tune_space, goal = TuneSpace(self._config), self._goal()
-        self._trials += [_evaluated(tune_space, goal, **point) for point in self._evaluated]
+        tune_space = TuneSpace(self._config)
+        goal = self._goal()
+        self._trials += [point.as_record(tune_space, goal) for point in self._evaluated]
         self._evaluated = []
         queued = tune_space.wanted(self._queue.pop(0)) if self._queue else None
         space = tune_space.space
@@ -85,13 +86,15 @@ class AddboSearch(Searcher):
                 proposal = suggest(history, self._state, optimizer=Auto(), seed=self._seed)
             except SpaceExhausted:
                 return Searcher.FINISHED
-            params, self._state = proposal.params, proposal.state
+            params = proposal.params
+            self._state = proposal.state
         self._ids[trial_id] = len(self._trials)
         self._trials.append(Record(params))
         return tune_space.config_of(params, without=self._supplied)
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        place, goal = self._place(trial_id, result), self._goal()
+        place = self._place(trial_id, result)
+        goal = self._goal()
         if place is None:
             return
         record = self._trials[place].after_report(result, goal)
@@ -102,12 +105,13 @@ class AddboSearch(Searcher):
         self._trials[place] = record
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        place, goal = self._place(trial_id, result), self._goal()
+        place = self._place(trial_id, result)
+        goal = self._goal()
         if place is None:
             return
         record = self._trials[place]
         if error:
-            record = replace(record, status="failed")
+            record = replace(record, status=Status.FAILED)
         elif not result:  # a scheduler has dropped it while it was paused
             record = record.finished(goal, cut_short=True)
         else:  # Tune withholds the result at which it stops a trial, until now
@@ -123,16 +127,16 @@ class AddboSearch(Searcher):
         pruned: bool = False,
         intermediate_values: list[float] | None = None,
     ) -> None:
-        status = "failed" if error else "stopped" if pruned else "done"
+        if error:
+            status = Status.FAILED
+        elif pruned:
+            status = Status.STOPPED
+        else:
+            status = Status.DONE
         reports = [] if intermediate_values is None else list(intermediate_values)
-        point: dict[str, Any] = {
-            "config": parameters,
-            "value": value,
-            "status": status,
-            "reports": reports,
-        }
+        point = EvaluatedPoint(config=parameters, value=value, status=status, reports=reports)
         if self._config and self._mode:
-            self._trials.append(_evaluated(TuneSpace(self._config), self._goal(), **point))
+            self._trials.append(point.as_record(TuneSpace(self._config), self._goal()))
         else:
             self._evaluated.append(point)
 
@@ -140,22 +144,24 @@ class AddboSearch(Searcher):
         return vars(self) | {
             "_format": checkpoint.FORMAT,
             "_queue": list(self._queue),
-            "_evaluated": list(self._evaluated),
-            "_trials": list(map(asdict, self._trials)),
+            "_evaluated": [point.saved() for point in self._evaluated],
+            "_trials": [record.saved() for record in self._trials],
             "_ids": dict(self._ids),
-            "_state": self._state and asdict(self._state),
+            "_state": asdict(self._state) if self._state else None,
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
         state = checkpoint.migrated(state)
         vars(self).update(state)
         self._queue = list(state["_queue"])
-        self._evaluated = list(state["_evaluated"])
-        self._trials = [Record(**fields) for fields in state["_trials"]]
+        self._evaluated = [EvaluatedPoint.from_saved(point) for point in state["_evaluated"]]
+        self._trials = [Record.from_saved(record) for record in state["_trials"]]
         self._ids = dict(state["_ids"])
-        self._state = state["_state"] and State(**state["_state"])
+        self._state = State(**state["_state"]) if state["_state"] else None
 
-    __getstate__, __setstate__ = get_state, set_state  # Tune also pickles the searcher itself
+    # Tune also pickles the searcher itself.
+    __getstate__ = get_state
+    __setstate__ = set_state
 
     def save(self, checkpoint_path: str) -> None:
         checkpoint.write(checkpoint_path, self.get_state())
@@ -163,13 +169,21 @@ class AddboSearch(Searcher):
     def restore(self, checkpoint_path: str) -> None:
         self.set_state(checkpoint.read(checkpoint_path))
 
+    def _check_same_mode(self, metric: Any, mode: Any) -> None:
+        """Refuses a TuneConfig that wants our metric to go the other way."""
+        if metric and self._metric and metric != self._metric:
+            return
+        if mode and isinstance(self._mode, str) and mode != self._mode:
+            raise UserError(f"mode is {self._mode!r} in AddboSearch, but {mode!r} in TuneConfig")
+
     def _goal(self) -> Goal:
         if not self._mode:
             raise UserError(
                 "AddboSearch needs a metric and a mode. Give them to it, or to TuneConfig: "
                 "Tune passes those on only if there is a param_space"
             )
-        metrics, modes = _listed(self._metric or DEFAULT_METRIC), _listed(self._mode)
+        metrics = listed(self._metric or DEFAULT_METRIC)
+        modes = listed(self._mode)
         if len(metrics) != len(modes):
             raise UserError(f"each metric needs one mode, but {metrics} has {modes}")
         objectives = {}
@@ -179,45 +193,28 @@ class AddboSearch(Searcher):
         return Goal.of(objectives=objectives)
 
     def _place(self, trial_id: str, result: dict[str, Any] | None) -> int | None:
-        """A trial that a restore restarts has a new id, so it is known only by its config."""
+        """The trial's place in `_trials`, or None if it cannot be told which one it is."""
         if trial_id in self._ids or not result:
             return self._ids.get(trial_id)
+        place = self._restarted(result)
+        if place is not None:  # it starts anew, and counts as failed until it reports
+            self._ids[trial_id] = place
+            self._trials[place] = Record(self._trials[place].params, Status.FAILED)
+        return place
+
+    def _restarted(self, result: dict[str, Any]) -> int | None:
+        """A trial that a restore restarts has a new id, so it is known only by its config."""
         tune_space = TuneSpace(self._config)
-        places = [
+        fitting = [
             place
             for place, record in enumerate(self._trials)
             if tune_space.could_have_given(record.params, result)
         ]
-        places = [
-            place for place in places if self._trials[place].status == Status.FAILED
-        ] or places
-        settings = [self._trials[place].params for place in places]
-        if not settings or any(params != settings[0] for params in settings):
+        failed = [place for place in fitting if self._trials[place].status == Status.FAILED]
+        places = failed or fitting
+        if not places:
+            return None
+        params = self._trials[places[0]].params
+        if any(self._trials[place].params != params for place in places):
             return None  # better no result than another trial's
-        self._ids[trial_id] = places[0]
-        self._trials[places[0]] = Record(settings[0], "failed")
         return places[0]
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _evaluated(
-    tune_space: TuneSpace, goal: Goal, config: Config, value: Any, status: str, reports: list[float]
-) -> Record:
-    params = tune_space.params_of(config, "add_evaluated_point")
-    missing = [name for name in tune_space.space.names if name not in params]
-    if missing:
-        raise UserError(f"add_evaluated_point: {missing[0]} has no value")
-    record = Record({name: plain(entry) for name, entry in params.items()}, status)
-    for iteration, report in enumerate(reports, 1):
-        result = {goal.objectives[0].name: report, TRAINING_ITERATION: iteration}
-        record = record.after_report(result, goal)
-    if status != Status.DONE:
-        return record
-    values = _listed(plain(value))
-    if len(values) != len(goal.outcomes):
-        raise UserError(f"add_evaluated_point: needs a value for each of {list(goal.outcomes)}")
-    result = dict(zip(goal.outcomes, values, strict=True))
-    return record.after_report(result, goal).finished(goal, cut_short=False)

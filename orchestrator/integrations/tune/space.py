@@ -35,7 +35,8 @@ class TuneSpace:
     def _domains(self) -> dict[Keys, Any]:
         _, domains, grids = parse_spec_vars(self.config)
         if grids:
-            name = _name(grids[0][0])
+            keys, _ = grids[0]
+            name = _name(keys)
             raise UserError(f"{name}: AddboSearch takes no grid_search. Use tune.choice")
         if not domains:
             raise UserError("AddboSearch needs a range or a choice, in param_space or its `space`")
@@ -47,9 +48,11 @@ class TuneSpace:
         return Space({name: _parameter(name, domain) for name, domain in domains.items()})
 
     def config_of(self, params: Params, *, without: Collection[str]) -> Config:
-        """It leaves out those top-level keys, unless something under them is tuned."""
+        """A trial's config, without those top-level keys unless something under them is tuned."""
         left_out = set(without) - {keys[0] for keys in self._domains}
-        config = {key: copy.deepcopy(v) for key, v in self.config.items() if key not in left_out}
+        config = {
+            key: copy.deepcopy(value) for key, value in self.config.items() if key not in left_out
+        }
         for keys, domain in self._domains.items():
             value = params[_name(keys)]
             if isinstance(domain, sample.Categorical):
@@ -61,7 +64,8 @@ class TuneSpace:
         """The tuned values that a point has. It is nested, or has names like `a/b`."""
         params = {}
         for keys, domain in self._domains.items():
-            name, value = _name(keys), _value_in(point, keys)
+            name = _name(keys)
+            value = _value_in(point, keys)
             if value is _ABSENT:
                 continue
             if isinstance(domain, sample.Categorical):
@@ -70,14 +74,19 @@ class TuneSpace:
         return params
 
     def wanted(self, point: Config) -> Params:
-        """The same for a point to evaluate, which must hold nothing that a trial would not get."""
-        constants = parse_spec_vars(self.config)[0]
-        known = [_name(keys) for keys in [*dict(constants), *self._domains]]
-        for keys, _ in parse_spec_vars(point)[0]:
-            name = _name(keys)
-            if not any(f"{name}/".startswith(f"{k}/") or k.startswith(f"{name}/") for k in known):
+        """The tuned values of a point to evaluate. It must hold only what a trial would get."""
+        self._check_names(point)
+        self._check_constants(point)
+        return self.params_of(point, "points_to_evaluate")
+
+    def _check_names(self, point: Config) -> None:
+        known = [_name(keys) for keys in [*_constants(self.config), *self._domains]]
+        for name in map(_name, _constants(point)):
+            if not any(_holds(name, other) or _holds(other, name) for other in known):
                 raise unknown("name in points_to_evaluate", name, known)
-        for keys, constant in constants:
+
+    def _check_constants(self, point: Config) -> None:
+        for keys, constant in _constants(self.config).items():
             if _is_placeholder(_value_in(self.config, keys[:-1])):
                 continue
             value = _value_in(point, keys)
@@ -86,17 +95,27 @@ class TuneSpace:
                     f"points_to_evaluate: {_name(keys)} is {value!r}, "
                     f"but the space fixes it at {constant!r}"
                 )
-        return self.params_of(point, "points_to_evaluate")
 
     def could_have_given(self, params: Params, result: dict[str, Any]) -> bool:
         """Whether the config in one of Tune's flat results fits those parameters."""
         config = self.config_of(params, without=self.config)
-        expected, found = flatten_dict({"config": config}), flatten_dict(result)
+        expected = flatten_dict({"config": config})
+        found = flatten_dict(result)
         return all(_could_be(value, found.get(key, _ABSENT)) for key, value in expected.items())
 
 
 def _name(keys: Keys) -> str:
     return "/".join(map(str, keys))
+
+
+def _holds(outer: str, inner: str) -> bool:
+    """Whether the inner name is the outer one, or lies under it."""
+    return f"{inner}/".startswith(f"{outer}/")
+
+
+def _constants(config: Config) -> dict[Keys, Any]:
+    constants, _, _ = parse_spec_vars(config)
+    return dict(constants)
 
 
 def _value_in(point: Config, keys: Keys) -> Any:
@@ -128,25 +147,27 @@ def _is_placeholder(value: Any) -> bool:
 
 
 def _could_be(ours: Any, theirs: Any) -> bool:
-    """An object could be anything, since a copy of it need not equal it."""
+    """Whether `theirs` could be a copy of `ours`. A copy of an object need not equal it."""
     if _is_placeholder(ours):
         return True
     if isinstance(ours, list | tuple):
         alike = isinstance(theirs, list | tuple) and len(ours) == len(theirs)
         return alike and all(map(_could_be, ours, theirs))
     if isinstance(ours, dict):
-        return isinstance(theirs, dict) and all(
-            _could_be(v, theirs.get(k)) for k, v in ours.items()
-        )
+        if not isinstance(theirs, dict):
+            return False
+        return all(_could_be(value, theirs.get(key)) for key, value in ours.items())
     if isinstance(ours, float) and math.isnan(ours):
         return True
     return not isinstance(ours, str | int | float | None) or bool(ours == theirs)
 
 
 def _parameter(name: str, domain: Any) -> Parameter:
-    sampler, step = domain.get_sampler(), None
+    sampler = domain.get_sampler()
+    step = None
     if isinstance(sampler, sample.Quantized):
-        sampler, step = sampler.get_sampler(), sampler.q
+        step = sampler.q
+        sampler = sampler.get_sampler()
     if isinstance(domain, sample.Function):
         raise UserError(f"{name}: AddboSearch takes a sample_from only in param_space")
     if not isinstance(sampler, sample.Uniform | sample.LogUniform | sample.Normal):
@@ -161,11 +182,13 @@ def _parameter(name: str, domain: Any) -> Parameter:
 
 
 def _range(domain: Any, sampler: Any, step: float | None) -> Parameter:
-    low, high, log = domain.lower, domain.upper, isinstance(sampler, sample.LogUniform)
+    low, high = domain.lower, domain.upper
+    log = isinstance(sampler, sample.LogUniform)
     if isinstance(sampler, sample.Normal):
         low, high = sampler.mean - _SIGMAS * sampler.sd, sampler.mean + _SIGMAS * sampler.sd
     if step:  # Tune's grid is the multiples of the step
-        low = float(f"{math.ceil(low / step - 1e-9) * step:.12g}")
+        first_multiple = math.ceil(low / step - 1e-9) * step
+        low = float(f"{first_multiple:.12g}")  # 0.3, and not 0.30000000000000004
     if isinstance(domain, sample.Float):
         return Float(low, high, log=log, step=step)
     if step in (None, 1):  # only then does Tune leave out the upper bound
