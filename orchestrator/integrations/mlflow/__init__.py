@@ -1,1 +1,11 @@
-"""Everything that touches MLflow. It runs in a process of its own, which reads the study's file."""
+"""Everything that touches MLflow.
+
+The study's file is the record, and a process called the mirror copies it into MLflow.
+
+- In the runner, which does not import MLflow: `follower` starts the mirror, and `tracker` leads
+  what trials log themselves to one of the `places`.
+- In the mirror: `mirror` is the program, and repeats `passes`. Each pass brings up to date the run
+  of a study (`runs`, with its `series` and `summary`), of its trials (`children`, `spools`) and of
+  its sweep (`parent`).
+- For a warm start: `results` reads an experiment.
+"""

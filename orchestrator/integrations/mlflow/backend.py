@@ -1,9 +1,10 @@
 """Opens an MLflow store, and finds or makes experiments and runs in it."""
 
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -12,8 +13,9 @@ from mlflow.exceptions import MlflowException
 
 from orchestrator.errors import UserError
 from orchestrator.integrations.mlflow.database import check_schema, is_database
+from orchestrator.integrations.mlflow.keys import milliseconds
 from orchestrator.integrations.mlflow.settings import OF_PARENT, SQLITE, destination, sqlite_file
-from orchestrator.integrations.mlflow.tracker import KEY
+from orchestrator.integrations.mlflow.tags import KEY
 from orchestrator.secrecy.urls import revealed
 from orchestrator.storage.metadata import Tracking
 from orchestrator.storage.store import Store
@@ -45,10 +47,11 @@ def _create(file: Path) -> None:
 @cache
 def connect(uri: str, name: str) -> tuple[MlflowClient, str]:
     """A client, and the id of the experiment with that name."""
-    client, file = client_of(uri), sqlite_file(uri)
+    client = client_of(uri)
     found = client.get_experiment_by_name(name)
     if found is None:
         # Without a location, the files of a database's runs go under the current folder.
+        file = sqlite_file(uri)
         artifacts = (file.parent / "mlflow-artifacts").as_uri() if file else None
         try:
             return client, client.create_experiment(name, artifacts)
@@ -70,14 +73,15 @@ def check_active(experiment: Experiment) -> None:
 
 def named_destination(store: Store) -> Tracking:
     """The study's destination. The first call looks up the experiment that its user had set."""
-    target, metadata = destination(store), store.metadata
-    number = metadata.mlflow_experiment_id
-    if number is None:
+    target = destination(store)
+    metadata = store.metadata
+    experiment_id = metadata.mlflow_experiment_id
+    if experiment_id is None:
         return target
     client = client_of(target.uri)
-    if number == OF_PARENT:
-        number = client.get_run(str(metadata.mlflow_parent)).info.experiment_id
-    target = target._replace(experiment=client.get_experiment(number).name)
+    if experiment_id == OF_PARENT:
+        experiment_id = client.get_run(str(metadata.mlflow_parent)).info.experiment_id
+    target = target._replace(experiment=client.get_experiment(experiment_id).name)
     store.update(mlflow=target, mlflow_experiment_id=None)
     return target
 
@@ -95,34 +99,36 @@ def find_or_create(
     key: str,
     name: str,
     tags: Mapping[str, str],
+    *,
     started: float | None = None,
 ) -> Run:
     """The run with this key. Finding it by a tag means that no crash can make a second."""
     found = client.search_runs([experiment], f"tags.`{KEY}` = '{key}'", max_results=1)
-    start = None if started is None else int(1000 * started)
-    return (
-        found[0] if found else client.create_run(experiment, start, {KEY: key, **tags}, name[:250])
-    )
+    if found:
+        return found[0]
+    start = None if started is None else milliseconds(started)
+    return client.create_run(experiment, start, {KEY: key, **tags}, name[:250])
 
 
 def every_experiment(client: MlflowClient) -> Iterator[Experiment]:
-    page = client.search_experiments()
-    yield from page
-    while page.token:
-        page = client.search_experiments(page_token=page.token)
-        yield from page
+    return _all_pages(client.search_experiments)
 
 
 def every_run(client: MlflowClient, experiments: list[str], where: str = "") -> Iterator[Run]:
     for first in range(0, len(experiments), _AT_ONCE):
         some = experiments[first : first + _AT_ONCE]
-        page = client.search_runs(some, where)
-        yield from page
-        while page.token:
-            page = client.search_runs(some, where, page_token=page.token)
-            yield from page
+        yield from _all_pages(partial(client.search_runs, some, where))
 
 
 def runs_anywhere(client: MlflowClient, where: str) -> list[Run]:
-    experiments = [each.experiment_id for each in every_experiment(client)]
+    """The runs of all experiments that pass a filter in MLflow's search syntax."""
+    experiments = [experiment.experiment_id for experiment in every_experiment(client)]
     return list(every_run(client, experiments, where))
+
+
+def _all_pages(search: Callable[..., Any]) -> Iterator[Any]:
+    page = search()
+    yield from page
+    while page.token:
+        page = search(page_token=page.token)
+        yield from page

@@ -1,6 +1,6 @@
 """The descriptions of runs. They are Markdown, so the user's text goes in indented code."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.changes import differing
@@ -12,22 +12,28 @@ from orchestrator.analysis.standings import Contest
 from orchestrator.analysis.wording import results, shown
 from orchestrator.engine.checks.check import Kind
 from orchestrator.errors import printable
+from orchestrator.integrations.mlflow.keys import MAX_TAG
 from orchestrator.storage.metadata import End
 
 NOTE = "mlflow.note.content"
-_MOST = 8_000  # characters in a tag
-_LINES = 20
+_MAX_LINES = 20  # under one heading
+_MAX_WIDTH = 300
 
 
-def _part(heading: str, lines: Iterable[str]) -> str:
-    code = (" ".join(printable(line).split())[:300] for line in list(lines)[:_LINES])
-    return f"{heading}\n\n" + "".join(f"    {line}\n" for line in code) + "\n"
+def _part(heading: str, lines: Sequence[str]) -> str:
+    text = f"{heading}\n\n"
+    for line in lines[:_MAX_LINES]:
+        one_line = " ".join(printable(line).split())
+        text += f"    {one_line[:_MAX_WIDTH]}\n"
+    return text + "\n"
 
 
 def _of_answer(progress: Progress, answer: Answer) -> str:
-    snapshot, best = progress.snapshot, answer.trial
+    snapshot = progress.snapshot
+    best = answer.trial
+    reasons = [answer.reason, *answer.notes]
     if not best:
-        return _part("**No best trial**", [answer.reason, *answer.notes])
+        return _part("**No best trial**", reasons)
     if snapshot.goal.several:
         heading = f"**Front**: {len(answer.trials)} trials."
         lines = [f"hypervolume up to {progress.front.describe_reference()}"]
@@ -39,11 +45,12 @@ def _of_answer(progress: Progress, answer: Answer) -> str:
         changed = differing(snapshot, best)[0].items()
         lines = [f"{name} = {shown(snapshot, name, value)}" for name, value in changed]
     text = _part(f"{heading} The artifact best.json has them all.", lines)
-    return text + _part("**Why**", [answer.reason, *answer.notes])
+    return text + _part("**Why**", reasons)
 
 
 def of_study(progress: Progress) -> str:
-    snapshot, text = progress.snapshot, ""
+    snapshot = progress.snapshot
+    text = ""
     ended = snapshot.metadata.ended
     if ended and ended.status != End.FINISHED:
         text += _part(f"**{ended.status.capitalize()}**", [ended.reason])
@@ -53,11 +60,13 @@ def of_study(progress: Progress) -> str:
             text += _part(f"**{kind.capitalize()}**", [str(found)])
     groups = [", ".join(group) for group in joined(snapshot)]
     text += _part("**Parameters that work together**", groups or [no_groups(snapshot)])
-    return text[:_MOST]
+    return text[:MAX_TAG]
 
 
 def of_sweep(studies: int, contests: list[Contest]) -> str:
-    lines = (line for own in contests for line in (own.problem, *own.verdict().split(": ")))
-    return _part(
-        f"**A sweep of {studies} studies**. The artifact report.html compares them.", lines
-    )[:_MOST]
+    lines = []
+    for contest in contests:
+        lines.append(contest.problem)
+        lines += contest.verdict().split(": ")
+    heading = f"**A sweep of {studies} studies**. The artifact report.html compares them."
+    return _part(heading, lines)[:MAX_TAG]

@@ -8,13 +8,21 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from orchestrator.errors import UserError
 from orchestrator.integrations.mlflow.settings import resolve_uri
 
 Variables = Mapping[str, str | None]  # None removes one
-_FLUENT, _SERVICE = "mlflow.tracking.fluent", "mlflow.tracking._tracking_service.utils"
+_FLUENT = "mlflow.tracking.fluent"
+_SERVICE = "mlflow.tracking._tracking_service.utils"
+
+
+class _Choices(NamedTuple):
+    """What `mlflow.set_tracking_uri` and `mlflow.set_experiment` have set."""
+
+    uri: str | None = None
+    experiment_id: str | None = None
 
 
 def _assign(values: Variables) -> None:
@@ -50,11 +58,13 @@ def _is_chosen(uri: str) -> bool:
     return False
 
 
-def _swap_choices(uri: str | None, experiment: str | None) -> tuple[str | None, str | None]:
+def _swap_choices(choices: _Choices) -> _Choices:
+    """Returns those that it replaces."""
     service: Any = sys.modules[_SERVICE]
     fluent: Any = sys.modules[_FLUENT]
-    before = service._tracking_uri, fluent._active_experiment_id
-    service._tracking_uri, fluent._active_experiment_id = uri, experiment
+    before = _Choices(service._tracking_uri, fluent._active_experiment_id)
+    service._tracking_uri = choices.uri
+    fluent._active_experiment_id = choices.experiment_id
     return before
 
 
@@ -62,14 +72,14 @@ def _swap_choices(uri: str | None, experiment: str | None) -> tuple[str | None, 
 def choices_aside(usual: str, instead: str) -> Iterator[None]:
     """Suspends `set_tracking_uri` and `set_experiment`, which would outrank the variables.
 
-    Code that has chosen some third store keeps it.
+    `usual` is the study's store, and `instead` the spool. Code that has chosen a third keeps it.
     """
-    before = _swap_choices(None, None) if _is_chosen(usual) else (None, None)
+    before = _swap_choices(_Choices()) if _is_chosen(usual) else _Choices()
     try:
         yield
     finally:
         if _is_chosen(instead):
-            _swap_choices(*before)
+            _swap_choices(before)
 
 
 def _active_runs() -> list[Any]:

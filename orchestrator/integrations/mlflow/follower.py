@@ -12,13 +12,14 @@ from pathlib import Path
 
 from orchestrator.execution.processes.process import guarded
 from orchestrator.integrations.mlflow.environment import variables
+from orchestrator.integrations.mlflow.places import CARD
 from orchestrator.integrations.mlflow.settings import sqlite_file
-from orchestrator.integrations.mlflow.tracker import CARD
 from orchestrator.secrecy.variables import mask
 
 ML_VIEW = "?workflowType=machine_learning"  # without it the UI opens its GenAI view, with no runs
 INCOMPLETE = "incomplete"
-_PATIENCE, _HURRIED = 600, 5  # seconds to catch up: after a run, and after Ctrl-C or an error
+_PATIENCE = 600  # seconds to catch up after a run
+_HURRIED = 5  # seconds to catch up after Ctrl-C or an error
 log = logging.getLogger("addbo")
 
 DEFAULTS = {
@@ -52,24 +53,40 @@ def follow(folders: Sequence[Path], patience: float = _PATIENCE) -> Iterator[dic
         return
     for folder in folders:
         (folder / CARD).unlink(missing_ok=True)
-    command = [sys.executable, "-Pm", "orchestrator.integrations.mlflow.mirror", *map(str, folders)]
-    pipe, environment = subprocess.PIPE, DEFAULTS | os.environ
-    with subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, env=environment, start_new_session=True
-    ) as mirror:
+    with _start(folders) as mirror:
         try:
             yield result
         except BaseException:
             patience = _HURRIED
             raise
         finally:
-            try:
-                answer = mirror.communicate(b"finish\n", timeout=patience)[0].splitlines()
-                result.update(json.loads(answer[-1]) if answer and not mirror.returncode else {})
-            except subprocess.TimeoutExpired:
-                log.warning("MLflow is behind. `addbo sync` or the next run will catch up")
-            finally:
-                mirror.kill()
+            result.update(_finish(mirror, patience))
+
+
+def _start(folders: Sequence[Path]) -> subprocess.Popen[bytes]:
+    """In a session of its own, so that it can still catch up after Ctrl-C."""
+    command = [sys.executable, "-Pm", "orchestrator.integrations.mlflow.mirror", *map(str, folders)]
+    return subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=DEFAULTS | os.environ,
+        start_new_session=True,
+    )
+
+
+def _finish(mirror: subprocess.Popen[bytes], patience: float) -> dict[str, str]:
+    """Asks the mirror for its last pass, and returns its answer."""
+    try:
+        output, _ = mirror.communicate(b"finish\n", timeout=patience)
+    except subprocess.TimeoutExpired:
+        log.warning("MLflow is behind. `addbo sync` or the next run will catch up")
+        return {}
+    finally:
+        mirror.kill()
+    if mirror.returncode or not output:
+        return {}
+    return json.loads(output.splitlines()[-1])
 
 
 def latest_page(uri: str) -> str:
@@ -94,8 +111,7 @@ def serve(uri: str, port: int) -> int:
     """Runs the MLflow UI on loopback until it is interrupted."""
     server = [sys.executable, "-Pm", "mlflow", "server"]
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    environment = (
-        DEFAULTS | os.environ | {"MLFLOW_BACKEND_STORE_URI": uri}
-    )  # `ps` shows no password
+    environment = DEFAULTS | os.environ
+    environment["MLFLOW_BACKEND_STORE_URI"] = uri  # as an argument, `ps` would show its password
     with guarded(server + options, env=environment, mask=mask(), stdout=sys.stderr) as process:
         return process.wait()

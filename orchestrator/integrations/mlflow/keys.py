@@ -1,4 +1,4 @@
-"""Names and settings in the forms that MLflow accepts."""
+"""Names, settings and times in the forms that MLflow accepts."""
 
 import hashlib
 import json
@@ -7,16 +7,26 @@ from typing import Any
 
 from orchestrator.secrecy.urls import without_password
 
+MAX_PARAM = 6000  # characters in a param's value
+MAX_TAG = 8000  # characters in a tag's value
+
+
+def milliseconds(seconds: float | None) -> int:
+    """A time or a duration in MLflow's unit. An unknown one is 0."""
+    return int(1000 * (seconds or 0))
+
 
 def safe_key(name: str) -> str:
     """A key that MLflow accepts. Different names give different keys."""
     safe = re.sub(r"[^\w. -]|^\.", "_", name, flags=re.ASCII)[:200]
-    return (
-        safe if safe == name else f"{safe}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
-    )
+    if safe == name:
+        return name
+    digest = hashlib.sha256(ascii(name).encode()).hexdigest()
+    return f"{safe}-{digest[:8]}"
 
 
 def leaves(config: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    """A config as params, by dotted key. The space is a single one."""
     found: dict[str, str] = {}
     for key, value in config.items():
         if isinstance(value, dict) and key != "space":
@@ -25,13 +35,16 @@ def leaves(config: dict[str, Any], prefix: str = "") -> dict[str, str]:
             found[f"{prefix}name"] = value.rpartition(".")[2]
         elif value is not None:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            found[safe_key(f"{prefix}{key}")] = without_password(text)[:6000]
+            found[safe_key(f"{prefix}{key}")] = without_password(text)[:MAX_PARAM]
     return found
 
 
 def partition_tag(partition: list[list[str]]) -> str:
-    """JSON. A tag holds 8,000 characters, so the smallest groups may have to give way."""
+    """The partition as JSON, without its smallest groups if it would not fit in a tag."""
     kept = list(partition)
-    while len(text := json.dumps(kept, ensure_ascii=False)) > 8000:
-        kept = sorted(kept, key=len, reverse=True)[: len(kept) * 9 // 10]
-    return text
+    while True:
+        text = json.dumps(kept, ensure_ascii=False)
+        if len(text) <= MAX_TAG:
+            return text
+        largest_first = sorted(kept, key=len, reverse=True)
+        kept = largest_first[: len(kept) * 9 // 10]

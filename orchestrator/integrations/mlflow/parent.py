@@ -1,11 +1,15 @@
 """A sweep's own MLflow run, under which its studies' runs are nested."""
 
+from collections.abc import Collection, Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from mlflow.entities import Metric, Param, RunTag
 
+from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.standings import contests
 from orchestrator.analysis.sweeps import sweep_table
 from orchestrator.integrations.mlflow.backend import (
@@ -15,77 +19,116 @@ from orchestrator.integrations.mlflow.backend import (
     users_run,
 )
 from orchestrator.integrations.mlflow.descriptions import NOTE, of_sweep
-from orchestrator.integrations.mlflow.keys import leaves, safe_key
+from orchestrator.integrations.mlflow.keys import MAX_TAG, leaves, milliseconds, safe_key
+from orchestrator.integrations.mlflow.tags import PARENT
 from orchestrator.integrations.mlflow.uploads import Uploads
+from orchestrator.storage.metadata import End
 from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import Sweep, is_sweep
 
 
 class SweepRun:
     def __init__(self, folder: Path, uri: str, experiment: str, parent: str | None) -> None:
-        self.sweep = Sweep(folder)
-        self.client, experiment = connect(uri, experiment)
-        parent = users_run(self.client, experiment, parent)
+        """`parent` is the id of the user's own run, if the sweep was started inside one."""
+        self._sweep = Sweep(folder)
+        self._client, experiment_id = connect(uri, experiment)
+        tags = {"sweep": str(folder)}
+        if parent := users_run(self._client, experiment_id, parent):
+            tags[PARENT] = parent
         with FileLock(folder / ".mlflow.lock"):
-            tags = {"sweep": str(folder)} | ({"mlflow.parentRunId": parent} if parent else {})
-            run = find_or_create(self.client, experiment, self.sweep.id, folder.name, tags)
-        self.id, self.started = run.info.run_id, run.info.start_time
-        self.labels, self.names = self.sweep.labels(), self.sweep.short_names()
-        self._describe(run.data.params)
+            run = find_or_create(self._client, experiment_id, self._sweep.id, folder.name, tags)
+        self._id = run.info.run_id
+        self._started = run.info.start_time
+        self._labels = self._sweep.labels()  # by study, the settings that tell it from the others
+        self.names = self._sweep.short_names()  # by study, the name of its run
+        self._log_settings(run.data.params)
 
     def tags_for(self, study: str) -> dict[str, str]:
-        """Of a study's run: its sweep, and the settings that tell it from the others."""
-        own = {safe_key(key): value[:250] for key, value in self.labels.get(study, {}).items()}
-        return own | {
-            "mlflow.parentRunId": self.id,
-            "sweep": self.sweep.folder.name,
-            "sweep_id": self.sweep.id,
-        }
+        """The tags of a study's run: its sweep, and the settings that tell it from the others."""
+        label = self._labels.get(study, {})
+        tags = {safe_key(key): value[:250] for key, value in label.items()}
+        tags[PARENT] = self._id
+        tags["sweep"] = self._sweep.folder.name
+        tags["sweep_id"] = self._sweep.id
+        return tags
 
-    def _describe(self, logged: dict[str, str]) -> None:
+    def _log_settings(self, logged: dict[str, str]) -> None:
         """Its params are what its studies share. What it varies can grow, so that is in tags."""
-        first, *others = [leaves(study["config"]) for study in self.sweep.studies.values()] or [{}]
-        shared = [
-            key
-            for key in first
-            if key not in logged and all(own.get(key) == first[key] for own in others)
-        ]
-        keys = dict.fromkeys(key for own in self.labels.values() for key in own)
-        swept = {
-            key: dict.fromkeys(own.get(key, "") for own in self.labels.values()) for key in keys
-        }
-        tags = [
-            RunTag(safe_key(f"swept.{key}"), ", ".join(values)[:8000])
-            for key, values in swept.items()
-        ]
-        tags += [RunTag(NOTE, of_sweep(len(self.labels), []))] * (not logged)
-        self.client.log_batch(self.id, params=[Param(key, first[key]) for key in shared], tags=tags)
+        shared = _shared([leaves(study["config"]) for study in self._sweep.studies.values()])
+        params = [Param(key, value) for key, value in shared.items() if key not in logged]
+        tags = _swept_tags(self._labels.values())
+        if not logged:  # the run is new, and `finish` will write the full description
+            tags.append(RunTag(NOTE, of_sweep(len(self._labels), [])))
+        self._client.log_batch(self._id, params=params, tags=tags)
 
     def finish(self, uploads: Uploads) -> None:
+        """Logs the comparison of the studies, and ends the run."""
         from orchestrator.analysis.report.html import render
 
-        rows = sweep_table(self.sweep)
-        columns = list(dict.fromkeys(key for row in rows for key in row))
+        rows = sweep_table(self._sweep)
+        columns = _all_keys(rows)
         data = [[row.get(key) for key in columns] for row in rows]
-        uploads.put_table(self.client, self.id, "summary.json", columns, data)
-        uploads.put_text(self.client, self.id, render(self.sweep.folder), "report.html")
-        found = contests(self.sweep)
-        self.client.set_tag(self.id, NOTE, of_sweep(len(rows), found))
-        studies = [own for contest in found for alike in contest.settings.values() for own in alike]
-        summary = {"studies": len(rows), "trials": (count := sum(len(own.rows) for own in studies))}
-        self.client.log_batch(
-            self.id, [Metric(*pair, self.started, count) for pair in summary.items()]
-        )
-        states = {row["state"] for row in rows}
-        status = (
-            "FAILED" if "failed" in states else "KILLED" if states - {"finished"} else "FINISHED"
-        )
-        trials = [trial for own in studies for trial in own.trials]
-        span = max((t.finished or 0 for t in trials), default=0) - min(
-            (t.started or 0 for t in trials), default=0
-        )
-        span = min(span, sum(own.snapshot.metadata.elapsed for own in studies))  # with pauses
-        self.client.set_terminated(self.id, status, self.started + max(int(1000 * span), 1))
+        uploads.put_table(self._client, self._id, "summary.json", columns, data)
+        uploads.put_text(self._client, self._id, render(self._sweep.folder), "report.html")
+
+        found = contests(self._sweep)
+        self._client.set_tag(self._id, NOTE, of_sweep(len(rows), found))
+
+        studies: list[Progress] = []
+        for contest in found:
+            for alike in contest.settings.values():
+                studies += alike
+        trials = sum(len(study.rows) for study in studies)
+        counts = [
+            Metric("studies", len(rows), self._started, trials),
+            Metric("trials", trials, self._started, trials),
+        ]
+        self._client.log_batch(self._id, counts)
+
+        status = _status({row["state"] for row in rows})
+        duration = max(milliseconds(_seconds_run(studies)), 1)
+        self._client.set_terminated(self._id, status, self._started + duration)
+
+
+def _all_keys(mappings: Collection[dict[str, Any]]) -> list[str]:
+    """In the order in which they first appear."""
+    return list(dict.fromkeys(chain.from_iterable(mappings)))
+
+
+def _shared(settings: Sequence[dict[str, str]]) -> dict[str, str]:
+    """The entries that all of them have."""
+    if not settings:
+        return {}
+    shared = {}
+    for key, value in settings[0].items():
+        if all(other.get(key) == value for other in settings):
+            shared[key] = value
+    return shared
+
+
+def _swept_tags(labels: Collection[dict[str, str]]) -> list[RunTag]:
+    """For each key that the sweep varies, a tag that lists its values."""
+    tags = []
+    for key in _all_keys(labels):
+        values = dict.fromkeys(label.get(key, "") for label in labels)
+        tags.append(RunTag(safe_key(f"swept.{key}"), ", ".join(values)[:MAX_TAG]))
+    return tags
+
+
+def _status(states: set[str]) -> str:
+    """MLflow's status for a sweep whose studies are in those states."""
+    if End.FAILED in states:
+        return "FAILED"
+    return "FINISHED" if states <= {End.FINISHED} else "KILLED"
+
+
+def _seconds_run(studies: Sequence[Progress]) -> float:
+    """The span of all trials counts pauses, and the studies' sum counts overlaps twice."""
+    trials = list(chain.from_iterable(study.trials for study in studies))
+    first_start = min((trial.started or 0 for trial in trials), default=0)
+    last_end = max((trial.finished or 0 for trial in trials), default=0)
+    summed = sum(study.snapshot.metadata.elapsed for study in studies)
+    return min(last_end - first_start, summed)
 
 
 _cached_run = cache(SweepRun)
@@ -96,4 +139,5 @@ def sweep_run(study: Path) -> SweepRun | None:
     if not is_sweep(study.parent):
         return None
     store = Store(study)
-    return _cached_run(study.parent, *named_destination(store), store.metadata.mlflow_parent)
+    target = named_destination(store)
+    return _cached_run(study.parent, target.uri, target.experiment, store.metadata.mlflow_parent)

@@ -38,20 +38,29 @@ def in_file(file: Path, kind: Kind, key: str) -> Finding:
     return _of_stage(row[0]) if row else Finding.MISSING
 
 
-def on_server(uri: str, kind: Kind, key: str) -> Finding:
-    import requests
-
+def _headers() -> dict[str, str]:
+    """From the variables that MLflow's own client reads."""
     headers = {}
     if token := os.environ.get("MLFLOW_TRACKING_TOKEN"):
         headers["Authorization"] = f"Bearer {token}"
     if workspace := os.environ.get("MLFLOW_WORKSPACE"):
         headers["X-MLFLOW-WORKSPACE"] = workspace
-    user = os.environ.get("MLFLOW_TRACKING_USERNAME")
-    login = (user, os.environ.get("MLFLOW_TRACKING_PASSWORD", "")) if user else None
+    return headers
+
+
+def _login() -> tuple[str, str] | None:
+    if user := os.environ.get("MLFLOW_TRACKING_USERNAME"):
+        return user, os.environ.get("MLFLOW_TRACKING_PASSWORD", "")
+    return None
+
+
+def on_server(uri: str, kind: Kind, key: str) -> Finding:
+    import requests
+
     address = f"{uri.rstrip('/')}/api/2.0/mlflow/{kind}s/get"
     try:
         response = requests.get(
-            address, {f"{kind}_id": key}, headers=headers, auth=login, timeout=_TIMEOUT
+            address, {f"{kind}_id": key}, headers=_headers(), auth=_login(), timeout=_TIMEOUT
         )
         if response.status_code >= 500:
             return Finding.UNREACHABLE

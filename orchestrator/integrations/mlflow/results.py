@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy
 
@@ -13,6 +13,10 @@ from orchestrator.integrations.mlflow.database import is_database, reading
 from orchestrator.integrations.mlflow.environment import variables
 from orchestrator.integrations.mlflow.follower import DEFAULTS
 from orchestrator.integrations.mlflow.settings import sqlite_file
+
+if TYPE_CHECKING:  # MLflow takes seconds to load, and only a server needs it
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
 
 Rows = dict[str, dict[str, str]]  # by the run's id, in the order of their starts
 _WHILE_READING = "MLFLOW_DISABLE_TELEMETRY", "MLFLOW_HTTP_REQUEST_MAX_RETRIES"
@@ -37,8 +41,8 @@ def as_sheet(uri: str, name: str) -> Sheet:
     return Sheet.of({f"run {run[:8]}": row for run, row in rows.items()})
 
 
-def _choose(name: str, used: Mapping[str, Any]) -> Any:
-    """The id of the only experiment with runs, unless a name was given that none has."""
+def _only_one(name: str, used: Mapping[str, Any]) -> Any:
+    """The id of the only experiment in `used`. A `name` here is one that was not found."""
     if name:
         raise unknown("experiment", name, used)
     if len(used) != 1:
@@ -46,24 +50,31 @@ def _choose(name: str, used: Mapping[str, Any]) -> Any:
     return next(iter(used.values()))
 
 
+def _query(connection: sqlalchemy.Connection, statement: str, **values: Any) -> list[Any]:
+    return list(connection.execute(sqlalchemy.text(statement), values))
+
+
+def _experiment_in_database(connection: sqlalchemy.Connection, name: str) -> Any:
+    """Its id. The experiments of an older database have no workspace."""
+    workspace = os.environ.get("MLFLOW_WORKSPACE", "default")
+    ids = {
+        row.name: row.experiment_id
+        for row in _query(connection, "SELECT * FROM experiments")
+        if getattr(row, "workspace", workspace) == workspace
+    }
+    if name in ids:
+        return ids[name]
+    with_runs = {row.experiment_id for row in _query(connection, _USED)}
+    used = {other: number for other, number in ids.items() if number in with_runs}
+    return _only_one(name, used)
+
+
 def _from_database(uri: str, name: str) -> Rows:
     with reading(uri) as connection:
-
-        def query(statement: str, **values: Any) -> list[Any]:
-            return list(connection.execute(sqlalchemy.text(statement), values))
-
-        workspace = os.environ.get("MLFLOW_WORKSPACE", "default")
-        ids = {
-            row.name: row.experiment_id
-            for row in query("SELECT * FROM experiments")
-            if getattr(row, "workspace", workspace) == workspace
-        }
-        with_runs = {row.experiment_id for row in query(_USED)}
-        used = {key: number for key, number in ids.items() if number in with_runs}
-        experiment = ids[name] if name in ids else _choose(name, used)
-        params = query(_OF_RUNS.format("params"), experiment=experiment)
-        metrics = query(_OF_RUNS.format("latest_metrics"), experiment=experiment)
-        runs = query(_RUNS, experiment=experiment)
+        experiment = _experiment_in_database(connection, name)
+        params = _query(connection, _OF_RUNS.format("params"), experiment=experiment)
+        metrics = _query(connection, _OF_RUNS.format("latest_metrics"), experiment=experiment)
+        runs = _query(connection, _RUNS, experiment=experiment)
 
     rows = {run.run_uuid: {"status": run.status} for run in runs}
     for param in params:
@@ -78,29 +89,39 @@ def _from_server(uri: str, name: str) -> Rows:
     from mlflow import MlflowClient
     from mlflow.exceptions import MlflowException
 
-    from orchestrator.integrations.mlflow.backend import every_experiment, every_run
+    from orchestrator.integrations.mlflow.backend import every_run
 
     try:
         client = MlflowClient(uri)
-        found = client.get_experiment_by_name(name) if name else None
-        if found:
-            experiment = found.experiment_id
-        else:
-            used = {
-                each.name: each.experiment_id
-                for each in every_experiment(client)
-                if client.search_runs([each.experiment_id], max_results=1)
-            }
-            experiment = _choose(name, used)
+        experiment = _experiment_on_server(client, name)
         runs = sorted(every_run(client, [experiment]), key=lambda run: run.info.start_time)
     except MlflowException as error:
         raise UserError(f"MLflow cannot read it: {error.message:.300}") from None
-    return {
-        run.info.run_id: {"status": run.info.status}
-        | {f"params.{key}": value for key, value in run.data.params.items()}
-        | {f"metrics.{key}": _as_cell(value) for key, value in run.data.metrics.items()}
-        for run in runs
+    return {run.info.run_id: _row(run) for run in runs}
+
+
+def _experiment_on_server(client: "MlflowClient", name: str) -> str:
+    """Its id."""
+    from orchestrator.integrations.mlflow.backend import every_experiment
+
+    found = client.get_experiment_by_name(name) if name else None
+    if found:
+        return found.experiment_id
+    used = {
+        experiment.name: experiment.experiment_id
+        for experiment in every_experiment(client)
+        if client.search_runs([experiment.experiment_id], max_results=1)
     }
+    return _only_one(name, used)
+
+
+def _row(run: "Run") -> dict[str, str]:
+    row = {"status": run.info.status}
+    for key, text in run.data.params.items():
+        row[f"params.{key}"] = text
+    for key, value in run.data.metrics.items():
+        row[f"metrics.{key}"] = _as_cell(value)
+    return row
 
 
 def _as_cell(value: float) -> str:

@@ -1,4 +1,4 @@
-"""Forwards what trials logged while the study's run could not be reached. See `tracker`."""
+"""Forwards what trials logged while the study's run could not be reached. See `places`."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +10,9 @@ from mlflow.store.tracking.file_store import FileStore
 
 from orchestrator.integrations.mlflow.backend import find_or_create
 from orchestrator.integrations.mlflow.environment import variables
-from orchestrator.integrations.mlflow.tracker import PARENT, SPOOLS, TRIAL
+from orchestrator.integrations.mlflow.places import SPOOLS
+from orchestrator.integrations.mlflow.tags import PARENT, TRIAL
+from orchestrator.integrations.mlflow.uploads import Files
 
 SOURCE = "addbo.spooled"  # the tag of a forwarded run: its id in the spool
 _NOT_COPIED = PARENT, "mlflow.runName"
@@ -27,35 +29,43 @@ class Spooled:
     def trial(self) -> str | None:
         return self.run.data.tags.get(TRIAL)
 
-    def files(self) -> dict[Path, str | None]:
-        """Its folders of artifacts and models, each with its place among a run's artifacts.
+    def files(self) -> Files:
+        """Its folders of artifacts and models.
 
-        The paths that the spool has recorded may be those of another node.
+        They are found from the spool's own place, since the paths in it may be another node's.
         """
         experiment = Path(self.store.root_directory, self.run.info.experiment_id)
-        found: dict[Path, str | None] = {experiment / self.run.info.run_id / "artifacts": None}
+        found: Files = {experiment / self.run.info.run_id / "artifacts": None}
         for output in self.run.outputs.model_outputs if self.run.outputs else []:
             name = self.store.get_logged_model(output.model_id).name
             found[experiment / "models" / output.model_id / "artifacts"] = name
         return {folder: place for folder, place in found.items() if any(folder.glob("*"))}
 
-    def forward(self, client: MlflowClient, experiment: str, tags: dict[str, str]) -> Run:
-        """Copies all but its files. A repeat doubles nothing."""
-        info, data = self.run.info, self.run.data
-        tags = tags | {SOURCE: info.run_id}
-        key, started = f"{tags[PARENT]}/{info.run_id}", info.start_time / 1000
-        copy = find_or_create(client, experiment, key, info.run_name, tags, started).info.run_id
-        client.log_batch(
-            copy,
-            [m for name in data.metrics for m in self.store.get_metric_history(info.run_id, name)],
-            [Param(*pair) for pair in data.params.items()],
-            [RunTag(*pair) for pair in data.tags.items() if pair[0] not in _NOT_COPIED],
+    def forward(self, client: MlflowClient, experiment: str, parent: str) -> Run:
+        """Copies all but its files to a run under that parent. A repeat doubles nothing."""
+        info = self.run.info
+        copy = find_or_create(
+            client,
+            experiment,
+            key=f"{parent}/{info.run_id}",
+            name=info.run_name,
+            tags={PARENT: parent, SOURCE: info.run_id},
+            started=info.start_time / 1000,
         )
+        copy_id = copy.info.run_id
+
+        data = self.run.data
+        metrics = []
+        for name in data.metrics:
+            metrics += self.store.get_metric_history(info.run_id, name)
+        params = [Param(key, value) for key, value in data.params.items()]
+        tags = [RunTag(key, value) for key, value in data.tags.items() if key not in _NOT_COPIED]
+        client.log_batch(copy_id, metrics, params, tags)
         if self.run.inputs and self.run.inputs.dataset_inputs:
-            client.log_inputs(copy, self.run.inputs.dataset_inputs)
+            client.log_inputs(copy_id, self.run.inputs.dataset_inputs)
         status = "FINISHED" if info.status == "RUNNING" else info.status
-        client.set_terminated(copy, status, info.end_time)
-        return client.get_run(copy)
+        client.set_terminated(copy_id, status, info.end_time)
+        return client.get_run(copy_id)
 
 
 def spooled_in(folder: Path | None) -> list[Spooled]:

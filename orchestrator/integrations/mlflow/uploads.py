@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
@@ -12,16 +13,20 @@ from mlflow.environment_variables import MLFLOW_HTTP_REQUEST_TIMEOUT
 
 from orchestrator.space.options import strict_json
 
+Files = dict[Path, str | None]  # each with its folder among a run's artifacts, or None for the top
 _TIMEOUT = 300  # seconds: a server answers an upload only once it has passed the file on
 _PAUSE = 15  # seconds before a failed upload is tried again
 
 
 class Uploads:
+    """A queue of uploads. One that fails stays in it, and is tried again."""
+
     def __init__(self, on_failure: Callable[[Exception], None]) -> None:
         self._on_failure = on_failure
         self._waiting: dict[tuple[str, str], Callable[[], None]] = {}  # by run and name
         self._lock = threading.Lock()
-        self._wake, self._finishing = threading.Event(), threading.Event()
+        self._wake = threading.Event()
+        self._finishing = threading.Event()
         self._thread = threading.Thread(target=self._work, daemon=True)
         _allow_time(self._thread)
         self._thread.start()
@@ -88,7 +93,7 @@ class Uploads:
 
 
 def _allow_time(thread: threading.Thread) -> None:
-    """MLflow has one timeout for a whole process, and the metrics' must stay short."""
+    """Gives that thread a long timeout. MLflow has one for all, and metrics need a short one."""
     usual = MLFLOW_HTTP_REQUEST_TIMEOUT.get()
 
     def timeout() -> int:

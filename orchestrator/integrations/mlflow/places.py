@@ -1,0 +1,94 @@
+"""Where a trial logs: under the study's run, or in a spool while that cannot be reached.
+
+The mirror tells the trials which, by a card that it leaves in the study's folder.
+"""
+
+import json
+import os
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.integrations.mlflow.probe import Finding
+from orchestrator.integrations.mlflow.settings import look_up
+from orchestrator.integrations.mlflow.tags import OPEN, PARENT, TRIAL, trial_tags
+from orchestrator.trial import Trial
+
+CARD = ".mlflow.json"
+SPOOLS = ".mlflow-spools"  # in a trial's folder and, for threads and callbacks, in the study's
+_next_probe: dict[str, float] = {}  # for each store that did not answer this process
+
+
+@dataclass(frozen=True)
+class Place:
+    """A study's run."""
+
+    uri: str
+    experiment: str  # its id
+    parent: str  # the run's id
+
+    def is_usable(self) -> bool:
+        began = time.monotonic()
+        if began < _next_probe.get(self.uri, 0):
+            return False
+        finding = look_up(self.uri, "run", self.parent)
+        if finding is Finding.UNREACHABLE:  # a server that hangs gets 5% of our time
+            _next_probe[self.uri] = began + 20 * (time.monotonic() - began)
+        return finding in (Finding.ACTIVE, Finding.UNKNOWN)
+
+    def variables(self, trial: Trial | None) -> dict[str, str | None]:
+        """The environment in which MLflow starts its runs under this one."""
+        tags = {PARENT: self.parent, OPEN: "true"}
+        if trial:
+            tags |= trial_tags(self.parent, trial.id)
+        return _variables(self.uri, self.experiment, tags)
+
+
+@dataclass(frozen=True)
+class Spool:
+    """A folder that MLflow can log to, and from which the mirror forwards the runs later."""
+
+    uri: str
+
+    @classmethod
+    def new(cls, folder: Path) -> "Spool":
+        """Nothing is made on disk until something is logged."""
+        return cls((folder.absolute() / SPOOLS / uuid.uuid4().hex).as_uri())
+
+    def make(self) -> None:
+        """Makes the folder ahead of time. Threads that made it at the same moment would fail."""
+        from mlflow import MlflowClient
+
+        MlflowClient(self.uri)
+
+    def variables(self, trial: Trial | None) -> dict[str, str | None]:
+        """The environment in which MLflow logs here."""
+        tags = {TRIAL: str(trial.id)} if trial else {}
+        variables = _variables(self.uri, None, tags)
+        variables["MLFLOW_ALLOW_FILE_STORE"] = "true"  # a database would take seconds to make
+        return variables
+
+
+def _variables(uri: str, experiment: str | None, tags: dict[str, str]) -> dict[str, str | None]:
+    return {
+        "MLFLOW_TRACKING_URI": uri,
+        "MLFLOW_EXPERIMENT_ID": experiment,
+        "MLFLOW_RUN_CONTEXT": json.dumps(tags),
+        "MLFLOW_RUN_ID": None,
+        "MLFLOW_EXPERIMENT_NAME": None,
+        "MLFLOW_DISABLE_TELEMETRY": os.environ.get("MLFLOW_DISABLE_TELEMETRY", "true"),
+    }
+
+
+def announce(folder: Path, place: Place | None) -> None:
+    """Writes the study's card. None tells the trials to spool."""
+    draft = folder / f"{CARD}.{os.getpid()}"
+    draft.write_text(json.dumps(vars(place) if place else {}))
+    draft.replace(folder / CARD)
+
+
+def announced(folder: Path) -> Place | None:
+    """Reads the study's card, and raises `FileNotFoundError` if there is none yet."""
+    card = json.loads((folder / CARD).read_text())
+    return Place(**card) if card else None

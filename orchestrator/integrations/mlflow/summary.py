@@ -1,0 +1,109 @@
+"""What sums up a study in its run: the table of iterations, the answer and the report."""
+
+import io
+import json
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Run
+
+from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.checked import checked
+from orchestrator.analysis.progress import Progress
+from orchestrator.analysis.records import answer_record, check_record
+from orchestrator.engine.checks.check import Kind
+from orchestrator.integrations.mlflow.descriptions import NOTE, of_study
+from orchestrator.integrations.mlflow.keys import milliseconds
+from orchestrator.integrations.mlflow.uploads import Uploads
+from orchestrator.space.options import strict_json
+
+_REPORTED = "addbo.reported"  # a tag: how many iterations the uploaded report covers
+_COLUMNS = ["iteration", "partition", "value", "trial", "status", "partition_id"]
+_METRICS_OF_CHECKS = {Kind.CONFIRM: ("gain", "low", "high"), Kind.SIMPLIFY: ("value",)}
+
+
+class Summary:
+    """Each part is written whole, and replaces the one before it."""
+
+    def __init__(
+        self, client: MlflowClient, run: Run, progress: Progress, uploads: Uploads
+    ) -> None:
+        self._client = client
+        self._run_id = run.info.run_id
+        self._progress = progress
+        self._uploads = uploads
+        self._reported = int(run.data.tags.get(_REPORTED, 0))
+
+    def log(self) -> None:
+        """Logs all but the report."""
+        self._log_table()
+        self._log_answer()
+        for kind in _METRICS_OF_CHECKS:
+            self._log_check(kind)
+        self._client.set_tag(self._run_id, NOTE, of_study(self._progress))
+
+    def _log_table(self) -> None:
+        texts = {
+            partition_id: json.dumps(groups, ensure_ascii=False)
+            for partition_id, groups in self._progress.partitions.items()
+        }
+        data = []
+        for trial in self._progress.trials:
+            groups = texts[trial.partition_id or 0]
+            row = [trial.iteration, groups, trial.value, trial.id, trial.status, trial.partition_id]
+            data.append(row)
+        self._uploads.put_table(self._client, self._run_id, "iterations.json", _COLUMNS, data)
+
+    def _log_answer(self) -> None:
+        snapshot = self._progress.snapshot
+        answer = Answer.of(snapshot)
+        if answer.trials:
+            text = strict_json(answer_record(snapshot, answer), indent=2)
+            self._uploads.put_text(self._client, self._run_id, text, "best.json")
+
+    def _log_check(self, kind: Kind) -> None:
+        snapshot = self._progress.snapshot
+        found = checked(snapshot, kind)
+        if not found:
+            return
+        record = check_record(snapshot, found)
+        self._uploads.put_dict(self._client, self._run_id, record, f"{kind}.json")
+        moment = milliseconds(self._progress.trials[-1].finished)
+        metrics = [
+            Metric(f"{kind}/{name}", getattr(found, name), moment, 0)
+            for name in _METRICS_OF_CHECKS[kind]
+        ]
+        self._client.log_batch(self._run_id, metrics)
+
+    def log_report(self, iterations: int) -> None:
+        """Logs the pictures and the report, unless the last ones cover that many iterations."""
+        if not iterations or iterations == self._reported:
+            return
+        from orchestrator.analysis.report.figures import Figures
+        from orchestrator.analysis.report.html import render
+
+        snapshot = self._progress.snapshot
+        assert snapshot.folder
+        figures = Figures(snapshot)
+        names = {"partition", "curves"}.intersection(figures.worth_showing())
+        pictures = {name: _png(figures.draw(name)) for name in names}
+        curves = {str(trial): curve.as_dict() for trial, curve in snapshot.curves.by_trial.items()}
+        page = render(snapshot.folder)
+
+        def send() -> None:
+            for name, picture in pictures.items():
+                self._client.log_stream(self._run_id, io.BytesIO(picture), f"{name}.png")
+            if curves:
+                self._client.log_dict(self._run_id, curves, "curves.json")
+            self._client.log_text(self._run_id, page, "report.html")
+            self._client.set_tag(self._run_id, _REPORTED, str(iterations))
+
+        self._uploads.put(self._run_id, "report.html", send)
+        self._reported = iterations
+
+
+def _png(figure: Any) -> bytes:
+    """It is drawn before the upload, since Matplotlib must not run on two threads."""
+    stream = io.BytesIO()
+    figure.savefig(stream, format="png")
+    return stream.getvalue()
