@@ -1,5 +1,4 @@
 import json
-import subprocess
 import sys
 from pathlib import Path
 
@@ -7,6 +6,7 @@ import numpy as np
 import pytest
 
 from helpers import (
+    ALONE,
     addbo,
     cube,
     history,
@@ -15,16 +15,18 @@ from helpers import (
     trials_in,
     write_study,
 )
-from orchestrator import Float, Study
+from orchestrator import EarlyStopping, Float, Study
 from orchestrator.tasks.synthetic import trimodal
 
 
-def test_a_run_holds_every_iteration(mlflow_db):
+def test_a_run_holds_every_iteration(mlflow_db, sync):
     task = "task.dim=6", "task.group_size=3", "task.noise=3"
-    addbo("run", *task, "ray=none", "optimizer=add_gp_ucb", "optimizer.group_size=2", "out=s",
+    addbo("run", *task, *ALONE, "optimizer=add_gp_ucb", "optimizer.group_size=2", "out=s",
           "budget.trials=12")  # fmt: skip
+    sync("s")
     addbo("resume", "s", "budget.trials=20")
-    addbo("sync", "s")
+    sync("s")
+    sync("s")  # which doubles nothing
     (run,), trials = runs_in(mlflow_db), trials_in("s")
     values = [trial.value for trial in trials]
     regret = np.array([trimodal(6, 3).optimum - t.metrics["noise_free"] for t in trials])
@@ -51,7 +53,7 @@ def test_a_run_holds_every_iteration(mlflow_db):
     assert json.loads(table["data"][-1][1]) == Study.open("s").partition
 
 
-def test_without_an_optimum_nothing_is_called_regret(mlflow_db):
+def test_without_an_optimum_nothing_is_called_regret(mlflow_db, mirror_here):
     study = Study(cube(2), optimizer="random")
     study.optimize(lambda p: {"value": sphere(p), "a[0]": 1, "a(0)": 2}, trials=5, mlflow=True)
     (run,) = runs_in(mlflow_db)
@@ -68,30 +70,27 @@ def test_a_deleted_experiment_is_explained(mlflow_db):
         connect(mlflow_db.tracking_uri, "gone")
 
 
-USERS = """
-import mlflow
-from orchestrator import EarlyStopping, Float, Study
+def test_the_study_and_its_trials_nest_under_the_users_own_run(mlflow_db, mirror_here):
+    import mlflow
 
-def loss(params, trial):
-    if trial.id % 2:
-        mlflow.log_metric("own", trial.id)
-    if trial.id == 2:
-        trial.report(0.5, 1), trial.report(0.25, 2)
-    if trial.id == 4:
-        (trial.dir / "plot.txt").write_text("a plot")
-    return params["x"]
+    def loss(params, trial):
+        if trial.id % 2:
+            mlflow.log_metric("own", trial.id)
+        if trial.id == 2:
+            trial.report(0.5, 1)
+            trial.report(0.25, 2)
+        if trial.id == 4:
+            (trial.dir / "plot.txt").write_text("a plot")
+        return params["x"]
 
-mlflow.set_experiment("mine")
-with mlflow.start_run(run_name="outer"):
-    study = Study({"x": Float(0, 1)}, optimizer="random", early_stopping=EarlyStopping(2), path="s")
-    study.optimize(loss, trials=3, mlflow=True)
-    study.optimize(loss, trials=6, parallel=2, mlflow={"files": "*.txt"})
-    mlflow.log_metric("after", 1)
-"""
+    mlflow.set_experiment("mine")
+    with mlflow.start_run(run_name="outer"):
+        stopping = EarlyStopping(2)
+        study = Study({"x": Float(0, 1)}, optimizer="random", early_stopping=stopping, path="s")
+        study.optimize(loss, trials=3, mlflow=True)
+        study.optimize(loss, trials=6, parallel=2, mlflow={"files": "*.txt"})
+        mlflow.log_metric("after", 1)
 
-
-def test_the_study_and_its_trials_nest_under_the_users_own_run(mlflow_db):
-    subprocess.run([sys.executable, "-c", USERS], check=True)
     runs = {run.info.run_name: run for run in runs_in(mlflow_db, "mine")}
     assert set(runs) == {"outer", "s", *(f"trial {i}" for i in range(1, 6))}
     assert not runs_in(mlflow_db) and not runs_in(mlflow_db, "Default")
@@ -106,24 +105,31 @@ def test_the_study_and_its_trials_nest_under_the_users_own_run(mlflow_db):
     assert [f.path for f in mlflow_db.list_artifacts(runs["trial 4"].info.run_id)] == ["plot.txt"]
 
 
-@pytest.mark.parametrize("kind", ["command", "ray"])
-def test_a_trial_in_another_process_logs_to_its_own_run(kind, mlflow_db):
-    code = "import mlflow\ndef loss(p):\n    mlflow.log_metric('own', 5)\n    return 1\n"
-    command = {"function": None, "command": [sys.executable, "-c", code + "print(loss(0))"]}
-    write_study(code, task=command if kind == "command" else {}, optimizer="random")
-    if kind == "command":
-        Path("mlflow.db").unlink()  # the trial must not race to make it
-    addbo(
-        "run",
-        "study.yaml",
-        "budget.trials=1",
-        "out=s",
-        f"ray={'none' if kind == 'command' else 'local'}",
-    )
-    client = type(mlflow_db)(f"sqlite:///{Path.cwd()}/./mlflow.db")
+def assert_the_trial_has_its_own_run(client):
     runs = {run.info.run_name: run for run in runs_in(client)}
     assert runs["trial 0"].data.metrics == {"own": 5, "value": 1}
     assert runs["trial 0"].data.tags["mlflow.parentRunId"] == runs["s"].info.run_id
+
+
+def test_a_command_logs_to_its_own_run_and_does_not_race_to_make_the_database():
+    from mlflow import MlflowClient
+
+    code = "import mlflow; mlflow.log_metric('own', 5); print(1)"
+    command = {"function": None, "command": [sys.executable, "-c", code]}
+    write_study(task=command, optimizer="random")
+    addbo("run", "study.yaml", "budget.trials=1", "out=s", "ray=none")
+    assert_the_trial_has_its_own_run(MlflowClient(f"sqlite:///{Path.cwd()}/mlflow.db"))
+
+
+def test_a_trial_on_ray_logs_to_its_own_run(mlflow_db, local_ray, mirror_here):
+    def loss(params):
+        import mlflow
+
+        mlflow.log_metric("own", 5)
+        return 1
+
+    Study(cube(1), optimizer="random", path="s").optimize(loss, trials=1, ray=True, mlflow=True)
+    assert_the_trial_has_its_own_run(mlflow_db)
 
 
 @pytest.mark.parametrize("source", ["mlflow:old", "mlflow.db"])

@@ -5,7 +5,7 @@ from pathlib import Path
 import moocore
 import pytest
 
-from helpers import addbo, history, runs_in, write_study
+from helpers import ALONE, addbo, history, runs_in, write_study
 from orchestrator import Float, Study
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.sweeps import sweep_table
@@ -31,24 +31,25 @@ def test_a_front_that_spreads_is_measured_anew_from_its_first_trial():
     study_of((1, 2), (2, 1))
     progress = Progress(snapshot_of("s"))
     study_of((0, 5))
-    assert progress.update().front.reference.tolist() == [4, 9]
+    assert progress.update(snapshot_of("s")).front.reference.tolist() == [4, 9]
     assert [row["hypervolume"] for row in progress.rows] == [21, 23, 27]
 
 
-def test_a_logged_curve_keeps_its_reference_when_the_study_goes_on(mlflow_db):
+def test_a_logged_curve_keeps_its_reference_when_the_study_goes_on(mlflow_db, sync):
     study_of((1, 2), (2, 1), (50, 50))
-    addbo("sync", "s")
+    sync("s")
     study = study_of((0, 90), (0, 0))
-    addbo("sync", "s")
+    sync("s")
     (run,) = runs_in(mlflow_db)
     assert history(mlflow_db, run, "hypervolume") == list(enumerate([2, 3, 3, 3, 9]))
     assert (study.hypervolume, run.data.tags["hypervolume_reference"]) == (9, "a=3, b=3")
 
 
-def test_a_sweeps_runs_and_table_share_a_reference(mlflow_db):
+def test_a_sweeps_runs_and_table_share_a_reference(mlflow_db, sync):
     code = "def loss(params):\n    return {'a': params['x'][0], 'b': params['x'][1]}\n"
     file = write_study(code, task={"objectives": OBJECTIVES}, optimizer="random")
-    addbo("run", file, "-m", "seed=0,1", "ray=none", "budget.trials=3", "out=s")
+    addbo("run", file, "-m", "seed=0,1", *ALONE, "budget.trials=3", "out=s")
+    sync("s")
     runs = {run.data.tags.get("study"): run for run in runs_in(mlflow_db)}
     rows = sweep_table(Sweep(Path("s")))
     reference = snapshot_of(Path("s", rows[0]["study"])).metadata.hypervolume_reference

@@ -16,7 +16,17 @@ import pytest
 import requests
 from mlflow import MlflowClient
 
-from helpers import addbo, free_port, history, listening, runs_in, started, until, write_study
+from helpers import (
+    ALONE,
+    addbo,
+    free_port,
+    history,
+    listening,
+    runs_in,
+    started,
+    until,
+    write_study,
+)
 from orchestrator import Float, Study
 from orchestrator.engine.engine import snapshot_of
 
@@ -50,7 +60,7 @@ def server(empty_mlflow, tmp_path_factory):
         until(lambda: not process.family(), 45)
 
 
-def test_an_outage_costs_one_warning_and_sync_catches_up_with_the_studys_own_duration(server):
+def test_an_outage_costs_one_warning_and_sync_catches_up_with_the_studys_own_duration(server, sync):
     assert (
         server.early.stderr.count("cannot log to MLflow") == 1
         and "addbo sync" in server.early.stdout
@@ -59,7 +69,7 @@ def test_an_outage_costs_one_warning_and_sync_catches_up_with_the_studys_own_dur
     assert {c.laddr.ip for p in server.process.family() for c in p.net_connections()} == {
         "127.0.0.1"
     }
-    addbo("sync", server.folder / "s")
+    sync(server.folder / "s")
     (run,) = runs_in(server.client)
     assert len(history(server.client, run, "value")) == 6
     elapsed = snapshot_of(server.folder / "s").metadata.elapsed
@@ -70,16 +80,17 @@ def test_an_outage_costs_one_warning_and_sync_catches_up_with_the_studys_own_dur
     ]
 
 
-def test_one_run_goes_from_failed_through_running_to_finished(server):
+def test_one_run_goes_from_failed_through_running_to_finished(server, sync):
     write_study(CODE, optimizer="random", mlflow={"uri": server.uri, "experiment": "life"})
     Path("broken").touch()
-    addbo("run", "study.yaml", "ray=none", "budget.trials=1", "out=s", ok=False)
+    addbo("run", "study.yaml", *ALONE, "budget.trials=1", "out=s", ok=False)
+    sync("s")
     (run,) = runs_in(server.client, "life")
     assert (
         run.info.status == "FAILED" and "ZeroDivisionError" in run.data.tags["mlflow.note.content"]
     )
     Path("broken").rename("hold")
-    with started("resume", "s", "budget.trials=3") as process:
+    with started("resume", "s", "budget.trials=3", "mlflow.enabled=true") as process:
         until(lambda: "value" in runs_in(server.client, "life")[0].data.metrics)
         until(lambda: runs_in(server.client, "life")[0].info.status == "RUNNING")
         Path("hold").unlink()
@@ -182,17 +193,19 @@ def test_what_trials_log_during_an_outage_at_the_start_arrives_later(server):
     assert [path.name for path in Path().iterdir()] == ["s"]
 
 
-def test_metrics_do_not_wait_for_an_upload_that_outlasts_their_timeout(server):
+def test_metrics_do_not_wait_for_an_upload_that_outlasts_their_timeout(server, mirror_here, capsys):
+    os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"] = "3"  # `mirror_here` restores the environment
+
     def hold_the_config(request):
         if request.path.endswith("config.yaml"):
             until(lambda: "value" in runs_in(server.client, "slow")[0].data.metrics)
-            time.sleep(5.5)
+            time.sleep(3.2)
 
     with gateway(server, hold_the_config) as uri:
-        write_study(optimizer="random", mlflow={"uri": uri, "experiment": "slow"})
-        done = addbo("run", "study.yaml", "ray=none", "budget.trials=2", "out=s")
+        study = Study({"x": Float(0, 1)}, optimizer="random", path="s")
+        study.optimize(lambda params: 1, trials=2, mlflow={"uri": uri, "experiment": "slow"})
     (run,) = runs_in(server.client, "slow")
-    assert "cannot upload" not in done.stderr
+    assert "cannot upload" not in capsys.readouterr().err
     assert list(server.folder.rglob(f"{run.info.run_id}/artifacts/config.yaml"))
 
 

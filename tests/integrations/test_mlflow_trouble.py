@@ -1,24 +1,25 @@
 """Stores that cannot be used, or only in part."""
 
 import sqlite3
-import subprocess
-import sys
+import threading
 from contextlib import closing
 from pathlib import Path
 
+import mlflow
 import pytest
 
 from helpers import ALONE, addbo, free_port, history, runs_in, trials_in, write_study
 from orchestrator import Float, Study
+from orchestrator.cli.mlflow import ui
 from orchestrator.errors import UserError
 from orchestrator.integrations.mlflow.database import check_schema
 
-LOGS = """
-import mlflow
-def loss(params, trial):
+LINE = {"x": Float(0, 1)}
+
+
+def logging_loss(params, trial):
     mlflow.log_metric("mine", trial.id)
     return 1
-"""
 
 
 def execute(file, script):
@@ -26,7 +27,7 @@ def execute(file, script):
         db.executescript(script)
 
 
-def test_an_older_database_is_read_but_never_changed(mlflow_db, empty_mlflow):
+def test_an_older_database_is_read_but_never_changed(mlflow_db, empty_mlflow, sync, capsys):
     run = mlflow_db.create_run(mlflow_db.create_experiment("old")).info.run_id
     mlflow_db.log_param(run, "x", 0.5)
     mlflow_db.log_metric(run, "value", 2)
@@ -34,15 +35,16 @@ def test_an_older_database_is_read_but_never_changed(mlflow_db, empty_mlflow):
     execute("mlflow.db", "DROP TABLE webhooks; UPDATE alembic_version SET version_num = 'old'")
     before = Path("mlflow.db").read_bytes()
 
-    write_study(LOGS, space={"x": {"float": [0, 1]}}, optimizer="random", warm_start="mlflow.db")
-    done = addbo("run", "study.yaml", "ray=none", "budget.trials=2", "out=s")
-    assert "another version of MLflow" in done.stderr
+    study = Study(LINE, optimizer="random", warm_start="mlflow.db", path="s")
+    study.optimize(logging_loss, trials=2, mlflow=True)
+    assert "another version of MLflow" in capsys.readouterr().err
     assert trials_in("s")[0].value == 2 and not trials_in("s", "failed")
-    assert "left as it is" in addbo("ui", "s", "--port", free_port(), ok=False).stderr
+    with pytest.raises(UserError, match="left as it is"):
+        ui(Path("s"), free_port())
     assert Path("mlflow.db").read_bytes() == before
 
     Path("new.db").write_bytes(empty_mlflow.read_bytes())
-    addbo("sync", "s", "mlflow.uri=sqlite:///new.db")
+    sync("s", "mlflow.uri=sqlite:///new.db")
     client = type(mlflow_db)(f"sqlite:///{Path.cwd()}/new.db")
     runs = {run.info.run_name: run for run in runs_in(client)}
     assert runs["trial 1"].data.metrics == {"mine": 1, "value": 1}
@@ -54,50 +56,41 @@ def test_another_programs_database_is_refused():
         check_schema("sqlite:///shop #1.db")
 
 
-DELETES = """
-import threading
-import mlflow
-from orchestrator import Float, Study
+def test_threaded_trials_go_on_logging_after_the_experiment_is_deleted(mlflow_db, sync, capsys):
+    both = threading.Barrier(2, timeout=60)
 
-client, deleted = mlflow.MlflowClient(), threading.Event()
-both = threading.Barrier(2, timeout=60)
-
-def loss(params, trial):
-    if trial.id > 1:
-        mlflow.log_metric("mine", trial.id)
+    def loss(params, trial):
+        if trial.id > 1:
+            return logging_loss(params, trial)
+        both.wait()  # a trial that began after the deletion would wait for the other to end
+        if trial.id == 0:
+            mlflow_db.delete_experiment(mlflow_db.get_experiment_by_name("addbo").experiment_id)
+        both.wait()
         return 1
-    if trial.id == 0:
-        client.delete_experiment(client.get_experiment_by_name("addbo").experiment_id)
-    both.wait()
-    return 1
 
-study = Study({"x": Float(0, 1)}, optimizer="random", path="s")
-study.optimize(loss, trials=5, parallel=2, mlflow=True)
-"""
-
-
-def test_threaded_trials_go_on_logging_after_the_experiment_is_deleted(mlflow_db):
-    done = subprocess.run([sys.executable, "-c", DELETES], capture_output=True, text=True)
-    assert "'addbo' was deleted" in done.stderr and len(trials_in("s", "done")) == 5
+    Study(LINE, optimizer="random", path="s").optimize(loss, trials=5, parallel=2, mlflow=True)
+    assert "'addbo' was deleted" in capsys.readouterr().err and len(trials_in("s", "done")) == 5
     mlflow_db.restore_experiment("1")
-    addbo("sync", "s")
+    sync("s")
     mine = {run.info.run_name: run.data.metrics.get("mine") for run in runs_in(mlflow_db)}
     assert mine == {"s": None, "trial 2": 2, "trial 3": 3, "trial 4": 4}
 
 
-def test_an_unwritable_root_costs_no_metric_and_sync_sends_the_files_later(mlflow_db):
+def test_an_unwritable_root_costs_no_metric_and_sync_sends_the_files_later(mlflow_db, sync, capsys):
+    def loss(params, trial):
+        (trial.dir / "plot.txt").touch()
+        return 1
+
     Path("root").touch()  # so no folder can be made in it
     mlflow_db.create_experiment("addbo", Path("root/artifacts").absolute().as_uri())
-    code = "def loss(params, trial):\n    (trial.dir / 'plot.txt').touch()\n    return 1\n"
-    write_study(code, optimizer="random", mlflow={"files": "*.txt"})
-    done = addbo("run", "study.yaml", "ray=none", "budget.trials=2", "out=s")
-    assert done.stderr.count("cannot upload artifacts") == 1
+    Study(LINE, optimizer="random", path="s").optimize(loss, trials=2, mlflow={"files": "*.txt"})
+    assert capsys.readouterr().err.count("cannot upload artifacts") == 1
     runs = {run.info.run_name: run for run in runs_in(mlflow_db)}
     assert history(mlflow_db, runs["s"], "value") == [(0, 1), (1, 1)]
     assert {run.info.status for run in runs.values()} == {"FINISHED"}
 
     Path("root").unlink()
-    addbo("sync", "s")
+    sync("s")
     assert len(list(Path("root").rglob("plot.txt"))) == 2
     assert {"config.yaml", "best.json", "report.html"} <= {f.name for f in Path("root").rglob("*")}
 
@@ -122,4 +115,4 @@ def test_an_unusable_uri_in_the_environment_matters_only_if_it_is_used(monkeypat
 def test_an_unknown_experiment_of_the_users_is_refused(mlflow_db, monkeypatch):
     monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", "7")
     with pytest.raises(UserError, match="cannot find your MLflow experiment 7"):
-        Study({"x": Float(0, 1)}).optimize(lambda params: 1, trials=1, mlflow=True)
+        Study(LINE).optimize(lambda params: 1, trials=1, mlflow=True)

@@ -1,7 +1,7 @@
 """The studies of `addbo run` are Hydra's jobs."""
 
 import json
-import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,7 +34,8 @@ CALLBACKS = {"callbacks": {"recorder": {"_target_": "model.Recorder"}}}
 
 def events_of(*arguments, ok=True):
     file = write_study(RECORDER, hydra=CALLBACKS, budget={"trials": 1})
-    addbo("run", file, *ALONE, *arguments, ok=ok, env=os.environ | {"PYTHONPATH": "."})
+    sys.path.append(str(Path.cwd()))  # the command's process inherits it, and finds the callback
+    addbo("run", file, *ALONE, *arguments, ok=ok)
     return list(map(json.loads, Path("events").read_text().splitlines()))
 
 

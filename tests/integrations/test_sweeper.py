@@ -4,16 +4,17 @@ from pathlib import Path
 
 import pytest
 import yaml
+from forked_python import python
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from helpers import addbo, runs_in, trials_in
 from orchestrator import Choice, Float, Int, Study
-from orchestrator.engine.engine import snapshot_of
+from orchestrator.engine.engine import Engine, snapshot_of
 from orchestrator.errors import UserError
 from orchestrator.integrations.hydra.grammar import listed_in
 from orchestrator.integrations.hydra.overlap import in_force, refuse_overlaps
 from orchestrator.integrations.hydra.search import Search
-from orchestrator.trial import Outcome
+from orchestrator.trial import Outcome, Owner
 
 APP = """
 import hydra
@@ -51,20 +52,23 @@ hydra:
 """
 
 
-def app(*arguments, config="defaults: [_self_, {db: good}]\n", code=APP):
+def app(*arguments, config="defaults: [_self_, {db: good}]\n", code=APP, fresh=False):
+    """Sweeps an app. Launchers that start processes need a `fresh` Python, and not a fork."""
     Path("conf/db").mkdir(parents=True, exist_ok=True)
     Path("app.py").write_text(code)
     Path("conf/config.yaml").write_text(config + "x: 0\nextra: 0\ntwice: ${double:${x}}\n")
     for name in ("good", "broken"):
         Path(f"conf/db/{name}.yaml").write_text(f"name: {name}")
-    command = [sys.executable, "app.py", "-m", "hydra.sweep.dir=out", *arguments]
-    return subprocess.run(command, capture_output=True, text=True)
+    command = ["app.py", "-m", "hydra.sweep.dir=out", *arguments]
+    if fresh:
+        return subprocess.run([sys.executable, *command], capture_output=True, text=True)
+    return python(*command)
 
 
 @pytest.mark.parametrize("launcher", ["basic", "joblib", "addbo"])
 def test_an_optuna_config_works_after_changing_one_word(launcher):
     arguments = "x=tag(log,interval(1e-3,1))", "extra=10", "hydra.sweeper.mlflow=false"
-    done = app(f"hydra/launcher={launcher}", *arguments, config=OPTUNAS)
+    done = app(f"hydra/launcher={launcher}", *arguments, config=OPTUNAS, fresh=launcher != "basic")
     assert done.returncode == 0, done.stderr
     assert (done.stdout + done.stderr).count("ignores storage, max_failure_rate") == 1
     good, failed = trials_in("out", "done"), trials_in("out", "failed")
@@ -98,9 +102,10 @@ def test_a_list_of_directions_takes_a_tuple_and_gives_the_front():
     done = app("hydra/sweeper=addbo", *swept, *(f"hydra.sweeper.{s}" for s in settings), code=pair)
     assert done.returncode == 0, done.stderr
     solutions = yaml.safe_load(Path("out/optimization_results.yaml").read_text())["solutions"]
-    assert [own["params"] for own in solutions] == [t.params for t in Study.open("out").pareto]
-    for own in solutions:
-        assert own["values"] == [own["params"]["x"], own["params"]["x"] - own["params"]["extra"]]
+    assert [found["params"] for found in solutions] == [t.params for t in Study.open("out").pareto]
+    for solution in solutions:
+        params = solution["params"]
+        assert solution["values"] == [params["x"], params["x"] - params["extra"]]
 
 
 @pytest.mark.parametrize(
@@ -172,11 +177,8 @@ def test_a_training_app_starts_from_its_own_config_and_its_best_trial_replays():
         ("good", False),
         ("cached", True),
     }
-    replay = [sys.executable, "app.py", *addbo("best", "out", "--as-overrides").stdout.splitlines()]
-    assert (
-        subprocess.check_output(replay, text=True).strip()
-        == Study.open("out").best.attributes["got"]
-    )
+    replay = python("app.py", *addbo("best", "out", "--as-overrides").stdout.splitlines())
+    assert replay.stdout.strip() == Study.open("out").best.attributes["got"]
     results = yaml.safe_load(Path("out/optimization_results.yaml").read_text())
     assert results["best_params"]["sizes"] == [64, 64]
     assert "hydra.sweeper.out" in addbo("resume", "out", ok=False).stderr
@@ -204,7 +206,7 @@ if __name__ == "__main__":
 def test_a_crash_or_an_odd_exception_under_joblib_fails_one_trial():
     queue = "hydra.sweeper.enqueue=[{x:0},{x:1},{x:2},{x:3}]", "hydra.sweeper.n_trials=4"
     workers = "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"
-    done = app(*QUIET, *workers, *queue, "x=range(0,9)", code=FRAGILE)
+    done = app(*QUIET, *workers, *queue, "x=range(0,9)", code=FRAGILE, fresh=True)
     assert done.returncode == 0, done.stderr
     errors = [trial.error for trial in trials_in("out")]
     assert errors == [None, "its process crashed or was killed", None, "Odd: odd 3"]
@@ -214,9 +216,10 @@ def test_a_crash_or_an_odd_exception_under_joblib_fails_one_trial():
 def test_a_resumed_batch_leaves_a_finished_trials_folder_alone():
     arguments = *QUIET, "x=interval(0,1)"
     app(*arguments, "hydra.sweeper.n_trials=0")
-    snapshot = snapshot_of("out")
-    _, finished = snapshot.ask("runner"), snapshot.ask("runner")
-    snapshot.tell(finished.id, Outcome(1.0))
+    engine = Engine.open("out")
+    engine.ask(Owner.RUNNER)
+    finished = engine.ask(Owner.RUNNER)
+    engine.tell(finished.id, Outcome(1.0))
     assert not app(*arguments, "hydra.sweeper.n_trials=3").returncode
     assert sorted(folder.name for folder in Path("out").glob("[0-9]")) == ["0", "2"]
 
@@ -377,11 +380,11 @@ from hydra.core.hydra_config import HydraConfig
 from orchestrator import current_trial
 from orchestrator.integrations.hydra import sweeper
 
-def probed(app, search, batch, snapshot, launch=sweeper.launch_batch):
-    outcomes = launch(app, search, batch, snapshot)
-    probes = {0: dataclasses.replace(snapshot.trials[0], is_probe=True)}
+def probed(app, search, batch, engine, launch=sweeper.launch_batch):
+    outcomes = launch(app, search, batch, engine)
+    probes = {0: dataclasses.replace(engine.trial(0), is_probe=True)}
     for _ in range(2):
-        (outcome,) = launch(app, search, dataclasses.replace(batch, trials=probes), snapshot)
+        (outcome,) = launch(app, search, dataclasses.replace(batch, trials=probes), engine)
         print("the probe gave", int(outcome.value))
     return outcomes
 
