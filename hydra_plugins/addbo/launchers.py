@@ -22,9 +22,12 @@ class RayLauncher(Launcher):
     def setup(
         self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
     ) -> None:
-        self.context, self.function, self.config = hydra_context, task_function, config
+        self.context = hydra_context
+        self.function = task_function
+        self.config = config
 
     def compose(self, jobs: Jobs, first: int) -> list[DictConfig]:
+        """The config of each job. They are numbered from `first`."""
         setup_globals()
         loader = self.context.config_loader
         configs = [loader.load_sweep_config(self.config, list(job)) for job in jobs]
@@ -51,7 +54,8 @@ class RayLauncher(Launcher):
 
         for key in self.settings:
             one_of("key of hydra.launcher", key, _DEFAULTS)
-        given, address = self.settings, self.settings["address"]
+        given = self.settings
+        address = given["address"]
         needs = Needs(cpus=given["cpus"], gpus=given["gpus"], resources=given["resources"])
         mode = RayMode.CLUSTER if address else RayMode.LOCAL
         ray = RaySettings(mode=mode, address=address, runtime_env=given["runtime_env"])
@@ -74,34 +78,10 @@ class StudyLauncher(RayLauncher):
         super().setup(hydra_context=hydra_context, task_function=task_function, config=config)
 
     def launch(self, job_overrides: Jobs, initial_job_idx: int) -> Sequence[JobReturn]:
-        from orchestrator.cli.running import SweepFailed, carry_out
-        from orchestrator.errors import UserError
-        from orchestrator.integrations.hydra import studies
-        from orchestrator.integrations.hydra.compose import study_config
-        from orchestrator.integrations.hydra.sweeps import plan_sweep
+        from orchestrator.integrations.hydra import multirun
 
         configs = self.compose(job_overrides, initial_job_idx)
-        settings = [study_config(config, self.config.hydra) for config in configs]
-        folder, plans = plan_sweep(list(zip(job_overrides, settings, strict=True)))
-        jobs = [
-            studies.StudyJob(self.context, config, plan.out)
-            for config, plan in zip(configs, plans, strict=True)
-        ]
-        for job in jobs:
-            job.start(self.function)
-        distinct = {plan.out: plan for plan in plans}  # two jobs may describe one study
-        try:
-            carry_out(folder, list(distinct.values()), sweep=True)
-        except SweepFailed as failed:
-            for job in jobs:
-                reason = failed.errors.get(job.folder)
-                job.end(UserError(reason) if reason else None)
-            raise
-        except Exception as error:
-            for job in jobs:
-                job.end(error)
-            raise
-        return [job.end(None) for job in jobs]
+        return multirun.launch(self.function, self.context, self.config, configs, job_overrides)
 
 
 _DEFAULTS: Any = {"address": None, "cpus": 1, "gpus": 0, "resources": {}, "runtime_env": {}}

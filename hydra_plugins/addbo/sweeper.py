@@ -18,6 +18,8 @@ from omegaconf import DictConfig, OmegaConf, read_write
 
 
 class AddboSweeper(Sweeper):
+    """Gives `tune` what it needs of Hydra: parsing overrides, composing and launching jobs."""
+
     hydra_context: HydraContext
     config: DictConfig
     launcher: Launcher
@@ -28,7 +30,9 @@ class AddboSweeper(Sweeper):
     def setup(
         self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
     ) -> None:
-        around: list[Callable[..., Any]] = []  # a launcher sends `job` anew with each batch
+        # `launch` puts each batch's wrapper here. A launcher pickles `job` for each batch, and
+        # that must take the wrapper along but not the sweeper.
+        around: list[Callable[..., Any]] = []
 
         def main(job_config: DictConfig) -> Any:
             try:
@@ -40,8 +44,11 @@ class AddboSweeper(Sweeper):
         def job(job_config: DictConfig) -> Any:
             return around[0](partial(main, job_config))
 
-        self.hydra_context, self.config, self.around = hydra_context, config, around
-        self.loader, self.main = hydra_context.config_loader, task_function
+        self.hydra_context = hydra_context
+        self.config = config
+        self.around = around
+        self.loader = hydra_context.config_loader
+        self.main = task_function
         self.launcher = Plugins.instance().instantiate_launcher(hydra_context, job, config)
         self.parse = OverridesParser.create(self.loader).parse_overrides
         self.folder = Path(config.hydra.sweep.dir)
@@ -50,7 +57,8 @@ class AddboSweeper(Sweeper):
         return self.loader.load_sweep_config(self.config, overrides)
 
     def is_group(self, key: str) -> bool:
-        return bool(self.loader.get_group_options(key.lstrip("+").partition("@")[0]))
+        group = key.lstrip("+").partition("@")[0]
+        return bool(self.loader.get_group_options(group))
 
     def save_config(self) -> None:
         """As Hydra's own sweeper does."""
@@ -60,6 +68,7 @@ class AddboSweeper(Sweeper):
         save_concealed(self.config, self.folder / "multirun.yaml")
 
     def launch(self, overrides: list[list[str]], first: int, around: Callable[..., Any]) -> Any:
+        """Runs one batch. In each job, `around` is called with the app's function."""
         self.around[:] = [around]
         return self.launcher.launch(overrides, first)
 

@@ -10,24 +10,28 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING
 
 from orchestrator.cli import inspect, mlflow
 from orchestrator.errors import UserError
+from orchestrator.execution.settings import RaySettings
+from orchestrator.launch.copies import copy_studies
 from orchestrator.launch.plan import Plan
 from orchestrator.secrecy import variables
 from orchestrator.storage import archive
-from orchestrator.storage.copies import copy_studies
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import study_folders
 
+if TYPE_CHECKING:  # Ray is slow to import, and most commands do without it
+    from orchestrator.execution.ray.jobs import Job, Jobs
+
 JOB_FILE = "job.json"
 PAYLOAD = "addbo_submission"  # a package, because that is how Ray ships a second folder
-PACKED = "addbo-packed:"
+PACKED = "addbo-packed:"  # begins the line of the head's output that holds its studies
 
 
-def _last_job(folder: Path) -> Any:
+def _last_job(folder: Path) -> "Job | None":
     """None if the folder was never submitted."""
     from orchestrator.execution.ray.jobs import Job
 
@@ -38,52 +42,77 @@ def _last_job(folder: Path) -> Any:
         raise UserError(f"{file} is damaged, or is not addbo's. Move it away") from None
 
 
-def _client(folder: Path) -> Any:
+def _client(folder: Path) -> "Jobs":
     from orchestrator.execution.ray.jobs import Jobs
 
-    if (job := _last_job(folder)) is None:
+    job = _last_job(folder)
+    if job is None:
         raise UserError(f"{folder} was never submitted with ray=job")
-    for study in study_folders(folder)[:1]:
-        variables.recall(Store(study).metadata.config)
+    if studies := study_folders(folder):  # the address may refer to a secret in the config's file
+        variables.recall(Store(studies[0]).metadata.config)
     return Jobs(job)
 
 
 def submit(folder: Path, plans: Sequence[Plan]) -> None:
     """Follows the folder's job if that is still running, and otherwise starts one."""
-    from orchestrator.execution.ray.jobs import Job, Jobs
+    from orchestrator.execution.ray.jobs import Jobs
 
     ray = plans[0].run.ray
-    name = re.sub(r"[^\w.-]", "_", folder.name, flags=re.ASCII)[:60]
-    place = f"{ray.storage}/{name}-{uuid.uuid4().hex[:8]}"
-    job = _last_job(folder) or Job(ray.address, ray.python, place, {})
-    if job.folder.rpartition("/")[0] != ray.storage:
-        raise UserError(
-            f"{folder} is stored in {job.folder} on the cluster. To use {ray.storage}, "
-            f"`addbo fetch` it, then delete {folder / JOB_FILE}"
-        )
-    job = replace(job, address=ray.address, python=ray.python, runtime_env=ray.runtime_env)
+    job = _job_for(folder, ray)
     if Jobs(job).is_running():
         print("Its job is still running, with the settings that it was given.", file=sys.stderr)
     else:
-        for plan in plans:
-            with plan.opened():
-                pass
-        job = replace(job, id=f"addbo-{name}-{uuid.uuid4().hex[:8]}")
-        with TemporaryDirectory() as scratch:
-            copy_studies(folder, Path(scratch, PAYLOAD, "studies"))
-            Path(scratch, PAYLOAD, "__init__.py").touch()
-            environment = ray.environment(plans[0].run.upload)
-            modules = [*environment.get("py_modules", ()), str(Path(scratch, PAYLOAD))]
-            (folder / JOB_FILE).write_text(json.dumps(asdict(job)))
-            excludes = [e for e in environment.get("excludes", ()) if not e.startswith(FILE_NAME)]
-            Jobs(job).start(environment | {"py_modules": modules, "excludes": excludes})
+        job = replace(job, id=f"addbo-{_unique_name(folder)}")
+        _start(job, folder, plans)
     if ray.detach:
         _say_detached(folder, job)
     else:
         attach(folder)
 
 
-def _say_detached(folder: Path, job: Any) -> None:
+def _unique_name(folder: Path) -> str:
+    readable = re.sub(r"[^\w.-]", "_", folder.name, flags=re.ASCII)[:60]
+    return f"{readable}-{uuid.uuid4().hex[:8]}"
+
+
+def _job_for(folder: Path, ray: RaySettings) -> "Job":
+    """With today's settings, in the place on the cluster that the folder has or now gets."""
+    from orchestrator.execution.ray.jobs import Job
+
+    job = _last_job(folder)
+    if job is None:
+        job = Job(ray.address, ray.python, f"{ray.storage}/{_unique_name(folder)}", {})
+    if job.folder.rpartition("/")[0] != ray.storage:
+        raise UserError(
+            f"{folder} is stored in {job.folder} on the cluster. To use {ray.storage}, "
+            f"`addbo fetch` it, then delete {folder / JOB_FILE}"
+        )
+    return replace(job, address=ray.address, python=ray.python, runtime_env=ray.runtime_env)
+
+
+def _start(job: "Job", folder: Path, plans: Sequence[Plan]) -> None:
+    """Sends a copy of the studies along with the job."""
+    from orchestrator.execution.ray.jobs import Jobs
+
+    for plan in plans:
+        plan.record()
+    run = plans[0].run
+    with TemporaryDirectory() as scratch:
+        payload = Path(scratch, PAYLOAD)
+        copy_studies(folder, payload / "studies")
+        (payload / "__init__.py").touch()
+        environment = run.ray.environment(run.upload)
+        environment["py_modules"] = [*environment.get("py_modules", ()), str(payload)]
+        environment["excludes"] = [  # they apply to the payload too, which needs its databases
+            pattern
+            for pattern in environment.get("excludes", ())
+            if not pattern.startswith(FILE_NAME)
+        ]
+        (folder / JOB_FILE).write_text(json.dumps(asdict(job)))
+        Jobs(job).start(environment)
+
+
+def _say_detached(folder: Path, job: "Job") -> None:
     quoted = shlex.quote(str(folder))
     print(
         "The job goes on.\n"
@@ -112,7 +141,9 @@ def attach(folder: Path) -> int:
 
 def fetch(folder: Path) -> int:
     """Bring a submitted job's study home, and sync MLflow."""
-    packed = _client(folder).ask_head("pack").partition(PACKED)[2].partition("\n")[0]
+    output = _client(folder).ask_head("pack")
+    _, _, after_mark = output.partition(PACKED)
+    packed, _, _ = after_mark.partition("\n")
     with TemporaryDirectory() as scratch:
         archive.unpack(base64.b64decode(packed), Path(scratch))
         copy_studies(Path(scratch), folder, files=True)

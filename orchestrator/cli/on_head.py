@@ -11,33 +11,48 @@ from tempfile import TemporaryDirectory
 
 from orchestrator.cli import guarded_main, running
 from orchestrator.cli.jobs import PACKED, PAYLOAD
+from orchestrator.config.stored import Config
 from orchestrator.errors import UserError
+from orchestrator.execution.settings import RayMode
 from orchestrator.integrations.hydra.plans import make_plan
-from orchestrator.integrations.hydra.sweeps import stored_configs
+from orchestrator.integrations.hydra.resuming import stored_configs
+from orchestrator.launch.copies import copy_studies
 from orchestrator.secrecy import variables
 from orchestrator.storage import archive
-from orchestrator.storage.copies import copy_studies
 from orchestrator.storage.sweep import LIST_NAME, is_sweep
 
 
+def _for_the_head(config: Config, out: Path) -> Config:
+    """The submitter has done the warm start, and it syncs MLflow when it fetches the study."""
+    task = config["task"]
+    if "root" in task and config["ray"]["upload"]:
+        task = task | {"root": "."}  # Ray has put the user's files here
+    return config | {
+        "task": task,
+        "out": str(out),
+        "ray": {"mode": RayMode.CLUSTER.value, "pack": config["ray"]["pack"], "upload": False},
+        "mlflow": config["mlflow"] | {"enabled": False, "uri": None},
+        "warm_start": None,
+    }
+
+
 def _run(folder: Path) -> None:
+    """Brings the head's folder up to date with the studies that were sent, and runs them."""
     variables.adopt(os.environ[variables.PARCEL])
     sent = Path(import_module(PAYLOAD).__path__[0], "studies")
     copy_studies(sent, folder)
     if is_sweep(sent):
         shutil.copy(sent / LIST_NAME, folder)
     plans = []
-    for config in (config for config in stored_configs(sent) if config["ray"]["mode"] == "job"):
-        if "root" in config["task"] and config["ray"]["upload"]:
-            config["task"]["root"] = "."  # Ray has put the user's files here
-        config["out"] = str(folder / Path(config["out"]).relative_to(sent))
-        config["ray"] = {"mode": "cluster", "pack": config["ray"]["pack"], "upload": False}
-        config["mlflow"] |= {"enabled": False, "uri": None}  # the submitter syncs it, on `fetch`
-        plans.append(make_plan(config | {"warm_start": None}))
+    for config in stored_configs(sent):
+        if config["ray"]["mode"] == RayMode.JOB:
+            out = folder / Path(config["out"]).relative_to(sent)
+            plans.append(make_plan(_for_the_head(config, out)))
     running.carry_out(folder, plans, sweep=is_sweep(folder))
 
 
 def _pack(folder: Path) -> None:
+    """Prints the studies, since a job's output is all that the submitter can read."""
     with TemporaryDirectory() as scratch:
         copy_studies(folder, Path(scratch), files=True)
         print(PACKED + base64.b64encode(archive.pack(Path(scratch))).decode())
@@ -50,7 +65,8 @@ def main(arguments: list[str]) -> int:
             f"the cluster has addbo {version('addbo')}, and the submitter {theirs}. "
             "Install the same version on both"
         )
-    {"run": _run, "pack": _pack}[action](Path(folder).expanduser().resolve())
+    actions = {"run": _run, "pack": _pack}
+    actions[action](Path(folder).expanduser().resolve())
     return 0
 
 

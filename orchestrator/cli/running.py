@@ -4,51 +4,57 @@ import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from orchestrator.cli import display, jobs, shipping
 from orchestrator.cli.bar import progress_bar
+from orchestrator.config.stored import Config
 from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError
+from orchestrator.execution.settings import RayMode
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import execute
-from orchestrator.launch.sweep import execute_sweep
+from orchestrator.launch.sweep import SweepFailed, execute_sweep
 from orchestrator.storage.locks import claim
 from orchestrator.storage.sweep import is_sweep
-
-
-class SweepFailed(UserError):
-    def __init__(self, message: str, errors: dict[Path, str]) -> None:
-        super().__init__(message)
-        self.errors = errors  # by the study's folder
 
 
 def run(arguments: list[str]) -> int:
     """Start a study or, with -m, a sweep; or continue the one in `out`."""
     from orchestrator.integrations.hydra.compose import with_hydra
-    from orchestrator.integrations.hydra.plans import make_plan
 
     if "--dry-run" in arguments:
-        if {"-m", "--multirun"} & set(arguments):
-            raise UserError("--dry-run shows one study: leave out -m")
-        for config in with_hydra([word for word in arguments if word != "--dry-run"]):
-            shipping.dry_run(make_plan(config | {"out": config["out"] or "runs/NEW"}))
+        _dry_run([word for word in arguments if word != "--dry-run"])
         return 0
-
-    def run_one(config: dict[str, Any]) -> Path:
-        plan = make_plan(config)
-        carry_out(plan.out, [plan], sweep=False)
-        return plan.out
-
-    for config in with_hydra(arguments, run_one):  # a multirun goes through our launcher instead
-        run_one(config)
+    run_sweep = partial(carry_out, sweep=True)
+    for config in with_hydra(arguments, run_study=_run_config, run_sweep=run_sweep):
+        _run_config(config)
     return 0
+
+
+def _dry_run(arguments: list[str]) -> None:
+    from orchestrator.integrations.hydra.compose import with_hydra
+    from orchestrator.integrations.hydra.plans import make_plan
+
+    if {"-m", "--multirun"} & set(arguments):
+        raise UserError("--dry-run shows one study: leave out -m")
+    for config in with_hydra(arguments):
+        shipping.dry_run(make_plan(config | {"out": config["out"] or "runs/NEW"}))
+
+
+def _run_config(config: Config) -> Path:
+    """Runs one study, and returns its folder."""
+    from orchestrator.integrations.hydra.plans import make_plan
+
+    plan = make_plan(config)
+    carry_out(plan.out, [plan], sweep=False)
+    return plan.out
 
 
 def resume(folder: Path, overrides: list[str]) -> int:
     """Continue a study or a sweep where it stopped."""
-    from orchestrator.integrations.hydra.sweeps import plan_resume
+    from orchestrator.integrations.hydra.resuming import plan_resume
 
     folder = folder.resolve()
     carry_out(folder, plan_resume(folder, overrides), sweep=is_sweep(folder))
@@ -56,7 +62,8 @@ def resume(folder: Path, overrides: list[str]) -> int:
 
 
 def carry_out(folder: Path, plans: Sequence[Plan], *, sweep: bool) -> None:
-    if plans[0].run.ray.mode == "job":
+    """Runs the plans here, or submits them to a cluster."""
+    if plans[0].run.ray.mode is RayMode.JOB:
         jobs.submit(folder, plans)
     elif sweep:
         _run_sweep(folder, plans)
@@ -88,23 +95,25 @@ def _run_study(plan: Plan) -> None:
 
 
 def _advice(folder: Path, failed: Sequence[Plan]) -> str:
+    """How to go on. If the failures have spent the budget, that takes a larger one."""
     again = _resume_command(folder)
     with suppress(UserError):
         if not all(plan.run.has_work(Engine.open(plan.out)) for plan in failed):
-            again += f" budget.trials={2 * max(plan.run.budget.trials for plan in failed)}"
+            largest = max(plan.run.budget.trials for plan in failed)
+            again += f" budget.trials={2 * largest}"
     return f"Fix the cause, then continue with: {again}"
 
 
 def _run_sweep(folder: Path, plans: Sequence[Plan]) -> None:
     with _resumable(folder), claim(folder):
-        errors, tracked, links = execute_sweep(plans, progress_bar)
+        result = execute_sweep(plans, progress_bar)
     display.sweep_summary(folder)
-    if tracked:
-        display.where_in_mlflow(folder, tracked[0], links.get("runs"))
-    if errors:
-        listed = "".join(f"\n  {out.name}: {text.splitlines()[0]}" for out, text in errors.items())
-        raise SweepFailed(
-            f"{len(errors)} of {len(plans)} studies failed:{listed}\n"
-            + _advice(folder, [plan for plan in plans if plan.out in errors]),
-            errors,
-        )
+    if result.tracked:
+        display.where_in_mlflow(folder, result.tracked[0], result.links.get("runs"))
+    if not result.errors:
+        return
+    lines = [f"{len(result.errors)} of {len(plans)} studies failed:"]
+    for out, error in result.errors.items():
+        lines.append(f"  {out.name}: {error.splitlines()[0]}")
+    lines.append(_advice(folder, [plan for plan in plans if plan.out in result.errors]))
+    raise SweepFailed("\n".join(lines), result.errors)

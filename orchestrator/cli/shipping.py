@@ -41,7 +41,7 @@ def dry_run(plan: Plan) -> None:
 
 def stored_call(folder: Path, trial: Trial, files: Path | None) -> Call:
     """What runs that trial's parameters, with its files in that folder or else in its own."""
-    from orchestrator.integrations.hydra.sweeps import plan_resume
+    from orchestrator.integrations.hydra.resuming import plan_resume
 
     (plan,) = plan_resume(folder, [])
     return _call(plan, trial, files.absolute() if files else plan.out / "trials" / str(trial.id))
@@ -58,7 +58,7 @@ def write_files(study: Path, call: Call, folder: Path) -> None:
 def _check(folder: Path, kind: Kind, size: int, overrides: list[str], as_json: bool) -> Any:
     engine, run = Engine.open(folder), Run(evaluator=None, budget=Budget(0))
     if engine.store.metadata.config:
-        from orchestrator.integrations.hydra.sweeps import plan_resume
+        from orchestrator.integrations.hydra.resuming import plan_resume
 
         run = plan_resume(folder.resolve(), overrides)[0].run
     if run.ray.mode == "job":

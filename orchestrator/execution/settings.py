@@ -91,11 +91,15 @@ class RaySettings:
         """The runtime environment, with the user's folder in it but none of our own output."""
         if root is None or not self.upload:
             return dict(self.runtime_env)
-        marks = [*root.glob(f"**/{FILE_NAME}"), *root.glob(f"**/{LIST_NAME}")]
-        ours = [f"/{mark.parent.relative_to(root)}/" for mark in marks if mark.parent != root]
-        ours += ["mlflow.db*", "mlflow-artifacts/", f"{FILE_NAME}*", ".venv*/"]
-        excludes = [*ours, *self.runtime_env.get("excludes", ())]
+        excludes = [*_our_output(root), *self.runtime_env.get("excludes", ())]
         return {"working_dir": str(root)} | self.runtime_env | {"excludes": excludes}
+
+
+def _our_output(root: Path) -> list[str]:
+    """Patterns for the studies, sweeps and MLflow stores in the folder, and for its venvs."""
+    marks = [*root.glob(f"**/{FILE_NAME}"), *root.glob(f"**/{LIST_NAME}")]
+    folders = [f"/{mark.parent.relative_to(root)}/" for mark in marks if mark.parent != root]
+    return [*folders, "mlflow.db*", "mlflow-artifacts/", f"{FILE_NAME}*", ".venv*/"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -127,13 +127,14 @@ def _has_next_candidate(snapshot: Snapshot) -> bool:
 
 def _unless_all_failed(snapshot: Snapshot, result: Any) -> Any:
     if result is not None and math.isnan(result.value + result.default):
-        errors = (trial.error for trial in reversed(snapshot.trials) if trial.error)
-        raise UserError(f"{result}. The last error: {next(errors, '')}")
+        errors = [trial.error for trial in snapshot.trials if trial.error]
+        last_error = errors[-1] if errors else ""
+        raise UserError(f"{result}. The last error: {last_error}")
     return result
 
 
 def check(engine: Engine, run: Run, kind: Kind, size: int) -> Any:
-    """The caller has claimed the study. None if its trials are now for someone else to run.
+    """Runs a check on a claimed study. The result is None if someone else must run its trials.
 
     When `confirm` refutes a trial it goes on to the next, and the result is that of the last.
     """

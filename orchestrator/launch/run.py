@@ -51,7 +51,7 @@ class Run:
     upload: Path | None = None  # the user's files, which a cluster's workers need
     sharers: int = 1  # studies that use the cluster at once
     callbacks: Sequence[Callback] = ()
-    followed: bool = False  # by the mirror of its sweep
+    followed: bool = False  # whether its sweep's mirror copies it to MLflow, so it needs none
     users: bool = True  # whether the trials are the user's code, which may log to MLflow
 
     @classmethod
@@ -128,27 +128,9 @@ def _run_trials(engine: Engine, run: Run, stack: ExitStack) -> str | None:
     """Returns the reason if they kept failing."""
     had_work = run.has_work(engine)
     if isinstance(run.evaluator, driver.Batches):
-        evaluate_all = partial(run.evaluator.evaluate, tracker=_tracker(engine, run, stack))
-        scheduler = Scheduler(engine, run.budget, lambda trial: evaluate_all([trial])[0])
-        driver.run_batches(scheduler, evaluate_all, run.parallel)
+        scheduler = _run_in_batches(engine, run, run.evaluator, stack)
     else:
-        evaluator = _for_study(engine, run)
-        stack.enter_context(salvaging(engine, evaluator))
-        evaluate, fan_out = _workers(engine, run, evaluator, stack)
-        watch = None
-        if run.users and had_work:
-            look = partial(fingerprint, evaluator.objective, evaluator.root)
-            watch = EditWatch(look, is_reread=isinstance(evaluator.objective, Command))
-            stack.callback(watch.finish, engine)
-        scheduler = Scheduler(
-            engine,
-            run.budget,
-            lambda trial: evaluate(trial, threading.Event()),
-            fan_out=fan_out,
-            callbacks=run.callbacks,
-            watch=watch,
-        )
-        driver.run(scheduler, evaluate, run.parallel)
+        scheduler = _run_singly(engine, run, stack, watches_edits=run.users and had_work)
     if had_work and scheduler.has_time_left:
         settle_noise(engine, scheduler.outages.probe)
     if had_work and engine.store.folder:
@@ -156,16 +138,55 @@ def _run_trials(engine: Engine, run: Run, stack: ExitStack) -> str | None:
     return scheduler.failure
 
 
+def _run_in_batches(
+    engine: Engine, run: Run, batches: driver.Batches, stack: ExitStack
+) -> Scheduler:
+    evaluate_all = partial(batches.evaluate, tracker=_tracker(engine, run, stack))
+    scheduler = Scheduler(engine, run.budget, lambda trial: evaluate_all([trial])[0])
+    driver.run_batches(scheduler, evaluate_all, run.parallel)
+    return scheduler
+
+
+def _run_singly(engine: Engine, run: Run, stack: ExitStack, *, watches_edits: bool) -> Scheduler:
+    """A trial starts as soon as there is room for it."""
+    evaluator = _for_study(engine, run)
+    stack.enter_context(salvaging(engine, evaluator))
+    if run.ray.mode is not RayMode.NONE and run.has_work(engine):
+        workers = _on_ray(engine, run, evaluator, stack)
+    else:
+        workers = _on_this_machine(engine, run, evaluator, stack)
+    watch = None
+    if watches_edits:
+        look = partial(fingerprint, evaluator.objective, evaluator.root)
+        watch = EditWatch(look, is_reread=isinstance(evaluator.objective, Command))
+        stack.callback(watch.finish, engine)
+    scheduler = Scheduler(
+        engine,
+        run.budget,
+        lambda trial: workers.evaluate(trial, threading.Event()),
+        fan_out=workers.fan_out,
+        callbacks=run.callbacks,
+        watch=watch,
+    )
+    driver.run(scheduler, workers.evaluate, run.parallel)
+    return scheduler
+
+
 def _for_study(engine: Engine, run: Run) -> Evaluator:
+    """The run's evaluator, with what it needs to know of this study."""
     assert isinstance(run.evaluator, Evaluator)
     stopping = engine.snapshot().stopping
-    counted = math.inf if run.budget.steps < math.inf else None
+    max_step = None
+    if stopping:
+        max_step = stopping.max_step
+    elif run.budget.steps < math.inf:
+        max_step = math.inf  # steps are counted, and no trial is stopped
     return replace(
         run.evaluator.resolved(),
         goal=engine.problem.goal,
         study=engine.store.folder,
         reports=engine.report,
-        max_step=stopping.max_step if stopping else counted,
+        max_step=max_step,
         side_by_side=run.parallel > 1 or run.sharers > 1,
     )
 
@@ -178,25 +199,31 @@ def _tracker(engine: Engine, run: Run, stack: ExitStack) -> TrialTracker | None:
     return tracker
 
 
-def _workers(
-    engine: Engine, run: Run, evaluator: Evaluator, stack: ExitStack
-) -> tuple[driver.Evaluate, FanOut]:
-    """What evaluates the trials, and what runs the optimiser's maths."""
-    if run.ray.mode is not RayMode.NONE and run.has_work(engine):
-        from orchestrator.execution.ray import calls, capacity, fan_out, session, trials
+@dataclass(frozen=True)
+class _Workers:
+    evaluate: driver.Evaluate  # runs a trial
+    fan_out: FanOut  # runs the optimiser's maths
 
-        stack.enter_context(session.connected(run.ray, run.upload))
-        capacity.check_fit(run.needs, run.parallel)
-        home = replace(Address.of(engine), relay=calls.relay_here())
-        evaluator = replace(evaluator, reports=home.report, tracker=_tracker(engine, run, stack))
-        tasks = trials.RayTrials(evaluator, run.needs, run.parallel)
-        return tasks, fan_out.RayFanOut(run.ray.pack, run.sharers, tasks.recent)
+
+def _on_ray(engine: Engine, run: Run, evaluator: Evaluator, stack: ExitStack) -> _Workers:
+    from orchestrator.execution.ray import calls, capacity, fan_out, session, trials
+
+    stack.enter_context(session.connected(run.ray, run.upload))
+    capacity.check_fit(run.needs, run.parallel)
+    home = replace(Address.of(engine), relay=calls.relay_here())
+    evaluator = replace(evaluator, reports=home.report, tracker=_tracker(engine, run, stack))
+    tasks = trials.RayTrials(evaluator, run.needs, run.parallel)
+    return _Workers(tasks, fan_out.RayFanOut(run.ray.pack, run.sharers, tasks.recent))
+
+
+def _on_this_machine(engine: Engine, run: Run, evaluator: Evaluator, stack: ExitStack) -> _Workers:
     tracker = _tracker(engine, run, stack)
     if run.parallel > 1:  # threads would share the output that is to be captured
         evaluator = replace(evaluator, isolate=evaluator.capture)
-        if evaluator.stays_in_process:
-            stack.enter_context(left_alone())
-            tracker = tracker and replace(tracker, threads=True)
+    if run.parallel > 1 and evaluator.stays_in_process:
+        stack.enter_context(left_alone())
+        if tracker:
+            tracker = replace(tracker, threads=True)
     if evaluator.stays_in_process:
         stack.enter_context(offspring.watched())
-    return replace(evaluator, tracker=tracker), in_process
+    return _Workers(replace(evaluator, tracker=tracker), in_process)

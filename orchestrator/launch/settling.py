@@ -21,7 +21,9 @@ def settle_noise(engine: Engine, probe: Probe) -> None:
     if pick is None:
         return
     front = snapshot.ranking.front()
-    passed_over = [t for t in front if t.id in pick.doubtful or pick.trial not in (None, t.id)]
+    passed_over = [
+        trial for trial in front if trial.id in pick.doubtful or pick.trial not in (None, trial.id)
+    ]
     if not passed_over:
         return
     leader = passed_over[0]

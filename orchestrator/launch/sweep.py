@@ -1,13 +1,14 @@
 """Runs a sweep's studies: side by side on Ray, or in turn without it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.analysis.sweeps import fix_sweep_references
 from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError
+from orchestrator.execution.settings import RayMode
 from orchestrator.integrations.mlflow.follower import follow
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run, execute
@@ -15,65 +16,94 @@ from orchestrator.secrecy import variables
 from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import End, Ending
 
-
-def _member(study: tuple[Path, Run], sharers: int = 1) -> str | None:
-    """Runs one study, and returns what went wrong instead of raising it."""
-    folder, run = study
-    try:
-        with claim(folder):
-            engine = Engine.open(folder)
-            try:  # one process follows the whole sweep into MLflow
-                return execute(engine, replace(run, followed=True, sharers=sharers)).failure
-            except UserError as error:
-                engine.store.update(ended=Ending(End.FAILED, str(error)))
-                raise
-    except Exception as error:
-        return str(error) if isinstance(error, UserError) else repr(error)
+Errors = dict[Path, str]  # by the study's folder
 
 
-def _member_on_ray(study: tuple[Path, Run, str], sharers: int) -> str | None:
-    """A worker has another environment, so the variables come along."""
-    folder, run, parcel = study
-    variables.adopt(parcel)
-    return _member((folder, run), sharers)
+class SweepFailed(UserError):
+    """Some of a sweep's studies failed, and the others ran."""
+
+    def __init__(self, message: str, errors: Errors) -> None:
+        super().__init__(message)
+        self.errors = errors
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    errors: Errors
+    tracked: list[Path]  # the studies that were logged to MLflow
+    links: dict[str, str]  # see `follow`
+
+
+@dataclass(frozen=True)
+class _Parcel:
+    """What a Ray worker needs to run one study."""
+
+    folder: Path
+    run: Run
+    variables: str  # a worker has another environment
 
 
 def execute_sweep(
     plans: Sequence[Plan], display: Callable[[Sequence[Plan]], AbstractContextManager[None]]
-) -> tuple[dict[Path, str], list[Path], dict[str, str]]:
-    """Returns the studies' errors by folder, the folders logged to MLflow, and `follow`'s links."""
-    errors: dict[Path, str] = {}
+) -> SweepResult:
+    """One study's error stops no other. `display` is entered around the trials."""
+    errors: Errors = {}
+    ready = []
     for plan in plans:
         try:
-            with plan.opened():
-                pass
+            plan.record()
+            ready.append(plan)
         except UserError as error:
             errors[plan.out] = str(error)
-    ready = [plan for plan in plans if plan.out not in errors]
     tracked = [plan.out for plan in ready if plan.run.mlflow]
     with follow(tracked) as links, display(ready):
-        errors |= {folder: error for folder, error in _members(ready) if error}
+        errors |= _run_all(ready)
         if any(plan.identity.problem.goal.several for plan in ready):
             fix_sweep_references(ready[0].out.parent)
-    return errors, tracked, links
+    return SweepResult(errors, tracked, links)
 
 
-def _members(plans: Sequence[Plan]) -> Iterator[tuple[Path, str | None]]:
-    """Yields each study's folder as it ends, with its error if it has one."""
-    busy = []
-    for study in ((plan.out, plan.run) for plan in plans):
-        folder, run = study
-        if run.ray.mode != "none" and run.has_work(Engine.open(folder)):
-            busy.append(study)
-        else:
-            yield folder, _member(study)
-    if busy:
-        from orchestrator.execution.ray.loops import side_by_side
-        from orchestrator.execution.ray.session import connected
+def _run_all(plans: Sequence[Plan]) -> Errors:
+    errors = {}
+    for_ray = []
+    for plan in plans:
+        if plan.run.ray.mode is not RayMode.NONE and plan.run.has_work(Engine.open(plan.out)):
+            for_ray.append(plan)
+        elif error := _run_one(plan.out, plan.run, sharers=1):
+            errors[plan.out] = error
+    if for_ray:
+        errors |= _run_on_ray(for_ray)
+    return errors
 
-        _, first = busy[0]
-        sent = [(*study, variables.parcel()) for study in busy]
-        with connected(first.ray, first.upload):
-            ended = side_by_side(_member_on_ray, sent, first.needs, first.parallel)
-            for (folder, _, _), error in ended:
-                yield folder, error
+
+def _run_on_ray(plans: Sequence[Plan]) -> Errors:
+    from orchestrator.execution.ray.loops import side_by_side
+    from orchestrator.execution.ray.session import connected
+
+    first = plans[0].run
+    parcels = [_Parcel(plan.out, plan.run, variables.parcel()) for plan in plans]
+    with connected(first.ray, first.upload):
+        ended = side_by_side(_run_in_worker, parcels, first.needs, first.parallel)
+        return {parcel.folder: error for parcel, error in ended if error}
+
+
+def _run_in_worker(parcel: _Parcel, sharers: int) -> str | None:
+    variables.adopt(parcel.variables)
+    return _run_one(parcel.folder, parcel.run, sharers=sharers)
+
+
+def _run_one(folder: Path, run: Run, *, sharers: int) -> str | None:
+    """Runs one study, and returns what went wrong instead of raising it."""
+    run = replace(run, followed=True, sharers=sharers)
+    try:
+        with claim(folder):
+            engine = Engine.open(folder)
+            try:
+                return execute(engine, run).failure
+            except UserError as error:
+                engine.store.update(ended=Ending(End.FAILED, str(error)))
+                return str(error)
+    except UserError as error:
+        return str(error)
+    except Exception as error:
+        return repr(error)

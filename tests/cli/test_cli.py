@@ -10,7 +10,8 @@ import yaml
 from helpers import ALONE, addbo, cube, sphere, trials_in, write_study
 from orchestrator import Study
 from orchestrator.cli import _dispatch, _parser
-from orchestrator.integrations.hydra.compose import options, with_hydra
+from orchestrator.integrations.hydra.compose import with_hydra
+from orchestrator.integrations.hydra.groups import options
 from orchestrator.integrations.hydra.plans import make_plan
 
 
@@ -170,4 +171,4 @@ def test_reading_a_study_loads_no_framework(arguments):
     Study(cube(2), path="s").optimize(sphere, trials=12)
     imports = addbo(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert "orchestrator" in loaded and not loaded & {"ray", "mlflow", "hydra"}
+    assert "orchestrator" in loaded and not loaded & {"ray", "mlflow", "hydra", "pydantic"}

@@ -11,7 +11,7 @@ from orchestrator.config.run import RunSpec
 from orchestrator.config.spec import StudySpec
 from orchestrator.integrations.hydra.compose import with_hydra
 from orchestrator.integrations.hydra.plans import make_plan
-from orchestrator.integrations.hydra.sweeps import plan_resume
+from orchestrator.integrations.hydra.resuming import plan_resume
 from orchestrator.storage.metadata import Origin
 from orchestrator.storage.store import Store
 

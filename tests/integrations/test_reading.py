@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,8 @@ import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from helpers import ALONE, addbo, runs_in, trials_in
+from orchestrator.config.reading import read_yaml
+from orchestrator.integrations.hydra.compose import with_hydra
 
 
 def write(text):
@@ -67,7 +70,6 @@ MANY = "task:\n  space:\n" + "".join(f"    x{i}: {{float: [0, 1]}}\n" for i in r
         ("task: {space: {n: {choice: [1,000, 10,500]}}}", "line 1: write 1,000 without its comma"),
         ("budget: {trials: 1,000}", "line 1: write the number before ,000 without a comma"),
         ("task:\n\xa0\xa0command: [echo]", "line 2 is indented with non-breaking spaces"),
-        ("task: {command: [cc, -Wl,-O1]}", "-Wl,-O1 is read as two values"),
         ("task:\nseed: 1", "task is empty"),
         ("optimizer: {name: }", "optimizer.name must be one of"),
         ("task: {space: [x, y]}", "task.space must map names"),
@@ -81,7 +83,13 @@ MANY = "task:\n  space:\n" + "".join(f"    x{i}: {{float: [0, 1]}}\n" for i in r
     ],
 )
 def test_a_fault_is_named(text, message):
-    assert message in addbo("run", write(text), "-m", ok=False).stderr
+    with pytest.raises(ValueError, match=re.escape(message)):
+        with_hydra([write(text), "-m"])
+
+
+def test_a_word_with_a_comma_gets_a_warning(caplog):
+    read_yaml(Path(write("task: {command: [cc, -Wl,-O1]}")))
+    assert "line 1: -Wl,-O1 is read as two values" in caplog.text
 
 
 def test_ctrl_c_during_the_first_imports_is_quiet():

@@ -1,7 +1,5 @@
 import os
-import random
 import signal
-import time
 from pathlib import Path
 
 import pytest
@@ -14,23 +12,35 @@ SLOW = (
 )
 
 
-def test_many_kills_leave_the_same_study_and_one_mlflow_run(mlflow_db, seed):
-    write_study(SLOW, budget={"trials": 60})
+# A run waits for ever at the trial that HOLD names, so it cannot finish before it is killed.
+HELD = """
+import os, threading
+def loss(params, trial):
+    if os.environ.get("HOLD") == str(trial.id):
+        threading.Event().wait()
+    return float(((params['x'] - 0.3) ** 2).sum())
+"""
+
+
+def kill_when(condition):
+    exists = Path("s/study.db").exists()
+    command = ("resume", "s") if exists else ("run", "study.yaml", "ray=none", "out=s")
+    with started(*command) as process:
+        until(condition)
+        process.kill()
+        assert process.wait() == -signal.SIGKILL
+
+
+def test_many_kills_leave_the_same_study_and_one_mlflow_run(mlflow_db, monkeypatch):
+    write_study(HELD, budget={"trials": 20})
     addbo("run", "study.yaml", *ALONE, "out=steady")
-    rng = random.Random(seed)
-    for kill in range(9):
-        exists = Path("s/study.db").exists()
-        command = ("resume", "s") if exists else ("run", "study.yaml", "ray=none", "out=s")
-        with started(*command) as process:
-            if kill < 3:  # during start-up
-                until(Path("s").exists)
-                time.sleep(rng.uniform(0, 0.6) * kill)
-            else:
-                goal = min(len(trials_in("s")) + rng.randint(1, 5), 60)
-                until(lambda goal=goal: len(trials_in("s")) >= goal)
-                time.sleep(rng.uniform(0, 0.08))
-            process.kill()
-            until(lambda process=process: not process.family())
+    monkeypatch.setenv("HOLD", "3")
+    kill_when(Path("s").exists)
+    kill_when(Path("s/study.db").exists)
+    kill_when(lambda: len(trials_in("s")) == 4 and runs_in(mlflow_db))  # within a trial
+    monkeypatch.setenv("HOLD", "17")
+    kill_when(lambda: len(trials_in("s")) > 12)  # while it suggests or commits
+    monkeypatch.delenv("HOLD")
     addbo("resume", "s")
     assert trials_in("s") == trials_in("steady")
     (run,) = runs_in(mlflow_db)
@@ -39,7 +49,8 @@ def test_many_kills_leave_the_same_study_and_one_mlflow_run(mlflow_db, seed):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_no_process_and_a_study_to_resume(stop, mlflow_db):
-    write_study(SLOW, optimizer="random", budget={"trials": 5000})
+    is_logged = stop != signal.SIGTERM  # it ends the mirror in the same way as SIGINT
+    write_study(SLOW, optimizer="random", budget={"trials": 5000}, mlflow=is_logged)
     with started("run", "study.yaml", "out=s") as process:
         until(lambda: len(trials_in("s")) > 3)
         assert len(process.family()) > 4

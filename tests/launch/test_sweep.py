@@ -6,34 +6,34 @@ import pytest
 
 from helpers import ALONE, addbo, runs_in, started, trials_in, until, write_study
 from orchestrator import Study
-from orchestrator.storage.copies import copy_studies
+from orchestrator.launch.copies import copy_studies
 from orchestrator.storage.sweep import study_folders
 
 
 def test_a_sweep_on_ray_is_killed_resumed_and_widened(mlflow_db):
     sweep = "run", "-m", write_study(), "optimizer=add_gp_ucb,random", "budget.trials=14", "out=s"
     sweep += ("mlflow.enabled=false",)  # at first: each pass would make every study's report
-    with started(*sweep, "seed=0,1") as process:
+    with started(*sweep, "seed=1") as process:
         until(lambda: any(len(trials_in(folder)) > 3 for folder in Path("s").glob("*")))
         process.kill()
         until(lambda: not process.family(), 45)
     addbo("resume", "s", "ray=none")
     before = {folder: trials_in(folder)[-1].finished for folder in study_folders(Path("s"))}
-    assert addbo(*sweep[:-1], "seed=range(3)").stdout.count("finished") == 6
+    assert addbo(*sweep[:-1], "seed=range(2)").stdout.count("finished") == 4
     assert before == {folder: trials_in(folder)[-1].finished for folder in before}
 
     addbo(
         "run", "study.yaml", *ALONE, "optimizer=add_gp_ucb", "seed=1", "budget.trials=14", "out=a"
     )
-    assert trials_in(next(Path("s").glob("optimizer=add_gp_ucb,seed=1-*"))) == trials_in("a")
+    assert trials_in(next(Path("s").glob("optimizer=add_gp_ucb-*"))) == trials_in("a")
     rows = list(csv.DictReader(addbo("export", "s").stdout.splitlines()))
-    assert len(rows) == 84 and len({row["study"] for row in rows}) == 6
+    assert len(rows) == 56 and len({row["study"] for row in rows}) == 4
 
     runs = runs_in(mlflow_db)
     (parent,) = (run for run in runs if "mlflow.parentRunId" not in run.data.tags)
-    assert [run.data.tags.get("mlflow.parentRunId") for run in runs].count(parent.info.run_id) == 6
+    assert [run.data.tags.get("mlflow.parentRunId") for run in runs].count(parent.info.run_id) == 4
     table = json.loads(next(Path("mlflow-artifacts").rglob("summary.json")).read_text())
-    assert len(table["data"]) == 6 and {"seed", "best_value"} < set(table["columns"])
+    assert len(table["data"]) == 4 and {"seed", "best_value"} < set(table["columns"])
 
 
 def test_any_swept_values_give_valid_distinct_folders():

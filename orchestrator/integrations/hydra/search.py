@@ -12,8 +12,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from orchestrator.errors import UserError, one_of, unknown
 from orchestrator.integrations.hydra.app_configs import ABSENT, AppConfigs, value_in
-from orchestrator.integrations.hydra.compose import dotted_keys
 from orchestrator.integrations.hydra.grammar import Options, options_of, range_of
+from orchestrator.integrations.hydra.groups import dotted_keys
 from orchestrator.integrations.hydra.overlap import leaves, refuse_overlaps
 from orchestrator.integrations.hydra.overrides import overrides
 from orchestrator.space.parameters import NO_DEFAULT, Choice, Float, Int, Parameter, member

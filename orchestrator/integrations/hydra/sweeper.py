@@ -5,21 +5,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from omegaconf import OmegaConf
-
-from orchestrator.analysis.answer import Answer
-from orchestrator.analysis.wording import results
 from orchestrator.config.run import RunSpec
 from orchestrator.config.spec import StudySpec
 from orchestrator.engine.continuing import identify
-from orchestrator.engine.engine import Engine, snapshot_of
-from orchestrator.errors import UserError, printable
+from orchestrator.engine.engine import snapshot_of
+from orchestrator.errors import UserError
 from orchestrator.execution.evaluator import Tracker
 from orchestrator.execution.loop.driver import Batches
 from orchestrator.execution.reports import Address
 from orchestrator.integrations.hydra.app_secrets import masked_logs
 from orchestrator.integrations.hydra.app_version import app_fingerprint
 from orchestrator.integrations.hydra.batches import launch_batch
+from orchestrator.integrations.hydra.conclusion import conclude
 from orchestrator.integrations.hydra.grammar import listed_in
 from orchestrator.integrations.hydra.job import Batch
 from orchestrator.integrations.hydra.overlap import in_force
@@ -36,7 +33,6 @@ from orchestrator.storage.locks import claim
 from orchestrator.storage.metadata import Identity
 from orchestrator.trial import Outcome, Trial
 
-_RESULTS = "optimization_results.yaml"
 # The sweeper's name for each key of a budget.
 _BUDGET_NAMES = {
     "trials": "n_trials",
@@ -49,14 +45,18 @@ log = logging.getLogger("addbo")
 
 def _goal(settings: Mapping[str, Any]) -> Goal:
     """A list of directions, as in Optuna's, names the entries of a tuple by their places."""
-    given, metric, objectives = settings["direction"], settings["metric"], settings["objectives"]
-    directions = [str(word).lower() for word in (given if isinstance(given, list) else [given])]
-    if len(directions) != 1:
-        if objectives is not None or metric is not None:
-            raise UserError("give `objectives`, or a list in `direction`, but not both")
-        objectives = {f"value_{place}": word for place, word in enumerate(directions)}
-        directions = ["minimize"]
-    return Goal.of(metric, directions[0], objectives, settings["outcome_constraints"])
+    given = settings["direction"]
+    words = given if isinstance(given, list) else [given]
+    directions = [str(word).lower() for word in words]
+    metric = settings["metric"]
+    objectives = settings["objectives"]
+    limits = settings["outcome_constraints"]
+    if len(directions) == 1:
+        return Goal.of(metric, directions[0], objectives, limits)
+    if objectives is not None or metric is not None:
+        raise UserError("give `objectives`, or a list in `direction`, but not both")
+    by_place = {f"value_{place}": direction for place, direction in enumerate(directions)}
+    return Goal.of(objectives=by_place, outcome_constraints=limits)
 
 
 def _search(settings: Mapping[str, Any], arguments: list[str], app: Any, out: Path) -> Search:
@@ -65,11 +65,14 @@ def _search(settings: Mapping[str, Any], arguments: list[str], app: Any, out: Pa
             "custom_search_space needs Optuna's trial. Write each range under `params`, and each "
             "`if` under `when`, like when: {momentum: {solver: sgd}}"
         )
-    swept, earlier = {}, []
+    swept = {}
+    earlier = []  # every fixed override that the study has run with
     if (out / FILE_NAME).exists():
         stored = snapshot_of(out)
-        swept, before = stored.space.parameters, stored.metadata
-        earlier = [text for _, own in before.earlier_fixed for text in own] + (before.fixed or [])
+        swept = stored.space.parameters
+        for _, overrides in stored.metadata.earlier_fixed:
+            earlier += overrides
+        earlier += stored.metadata.fixed or []
     given = app.parse(listed_in(settings) + arguments)
     search = Search(in_force(given, app.is_group), swept)
     if not search.space:
@@ -78,18 +81,20 @@ def _search(settings: Mapping[str, Any], arguments: list[str], app: Any, out: Pa
     return search
 
 
-def _seed(settings: Mapping[str, Any], app: Any) -> Any:
-    """Warns of those of Optuna's settings that mean nothing here."""
-    sampler = {k: v for k, v in (settings["sampler"] or {}).items() if v is not None}
-    seed = sampler.pop("seed", 0)
+def _sampler(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that were given for Optuna's sampler."""
+    return {key: value for key, value in (settings["sampler"] or {}).items() if value is not None}
+
+
+def _warn_of_ignored(settings: Mapping[str, Any], app: Any) -> None:
+    """Some of Optuna's settings mean nothing here."""
     ignored = [key for key in ("storage", "max_failure_rate") if settings[key] is not None]
-    ignored += [f"sampler.{key}" for key in sampler]
+    ignored += [f"sampler.{key}" for key in _sampler(settings) if key != "seed"]
     option = app.config.hydra.runtime.choices.get("hydra/sweeper/sampler")
     if option not in (None, "tpe"):  # that one is the default
         ignored.append(f"sampler={option} (`optimizer` chooses the method)")
     if ignored:
         log.warning("the addbo sweeper ignores %s", ", ".join(ignored))
-    return seed
 
 
 def _run_spec(settings: Mapping[str, Any]) -> RunSpec:
@@ -117,7 +122,8 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
     `app` is the plugin, `AddboSweeper`.
     """
     out = Path(settings["out"] or app.folder).absolute()
-    seed = _seed(settings, app)
+    _warn_of_ignored(settings, app)
+    seed = _sampler(settings).get("seed", 0)
     search = _search(settings, arguments, app, out)
     problem = Problem(Space(search.space, settings["constraints"] or ()), _goal(settings))
     optimizer = registry.build(settings["optimizer"])
@@ -138,39 +144,4 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
             reason = execute(engine, run).failure
         if reason:
             raise UserError(f"{reason}\nFix the cause, then repeat this, with a larger n_trials")
-    _conclude(engine, app.folder)
-
-
-def _conclude(engine: Engine, sweep_dir: Path) -> None:
-    """Writes optimization_results.yaml in the form of Optuna's sweeper."""
-    goal, answer, as_ran = (
-        engine.problem.goal,
-        Answer.of(engine.snapshot()),
-        engine.snapshot().spelling.as_ran,
-    )
-    found: dict[str, Any] = {"name": "addbo"}
-    if not answer.trial:
-        log.warning("%s", answer.reason)
-    elif goal.several:
-        found["solutions"] = []
-        for trial in answer.trials:
-            values = [trial.metrics[objective.name] for objective in goal.objectives]
-            found["solutions"].append({"params": as_ran(trial.plain), "values": values})
-            print(f"{results(goal, trial)}  Parameters: {as_ran(trial.plain)}")
-    else:
-        found |= {"best_params": as_ran(answer.trial.plain), "best_value": answer.trial.value}
-        print(f"Best value: {answer.trial.value}\nBest parameters: {found['best_params']}")
-    print(printable("\n".join([f"Why: {answer.reason}", *answer.notes])))
-    if answer.trial or (sweep_dir / _RESULTS).exists():  # an old answer must not stay there
-        _save_results(engine, sweep_dir, found | {"reason": answer.reason})
-    print(f"Study: {engine.store.folder}")
-
-
-def _save_results(engine: Engine, sweep_dir: Path, found: dict[str, Any]) -> None:
-    """Beside a file of that name that another sweeper, or a person, has written."""
-    file, content = sweep_dir / _RESULTS, OmegaConf.to_yaml(found).encode()
-    if file.exists() and not file.read_bytes().startswith(b"name: addbo\n"):
-        log.warning("addbo did not write %s, so the results go to addbo_%s", file, _RESULTS)
-        file = sweep_dir / f"addbo_{_RESULTS}"
-    sweep_dir.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(content)
+    conclude(engine.snapshot(), app.folder)

@@ -10,15 +10,20 @@ from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import LIST_NAME, is_sweep, study_folders
 from orchestrator.trial import Owner
 
-_LOCAL = "config", "mlflow", "mlflow_experiment_id", "optimizer_folder"  # a copy keeps its own
+# The metadata that says how a study runs on one machine, which a copy never takes from another.
+_LOCAL = "config", "mlflow", "mlflow_experiment_id", "optimizer_folder"
 
 
 def _results(folder: Path) -> set[tuple[object, ...]]:
     """What a copy must not lose: each result, and each point handed out by `ask`."""
     trials, _ = Store(folder).trials.since(-1)
-    settled = (trial for trial in trials if trial.iteration is not None)
-    finished = {(t.id, t.params_json, t.status, t.value) for t in settled}
-    return finished | {(t.id, t.params_json) for t in trials if t.owner == Owner.ASK}
+    results: set[tuple[object, ...]] = set()
+    for trial in trials:
+        if trial.iteration is not None:
+            results.add((trial.id, trial.params_json, trial.status, trial.value))
+        if trial.owner == Owner.ASK:
+            results.add((trial.id, trial.params_json))
+    return results
 
 
 def copy_studies(source: Path, target: Path, *, files: bool = False) -> None:
@@ -41,16 +46,23 @@ def copy_studies(source: Path, target: Path, *, files: bool = False) -> None:
 
 
 def _update(study: Path, copy: Path) -> None:
-    ours, theirs, store = _results(copy), _results(study), Store(copy)
-    if ours <= theirs:
-        Store(study).overwrite(draft := Store(None))
-        local = store.metadata
-        draft.update(**{name: getattr(local, name) for name in _LOCAL})
-        if local.hypervolume_reference:  # MLflow has a curve that was measured up to it
-            draft.update(hypervolume_reference=local.hypervolume_reference)
-        draft.overwrite(store)
-    elif not theirs <= ours:
+    in_copy = _results(copy)
+    in_study = _results(study)
+    if in_copy <= in_study:
+        _replace_results(Store(study), Store(copy))
+    elif not in_study <= in_copy:
         raise UserError(
             f"{copy} has gone on separately here and on the cluster. Both copies are untouched. "
             "Move this one aside, and give it to the other as warm_start"
         )
+
+
+def _replace_results(source: Store, copy: Store) -> None:
+    """The new content is put together in memory, so that the copy changes in one step."""
+    draft = Store(None)
+    source.overwrite(draft)
+    local = copy.metadata
+    draft.update(**{name: getattr(local, name) for name in _LOCAL})
+    if local.hypervolume_reference:  # MLflow has a curve that was measured up to it
+        draft.update(hypervolume_reference=local.hypervolume_reference)
+    draft.overwrite(copy)
