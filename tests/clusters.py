@@ -19,6 +19,13 @@ FAKE = {
     "RAY_CLOUD_INSTANCE_ID": HEAD,
     "RAY_OVERRIDE_NODE_ID_FOR_TESTING": HEAD,
 }
+# A killed node refuses its health checks at once, so they can be frequent. A slow one gets 10 s.
+QUICK = {
+    "RAY_health_check_initial_delay_ms": "0",
+    "RAY_health_check_period_ms": "300",
+    "RAY_health_check_failure_threshold": "3",
+    "RAY_worker_niceness": "0",
+}
 # What `ray.cluster_utils` does. `ray start` joins no cluster while Ray is held to loopback.
 WORKER = """
 import os, sys, time
@@ -36,7 +43,9 @@ time.sleep(1000)
 
 class Cluster:
     def __init__(self, stack, folder):
-        self.stack, self.folder, self.count = stack, folder, 0
+        self.stack = stack
+        self.folder = folder
+        self.count = 0  # of the nodes that have been started
 
     def _start(self, program, *arguments):
         """Each node has a temporary folder of its own, as if it had its own disk."""
@@ -50,15 +59,23 @@ class Cluster:
     def start_head(self, cpus, dashboard=False, workers=None):
         """With `workers`, Ray's own autoscaler adds up to so many nodes of one CPU."""
         port, web = free_port(), free_port()
-        self.address, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{web}"
-        self.head = self._start(
-            *(RAY, "start", "--head", "--block", "--node-ip-address=127.0.0.1", f"--port={port}"),
-            *(f"--num-cpus={cpus}", f"--include-dashboard={dashboard}", f"--dashboard-port={web}"),
-            *("--min-worker-port=0", "--max-worker-port=0", "--object-store-memory=100000000"),
+        self.address = f"127.0.0.1:{port}"
+        self.url = f"http://127.0.0.1:{web}"
+        options = [
+            "--node-ip-address=127.0.0.1",
+            f"--port={port}",
+            f"--num-cpus={cpus}",
+            f"--include-dashboard={dashboard}",
+            f"--dashboard-port={web}",
             f"--dashboard-agent-listen-port={free_port()}",
+            "--min-worker-port=0",
+            "--max-worker-port=0",
+            "--object-store-memory=100000000",
             "--disable-usage-stats",
-            *([self._autoscaling(workers)] if workers is not None else []),
-        )
+        ]
+        if workers is not None:
+            options.append(self._autoscaling(workers))
+        self.head = self._start(RAY, "start", "--head", "--block", *options)
 
     def _autoscaling(self, workers):
         provider = {
@@ -108,10 +125,8 @@ def cluster(head_cpus, dashboard=False, workers=None):
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory("", "c", "/tmp", True))
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
-        quick = {"RAY_health_check_period_ms": "1000", "RAY_health_check_failure_threshold": "3"}
-        quick["RAY_worker_niceness"] = "0"
         quiet = {"HOME": folder, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-        stack.enter_context(patch.dict(os.environ, quiet | quick))
+        stack.enter_context(patch.dict(os.environ, quiet | QUICK))
         running = Cluster(stack, folder)
         with patch.dict(os.environ, FAKE if workers is not None else {}):
             running.start_head(head_cpus, dashboard, workers)

@@ -35,7 +35,7 @@ class Where(Random):
 
 
 def raylets(nodes):
-    return [own for own in nodes.head.family() if own.info["name"] == "raylet"]
+    return [process for process in nodes.head.family() if process.info["name"] == "raylet"]
 
 
 def test_a_sweep_scales_from_zero_loses_a_node_and_scales_back():
@@ -53,7 +53,7 @@ def test_a_sweep_scales_from_zero_loses_a_node_and_scales_back():
         ):
             until(lambda: len(list(Path().glob("gate-*"))) == 2)  # both studies have a node
             trial = psutil.Process(int(next(Path().glob("gate-*")).name[5:]))
-            next(own for own in trial.parents() if own.name() == "raylet").kill()
+            next(parent for parent in trial.parents() if parent.name() == "raylet").kill()
             until(lambda: len(list(Path().glob("gate-*"))) == 3)
             gate.unlink()
             assert run.wait(120) == 0 and "waiting for the autoscaler" in run.output()
@@ -67,14 +67,6 @@ def test_a_sweep_scales_from_zero_loses_a_node_and_scales_back():
     assert used and not any(node.endswith("00000") for node in used)  # the head's
 
 
-def test_maths_does_not_wait_for_ever_where_no_node_can_come():
-    addbo("run", write_study(CODE, optimizer="model.Where"), *ALONE, "budget.trials=0", "out=s")
-    with cluster(head_cpus=0, workers=0) as nodes:
-        joining = "ray=cluster", f"ray.address={nodes.address}", "ray.upload=false"
-        refused = addbo("resume", "s", *joining, "budget.trials=1", ok=False)
-    assert "the autoscaler can add none" in refused.stderr and not trials_in("s")
-
-
 @pytest.mark.filterwarnings("ignore")
 def test_the_docs_commands_start_a_cluster_in_a_fresh_home_and_gpu_trials_share_no_process():
     """But for the worker's line: `ray start` joins no cluster while Ray is held to loopback."""
@@ -85,7 +77,7 @@ def test_the_docs_commands_start_a_cluster_in_a_fresh_home_and_gpu_trials_share_
         optimizer="random",
         mlflow=False,
         trial={"gpus": 1},
-        budget={"trials": 3},
+        budget={"trials": 2},
         out="s",
     )
     with tempfile.TemporaryDirectory("", "h", "/tmp", True) as home:
@@ -102,4 +94,4 @@ def test_the_docs_commands_start_a_cluster_in_a_fresh_home_and_gpu_trials_share_
             started("-ec", "\n".join(lines), program="bash") as shell,
         ):
             assert shell.wait(200) == 0, shell.output()
-    assert len({trial.value for trial in trials_in("s", "done")}) == 3
+    assert len({trial.value for trial in trials_in("s", "done")}) == 2

@@ -1,10 +1,8 @@
-import os
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, chdir
 from pathlib import Path
 
-import psutil
 import pytest
 
 from clusters import cluster
@@ -24,6 +22,18 @@ def loss(params, trial):
 """
 
 
+@pytest.fixture(scope="module")
+def nodes(tmp_path_factory):
+    """A head with one CPU and the Jobs API, for all the tests that leave their head alive."""
+    with ExitStack() as stack:
+        with chdir(tmp_path_factory.mktemp("head")):  # its log goes there
+            running = stack.enter_context(cluster(head_cpus=1, dashboard=True))
+        yield running
+
+
+on_shared_head = pytest.mark.xdist_group("one cluster")
+
+
 def write_project(code=WAITS, **keys):
     file = write_study(code, "project", optimizer="add_gp_ucb", **keys)
     Path("project/helper.py").write_text("SHIFT = 0.3")
@@ -38,10 +48,10 @@ def joining(nodes):
 
 
 def test_losing_a_worker_and_then_the_head_loses_nothing():
-    file = write_project(budget={"trials": 16})
+    file = write_project(budget={"trials": 13})
     addbo("run", file, *ALONE, "out=steady")
     Path("gate3").touch()
-    Path("gate12").touch()
+    Path("gate11").touch()
     with cluster(head_cpus=0) as nodes:
         worker = nodes.add_worker()
         with started("run", file, *joining(nodes), "+trial.resources.far=1", "out=s") as process:
@@ -49,10 +59,10 @@ def test_losing_a_worker_and_then_the_head_loses_nothing():
             nodes.kill(worker)
             Path("gate3").unlink()
             nodes.add_worker()
-            until(lambda: len(trials_in("s")) == 13)
+            until(lambda: len(trials_in("s")) == 12)
             nodes.kill(nodes.head)
         assert "a node was lost" in process.output()
-        Path("gate12").unlink()
+        Path("gate11").unlink()
         nodes.start_head(cpus=1)
         addbo("resume", "s", f"ray.address={nodes.address}", "trial.resources={}")
     trials = trials_in("s")
@@ -63,26 +73,30 @@ def test_losing_a_worker_and_then_the_head_loses_nothing():
     assert "runtime_resources" in Path("s/trials/5/stdout.txt").read_text()
 
 
-def kill_relays(nodes):
-    for process in nodes.head.family():
-        if process.info["name"].startswith("ray::_relayed"):
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+LOSES_TOUCH = """
+import os
+
+class Fatal(float):
+    '''The process on the head that relays it dies as it unpickles it.'''
+    def __reduce__(self):
+        return os._exit, (1,)
+
+def loss(params, trial):
+    if trial.id == 1 and "GATE" in os.environ:
+        trial.report(Fatal(1), 2)
+    return 1
+"""
 
 
-def test_a_report_that_cannot_reach_the_head_does_not_fail_its_trial():
-    code = WAITS.replace("time.sleep(0.1)", "trial.report(trial.id, 2)")
-    file = write_project(code, budget={"trials": 3})
-    Path("gate1").touch()
-    with cluster(head_cpus=0) as nodes:
-        nodes.add_worker()
-        with started("run", file, *joining(nodes), "out=s") as process:
-            until(Path("gatereached").exists)
-            until(lambda: kill_relays(nodes) or process.poll() or trials_in("s", "failed"))
-    assert not trials_in("s", "failed"), process.output()
-    assert "resume" in process.output()
-    Path("gate1").unlink()
-    addbo("resume", "s", *ALONE)
+@on_shared_head
+def test_a_report_that_cannot_reach_the_head_does_not_fail_its_trial(nodes):
+    file = write_project(LOSES_TOUCH, budget={"trials": 3})
+    worker = nodes.add_worker()
+    cut_off = addbo("run", file, *joining(nodes), "+trial.resources.far=1", "out=s", ok=False)
+    nodes.kill(worker)
+    assert "lost touch with the study's node" in cut_off.stderr
+    assert [trial.status for trial in trials_in("s")] == ["done", "pending"]
+    addbo("resume", "s", *ALONE, "trial.resources={}")
     assert [trial.status for trial in trials_in("s")] == ["done"] * 3
 
 
@@ -109,7 +123,7 @@ def stalling(function, shared, items):
 
 for path, fan_out in [("steady", lambda f, s, items: [f(s, i) for i in items]), ("s", stalling)]:
     study = Study({"x": Float(0, 1, size=8)}, optimizer=AddGPUCB(group_size=2, cycle=2), path=path)
-    for count in range(14):
+    for count in range(13):
         while path == "s" and count == 11 and not Path("go").exists():
             time.sleep(0.1)
         trial = study._engine.ask(fan_out=fan_out)
@@ -117,20 +131,20 @@ for path, fan_out in [("steady", lambda f, s, items: [f(s, i) for i in items]), 
 """
 
 
-def test_losing_a_node_during_scoring_and_during_acquisition_changes_nothing():
-    with cluster(head_cpus=1) as nodes:
+@on_shared_head
+def test_losing_a_node_during_scoring_and_during_acquisition_changes_nothing(nodes):
+    worker = nodes.add_worker()
+    Path("stall").write_text("score_partition")
+    with started("-c", FAULTY_FAN_OUT, nodes.address, program=sys.executable) as process:
+        until(Path("score_partition").exists)
+        nodes.kill(worker)
+        until(lambda: len(trials_in("s")) == 11)
         worker = nodes.add_worker()
-        Path("stall").write_text("score_partition")
-        with started("-c", FAULTY_FAN_OUT, nodes.address, program=sys.executable) as process:
-            until(Path("score_partition").exists)
-            nodes.kill(worker)
-            until(lambda: len(trials_in("s")) == 11)
-            worker = nodes.add_worker()
-            Path("stall").write_text("maximise_group")
-            Path("go").touch()
-            until(Path("maximise_group").exists)
-            nodes.kill(worker)
-            assert process.wait() == 0, process.output()
+        Path("stall").write_text("maximise_group")
+        Path("go").touch()
+        until(Path("maximise_group").exists)
+        nodes.kill(worker)
+        assert process.wait() == 0, process.output()
     assert trials_in("s") == trials_in("steady") != []
 
 
@@ -142,39 +156,41 @@ sys.exit(main())
 """
 
 
-def test_each_way_of_failing_to_join_says_what_to_do():
-    run = "run", "ray=cluster", "mlflow.enabled=false", "out=s"
-    wrong = addbo(*run, f"ray.address=127.0.0.1:{free_port()}", ok=False, timeout=60)
-    assert "nothing answers" in wrong.stderr
-    with cluster(head_cpus=1) as nodes:
-        run += (f"ray.address={nodes.address}",)
-        stranger = os.environ | {"RAY_AUTH_TOKEN": "0" * 32}
-        assert "refused the token" in addbo(*run, ok=False, env=stranger, timeout=60).stderr
-        older = [sys.executable, "-c", OTHER_VERSION, *run]
-        said = subprocess.run(older, capture_output=True, text=True, timeout=60).stderr
-        assert "Install the cluster's versions" in said and "Traceback" not in said
+@on_shared_head
+def test_each_way_of_failing_to_join_says_what_to_do(nodes, monkeypatch):
+    run = "run", "mlflow.enabled=false", "out=s"
+    nowhere = f"ray.address=127.0.0.1:{free_port()}"
+    assert "nothing answers" in addbo(*run, "ray=cluster", nowhere, ok=False).stderr
+
+    join = *run, "ray=cluster", f"ray.address={nodes.address}"
+    older = [sys.executable, "-c", OTHER_VERSION, *join]
+    said = subprocess.run(older, capture_output=True, text=True, timeout=60).stderr
+    assert "Install the cluster's versions" in said and "Traceback" not in said
+
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "0" * 32)
+    assert "refused the token" in addbo(*join, ok=False).stderr
+    submit = "run", write_project(), "ray=job", f"ray.address={nodes.url}"
+    assert "refused the token" in addbo(*submit, ok=False).stderr
 
 
+@on_shared_head
 @pytest.mark.timeout(500)
-def test_a_job_can_be_left_followed_fetched_and_continued(mlflow_db, monkeypatch):
+def test_a_job_can_be_left_followed_fetched_and_continued(nodes, mlflow_db, monkeypatch):
     telling = WAITS.replace("    while os", "    print(os.environ.get('LOGIN'))\n    while os")
     file = write_project(telling, budget={"trials": 5})
     addbo("run", file, *ALONE, "budget.trials=7", "out=steady")
     Path("gate2").touch()
-    with cluster(head_cpus=1, dashboard=True) as nodes:
-        job = "ray=job", f"ray.address={nodes.url}", f"ray.python={sys.executable}"
-        stranger = os.environ | {"RAY_AUTH_TOKEN": "0" * 32}
-        assert "refused the token" in addbo("run", file, *job, ok=False, env=stranger).stderr
-        monkeypatch.setenv("PW", "hunter2")
-        job += ("+ray.runtime_env.env_vars.LOGIN=${oc.env:PW}",)
-        addbo("run", file, *job, *joining(nodes)[-2:], "ray.detach=true", "out=s")
-        until(Path("gatereached").exists)
-        addbo("fetch", "s")
-        assert len(trials_in("s", "done")) == 2
-        Path("gate2").unlink()
-        assert "5/5" in addbo("attach", "s").stderr
-        addbo("resume", "s", "budget.trials=7", "ray.detach=false", "mlflow.enabled=true")
-        assert list(Path(nodes.folder).glob("addbo-studies/*/study.db"))
+    monkeypatch.setenv("PW", "hunter2")
+    job = "ray=job", f"ray.address={nodes.url}", f"ray.python={sys.executable}"
+    job += ("+ray.runtime_env.env_vars.LOGIN=${oc.env:PW}",)
+    addbo("run", file, *job, *joining(nodes)[-2:], "ray.detach=true", "out=s")
+    until(Path("gatereached").exists)
+    addbo("fetch", "s")
+    assert len(trials_in("s", "done")) == 2
+    Path("gate2").unlink()
+    assert "5/5" in addbo("attach", "s").stderr
+    addbo("resume", "s", "budget.trials=7", "ray.detach=false", "mlflow.enabled=true")
+    assert list(Path(nodes.folder).glob("addbo-studies/*/study.db"))
     assert trials_in("s") == trials_in("steady")
     assert "${oc.env:PW}" in Path("s/trials/6/stdout.txt").read_text()
     assert not any(b"hunter2" in f.read_bytes() for f in Path("s").rglob("*") if f.is_file())

@@ -42,6 +42,16 @@ def test_a_slow_and_failing_tear_down_leaves_the_result(late_once_begun):
     assert outcome.attributes == {TEARDOWN: "the tear-down sh failed (see setup.txt): busy"}
 
 
+def test_the_tear_down_follows_a_timeout_and_finds_the_server_alive(late_once_begun):
+    command = Command(
+        ["sh", "-c", "touch began; sleep 600"],
+        setup=[["sh", "-c", "setsid sleep 600 & echo $! > pid"]],
+        teardown=[["sh", "-c", "kill $(cat pid) && touch down"]],
+    )
+    outcome = Evaluator(command, timeout=4)(Trial(0, "{}"), threading.Event())
+    assert outcome.error.startswith("timed out") and Path("down").exists()
+
+
 def test_a_function_whose_exit_hangs_keeps_its_result(late_once_begun):
     def loss(params):
         import atexit

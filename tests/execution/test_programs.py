@@ -58,7 +58,7 @@ def test_patterns_read_repeats_are_averaged_and_the_winner_ships():
     addbo("run", "study.yaml", *ALONE, "budget.trials=2")
     first, second = trials_in("s")
     assert (first.value, second.metrics) == (2, {"tps": 5, "lag": 7})
-    assert [own["tps"] for own in second.repeats] == [4, 5, 6]
+    assert [repeat["tps"] for repeat in second.repeats] == [4, 5, 6]
     assert addbo("best", "s", "--command", "--files", "out").stdout.startswith("sh -c 'echo . >>")
     assert Path("out/c").read_text() == f"x = {first.params['x']}\n"
     assert (
@@ -69,27 +69,21 @@ def test_patterns_read_repeats_are_averaged_and_the_winner_ships():
 
 SERVER = {
     "setup": ["sh", "-c", "setsid sleep 600 & echo $! > pid; echo up {x:.0f} >> log"],
-    "teardown": ["sh", "-c", "sleep 0.5; kill $(cat pid) && echo down >> log"],
+    "teardown": ["sh", "-c", "rm slow && sleep 1; kill $(cat pid) && echo down >> log"],
 }
 
 
-@pytest.mark.parametrize(
-    ("script", "reason"),
-    [
-        ("printf '\\033[31mred\\007' >&2; kill -SEGV $$", "(SIGSEGV: Segmentation fault): red \n"),
-        ("sleep 600", "timed out"),
-    ],
-)
-def test_the_tear_down_follows_a_failure_and_finds_the_server_alive(script, reason):
-    write(SERVER | {"command": ["sh", "-c", script]}, trial={"timeout": 4})
-    assert reason in addbo("run", "study.yaml", *ALONE, "budget.trials=1", ok=False).stderr
+def test_the_tear_down_follows_a_crash_and_finds_the_server_alive():
+    write(SERVER | {"command": ["sh", "-c", "printf '\\033[31mred\\007' >&2; kill -SEGV $$"]})
+    done = addbo("run", "study.yaml", *ALONE, "budget.trials=1", ok=False)
+    assert "(SIGSEGV: Segmentation fault): red \n" in done.stderr
     assert Path("log").read_text().split()[::2] == ["up", "down"]
     assert "kill $(cat pid)" in Path("s/trials/0/command.sh").read_text()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_rerun_waits_for_the_old_trials_tear_down(stop):
-    script = "test -e began && echo 1 && exit; touch began; trap '' TERM; sleep 600"
+    script = "test -e began && echo 1 && exit; touch slow began; sleep 600"
     with started(
         "run", write(SERVER | {"command": ["sh", "-c", script]}), *ALONE, "budget.trials=1"
     ) as run:

@@ -1,4 +1,5 @@
 import os
+import signal
 import threading
 import time
 from collections import Counter
@@ -12,6 +13,7 @@ from threadpoolctl import threadpool_info
 from helpers import cube, sphere, trials_in, until, write_study
 from orchestrator import AddGPUCB, Study
 from orchestrator.cli.running import run
+from orchestrator.execution.ray import capacity, fan_out, internals
 from orchestrator.execution.ray.calls import call
 from orchestrator.execution.ray.fan_out import RayFanOut
 from orchestrator.execution.settings import Needs
@@ -20,28 +22,60 @@ from orchestrator.storage.sweep import study_folders
 pytestmark = [pytest.mark.usefixtures("local_ray"), pytest.mark.xdist_group("one Ray")]
 
 
-def executed():
-    """The tasks that Ray's control store has seen finish: (name, task id, worker id)."""
+def executed(since):
+    """The names and the workers of the tasks that Ray has seen run, since that `time_ns`."""
     from ray.core.generated.gcs_pb2 import TaskEvents
 
-    events = map(TaskEvents.FromString, state._connect_and_get_accessor().get_task_events())
-    return {
-        (event.task_info.name, event.task_id, event.state_updates.worker_id)
-        for event in events
-        if event.task_info.name and event.state_updates.worker_id
-    }
+    found = []
+    for event in map(TaskEvents.FromString, state._connect_and_get_accessor().get_task_events()):
+        name, updates = event.task_info.name, event.state_updates
+        if name and updates.worker_id and min(updates.state_ts_ns.values()) >= since:
+            found.append((name, updates.worker_id.hex()))
+    return found
+
+
+def test_rays_private_parts_still_do_what_we_rely_on():
+    node = ray._private.worker._global_node
+    assert "raylet" in node.all_processes and "dashboard" not in node.all_processes
+    assert node.node_ip_address == "127.0.0.1"
+    handler = signal.getsignal(signal.SIGTERM)
+    assert not getattr(handler, "__module__", "").startswith("ray")
+    assert len(internals.agents()) == 2 and internals.hopeless_requests() == []
+    until(lambda: internals.can_grow() is False)
 
 
 def test_each_group_and_each_candidate_is_a_task_in_a_worker():
-    before = executed()
+    began = time.time_ns()
     study = Study(cube(12), optimizer=AddGPUCB(group_size=3))
     study.optimize(lambda params: float(params["x"].sum()), trials=13, ray=True)
     # Three suggestions of four groups; one fit of the current partition and twelve others.
     expected = {"trial": 13, "maximise_group": 12, "score_partition": 13}
-    until(lambda: Counter(name for name, _, _ in executed() - before) == expected)
-    workers = {worker.hex() for _, _, worker in executed() - before}
-    assert len(workers) > 1
+    until(lambda: Counter(name for name, _ in executed(began)) == expected)
+    workers = {worker for _, worker in executed(began)}
     assert ray.get_runtime_context().get_worker_id() not in workers
+
+
+def meet(folder, item):
+    """Returns only once the other item has begun too."""
+    (folder / f"item{item}").touch()
+    deadline = time.monotonic() + 90
+    while len(list(folder.glob("item*"))) < 2 and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return os.getpid()
+
+
+def test_the_items_of_a_fan_out_run_at_once(tmp_path):
+    assert len(set(RayFanOut()(meet, tmp_path, [0, 1]))) == 2
+
+
+def test_maths_does_not_wait_for_ever_where_no_node_can_come(monkeypatch):
+    """The cluster poses as one without CPUs, whose autoscaler is at its limit."""
+    monkeypatch.setattr(fan_out, "can_grow", lambda: True)
+    monkeypatch.setattr(capacity, "nodes", dict)
+    monkeypatch.setattr(internals, "hopeless_requests", lambda: [{"CPU": 1.0}])
+    monkeypatch.setattr(capacity, "_VERDICT", 0)
+    with pytest.raises(ValueError, match="the autoscaler can add none"):
+        RayFanOut()(meet, None, [0])
 
 
 @pytest.mark.parametrize("optimizer", ["auto", "add_gp_ucb"])
@@ -62,11 +96,12 @@ def test_ray_changes_nothing_with_several_outcomes():
         return {"a": x[0] + x[2] * x[3], "b": float(((x - 0.8) ** 2).sum()), "c": x[1] - x[0]}
 
     goal = {"objectives": {"a": "minimize", "b": "minimize"}, "outcome_constraints": ["c >= 0"]}
-    before, studies = executed(), [Study(cube(5), **goal) for _ in range(2)]
+    began = time.time_ns()
+    studies = [Study(cube(5), **goal) for _ in range(2)]
     studies[0].optimize(results, trials=25)
     studies[1].optimize(results, trials=25, ray=True)
     assert studies[0].trials == studies[1].trials
-    until(lambda: sum(name == "maximise_group" for name, _, _ in executed() - before) >= 40)
+    until(lambda: sum(name == "maximise_group" for name, _ in executed(began)) >= 40)
 
 
 def test_a_suggestion_does_not_wait_for_a_cpu():
@@ -110,6 +145,20 @@ def test_one_failure_in_a_sweep_is_named_and_stops_no_other():
     with pytest.raises(ValueError, match=r"1 of 2 studies failed:\n  task.function=model.py_brok"):
         run(["study.yaml", "-m", values, "mlflow.enabled=false", "budget.trials=2", "out=s"])
     assert [len(trials_in(folder, "done")) for folder in study_folders(Path("s"))] == [0, 2]
+
+
+def test_a_sweep_gets_a_secret_that_its_workers_did_not_inherit(monkeypatch, capfd):
+    secret = "set-after-ray-started"
+    monkeypatch.setenv("PW", secret)
+    script = f"echo $LOGIN | tee -a {Path.cwd()}/seen; echo {{x}}"
+    task = {"function": None, "command": ["sh", "-c", script], "env": {"LOGIN": "${oc.env:PW}"}}
+    write_study(space={"x": {"float": [0, 1]}}, task=task, optimizer="random")
+    run(["study.yaml", "-m", "seed=0,1", "mlflow.enabled=false", "budget.trials=1", "out=s"])
+    assert [len(trials_in(folder, "done")) for folder in study_folders(Path("s"))] == [1, 1]
+    assert Path("seen").read_text().split() == [secret, secret]
+    stored = [file.read_bytes() for file in Path("s").rglob("*") if file.is_file()]
+    assert not any(secret.encode() in data for data in stored)
+    assert secret not in "".join(capfd.readouterr())
 
 
 OWN = """

@@ -1,30 +1,18 @@
 import ipaddress
 import re
 import shutil
-import signal
 import subprocess
 from pathlib import Path
 
 import pytest
-import ray
 from ray._private.node import Node
 
-from helpers import ADDBO, trials_in, until
-from orchestrator.execution.ray import internals, session
-from orchestrator.execution.settings import RaySettings
+from helpers import ADDBO, trials_in
 
 
-def test_rays_private_parts_still_do_what_we_rely_on():
-    """The dashboard asks the cloud metadata addresses, so notice before it could ever start."""
+def test_ray_still_starts_its_dashboard_where_we_prevent_it():
+    """The dashboard asks the cloud metadata addresses, so this starts no Ray to find out."""
     assert "start_api_server" in Node.start_head_processes.__code__.co_names
-    handler = signal.getsignal(signal.SIGTERM)
-    with session.connected(RaySettings(cpus=1)):
-        node = ray._private.worker._global_node
-        assert "raylet" in node.all_processes and "dashboard" not in node.all_processes
-        assert node.node_ip_address == "127.0.0.1"
-        assert signal.getsignal(signal.SIGTERM) == handler
-        assert len(internals.agents()) == 2 and internals.hopeless_requests() == []
-        until(lambda: internals.can_grow() is False)
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")

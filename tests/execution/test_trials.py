@@ -15,6 +15,7 @@ import yaml
 
 from helpers import ALONE, ROOT, addbo, cube, sphere, started, trials_in, until, write_study
 from orchestrator import Choice, Study, Trial
+from orchestrator.cli.running import run
 from orchestrator.execution.commands.command import Command
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
@@ -135,31 +136,31 @@ def test_the_timeout_is_a_config_key():
     assert "timed out after 0.1 seconds" in done.stderr
 
 
-@pytest.mark.parametrize("kind", ["command", "function"])
-def test_killed_with_four_in_flight_it_reruns_those_four(kind):
+@pytest.mark.parametrize(("kind", "ray"), [("command", "local"), ("function", "none")])
+def test_killed_with_four_in_flight_it_reruns_those_four(kind, ray):
     if kind == "command":
         write_command("[ -e fixed ] || sleep 600; echo 1")
     else:
         code = "import os\ndef loss(p):\n    return os.system('[ -e fixed ] || sleep 600')"
         write_study(code, out="s")
     arguments = "parallel=4", "trial.cpus=0.25", "budget.trials=4", "mlflow.enabled=false"
-    with started("run", "study.yaml", *arguments) as process:
+    with started("run", "study.yaml", f"ray={ray}", *arguments) as process:
         until(lambda: sum(member.name() == "sleep" for member in process.family()) == 4)
         process.kill()
         until(lambda: not process.family(), 45)
     flying = [trial.params_json for trial in trials_in("s", "pending")]
     asked = json.loads(addbo("ask", "s").stdout)["id"]
     Path("fixed").touch()
-    addbo("resume", "s", "ray=none")
+    addbo("resume", "s", "ray=none", "parallel=1")
     assert [trial.params_json for trial in trials_in("s", "done")] == flying
     assert [trial.id for trial in trials_in("s", "pending")] == [asked] == [4]
 
 
 def test_a_broken_script_stops_the_run_until_it_is_fixed():
-    file = write_command("echo no such table >&2; exit 1", optimizer="auto")
+    file = write_study("def loss(p):\n    raise OSError('no such table')", space=X, out="s")
     done = addbo("run", file, *ALONE, "budget.trials=25", ok=False)
-    assert "all 10 trials failed. Trial 0: exit status 1: no such table" in done.stderr
-    write_command("echo $1", "{x}", optimizer="auto")
+    assert "all 10 trials failed. Trial 0: OSError: no such table" in done.stderr
+    write_study("def loss(p):\n    return p['x']", space=X, out="s")
     addbo("run", file, *ALONE, "budget.trials=25")
     assert trials_in("s")[10].params == trials_in("s")[0].params
     assert len(trials_in("s", "done")) == 15 and Study.open("s").best.value < 0.01
@@ -172,14 +173,19 @@ def test_it_gives_up_only_when_every_option_has_failed():
     assert len({trial.params["kind"] for trial in study.trials}) == 14 == len(study.trials)
 
 
-def test_the_time_budget_covers_resumes():
-    file = write_command("sleep 0.2; echo 1")
-    assert "budget of time" in addbo("run", file, *ALONE, "budget.time=1").stdout
-    count = len(trials_in("s"))
-    addbo("resume", "s")
-    assert 0 < count == len(trials_in("s")) <= 5
-    addbo("resume", "s", "budget.time=1m", f"budget.trials={count + 1}")
-    assert len(trials_in("s")) == count + 1
+def test_the_time_budget_covers_resumes(monkeypatch):
+    """By this clock, each trial takes 15 seconds, and nothing else takes any time."""
+    clock = SimpleNamespace(monotonic=lambda: 15 * len(list(Path().glob("ran*"))))
+    monkeypatch.setattr("orchestrator.execution.loop.scheduler.time", clock)
+    file = write_command("touch ran$1; echo 1", "{trial_id}")
+    for budget, count in [("1m", 4), ("1m", 4), ("75", 5)]:
+        run([file, *ALONE, f"budget.time={budget}"])
+        assert len(trials_in("s")) == count
+
+
+def test_a_spent_time_budget_is_named():
+    file = write_command("sleep 0.2; echo 1")  # one trial is enough to spend it
+    assert "budget of time" in addbo("run", file, *ALONE, "budget.time=0.2").stdout
 
 
 def test_an_exhausted_space_ends_the_run_normally():
@@ -207,7 +213,9 @@ def test_processes_ask_and_tell_at_once():
 
 def test_the_sqlite_example(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-    addbo("run", ROOT / "examples/sqlite/study.yaml", *ALONE, "budget.trials=2", "out=s")
+    few_commits = "task.space.batch.int=[500,1000]", "task.space.batch.default=1000"
+    file = ROOT / "examples/sqlite/study.yaml"
+    addbo("run", file, *ALONE, *few_commits, "budget.trials=2", "out=s")
     trials = trials_in("s", "done")
     assert len(trials) == 2 and trials[0].params["journal"] == "DELETE"
     assert all(trial.metrics["bytes"] > 0 for trial in trials)

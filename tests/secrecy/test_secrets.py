@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from helpers import ALONE, ROOT, addbo, trials_in
+from helpers import ALONE, ROOT, addbo, runs_in, trials_in
 from orchestrator import Study
 from orchestrator.execution.processes.masking import masked
 from orchestrator.secrecy import urls
@@ -71,7 +71,7 @@ def test_a_reference_is_stored_and_its_value_is_not(monkeypatch, mlflow_db):
 
     monkeypatch.setenv("PW", OLD)
     Path("fail").touch()
-    first = addbo("run", "study.yaml", "ray=none", "budget.trials=3")
+    first = addbo("run", "study.yaml", *ALONE)
     seen, built = last_seen(), f"{OLD} {OLD} {OLD}\n"
     assert seen == [OLD, f"--login=me:{OLD}", "a b", seen[3], "${oc.env:PW}", OLD]
     assert Path("built").read_text() == built
@@ -81,7 +81,7 @@ def test_a_reference_is_stored_and_its_value_is_not(monkeypatch, mlflow_db):
     assert not Path("ran").exists()
 
     monkeypatch.setenv("PW", NEW)
-    second = addbo("resume", "s", "budget.trials=4")
+    second = addbo("resume", "s", "budget.trials=3", "mlflow.enabled=true")
     assert last_seen()[0] == NEW and "changed" not in second.stderr
     failed, *done = trials_in("s")
     assert "cannot log in with ${oc.env:PW}" in failed.error
@@ -90,6 +90,7 @@ def test_a_reference_is_stored_and_its_value_is_not(monkeypatch, mlflow_db):
     monkeypatch.delenv("PW")
     assert "variable PW" in addbo("resume", "s", "budget.trials=5", ok=False).stderr
     read = [addbo(*words, "s") for words in (["status"], ["best", "--command"], ["export"])]
+    assert len(runs_in(mlflow_db)) == 4  # the study's, and one for each trial
     places = "s", "mlflow.db", "mlflow-artifacts"
     assert_nowhere(["hunter2", NEW], places, dry, first, second, *read)
 
@@ -136,17 +137,6 @@ def test_a_secret_that_is_spelled_out_is_read_again_from_its_file(monkeypatch):
     Path("study.yaml").unlink()
     assert "Set the variable ADDBO_SECRET_" in addbo("resume", "s", ok=False).stderr
     assert_nowhere(["hunter2", NEW], ["s"], first, second)
-
-
-def test_a_sweep_on_ray_gets_the_values(monkeypatch):
-    write({"command": bench(), "env": {"PGPASSWORD": "${oc.env:PW}"}})
-    monkeypatch.setenv("PW", NEW)
-    done = addbo("run", "study.yaml", "-m", "seed=0,1", "mlflow.enabled=false", timeout=200)
-    assert all(len(trials_in(folder, "done")) == 2 for folder in Path("s").glob("seed*"))
-    assert NEW in "".join(file.read_text() for file in Path().rglob("seen"))
-    for file in Path("s").rglob("seen"):  # the program's own
-        file.unlink()
-    assert_nowhere([NEW], ["s"], done)
 
 
 @contextmanager
