@@ -21,7 +21,9 @@ AMPLITUDES = ("rq", "quadratic", "linear", "shared", "polynomial", "matern")
 
 
 class Scales(NamedTuple):
-    rq: float  # this and the next five are amplitudes
+    """The numbers in the formula. The first six are the amplitudes of its terms."""
+
+    rq: float
     quadratic: float
     linear: float
     shared: float
@@ -41,8 +43,8 @@ class Sums(NamedTuple):
     """What k needs of m points, as sums over columns, so that one group's part can be swapped."""
 
     additive: np.ndarray  # (m, n): Σ_g k_g and the trend
-    dot: np.ndarray  # (m, n): Σ p u u'
-    own: np.ndarray  # (m, 4): the two above for a point with itself, then F_2 and F_4
+    joint: np.ndarray  # (m, n): Σ p u u'
+    selves: np.ndarray  # (m, 4): the two above for a point with itself, then F_2 and F_4
 
 
 @dataclass(frozen=True)
@@ -50,32 +52,34 @@ class Covariance:
     """Between any points and the observed ones. Columns are ordered by group."""
 
     scales: Scales
-    theirs: np.ndarray  # (3, n): Σ p u², F_2 and F_4 of the observed points
-    kernel: tuple[np.ndarray, ...]  # what `loops` needs of the points, the groups and the scales
+    kernel: loops.Kernel
 
     @classmethod
     def of(cls, U: np.ndarray, starts: np.ndarray, scales: Scales) -> "Covariance":
         """Group g has the columns from starts[g] to starts[g + 1]."""
-        *shared, w, p, c = scales
-        height, squares = scales.rq * np.add.reduceat(w * w, starts[:-1]), U * U
-        theirs = np.array([squares @ p, squares @ w, (squares * squares) @ w])
-        kernel = np.ascontiguousarray(U.T), starts, c, w, p, height, np.array(shared, dtype=float)
-        return cls(scales, theirs, kernel)
+        *scalars, w, p, c = scales
+        height = scales.rq * np.add.reduceat(w * w, starts[:-1])
+        squares = U * U
+        observed = np.array([squares @ p, squares @ w, (squares * squares) @ w])
+        s = np.array(scalars, dtype=float)
+        return cls(scales, loops.frozen(U.T, observed, starts, height, c, w, p, s))
 
     def sums(self, Z: np.ndarray, group: int | None = None, *, lower: bool = False) -> Sums:
         """Over all columns for Z (m, D), or over one group's for Z (m, d)."""
-        groups = (0, len(self.kernel[1]) - 1) if group is None else (group, group + 1)
-        return Sums(*loops.sums(np.ascontiguousarray(Z), lower, *groups, *self.kernel))
+        first, end = (0, len(self.kernel.height)) if group is None else (group, group + 1)
+        return Sums(*loops.sums(np.ascontiguousarray(Z), lower, first, end, self.kernel))
 
     def total(self, sums: Sums, *, lower: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """k (m, n), and each point's own variance (m,)."""
-        return loops.total(*sums, lower, self.theirs, self.kernel[-1])
+        """k (m, n), and each point's prior variance (m,)."""
+        return loops.total(*sums, lower, self.kernel.observed, self.kernel.s)
 
-    def by_point(self, z: np.ndarray, sums: Sums, weight: np.ndarray, own: float) -> np.ndarray:
-        """The gradient by z of k(z, U) · weight + own · k(z, z)."""
-        return loops.by_point(z, sums.dot[0], sums.own[0], weight, own, self.theirs, *self.kernel)
+    def by_point(
+        self, z: np.ndarray, sums: Sums, by_k: np.ndarray, by_variance: float
+    ) -> np.ndarray:
+        """The gradient by z of k(z, U) · by_k + k(z, z) · by_variance."""
+        return loops.by_point(z, sums.joint[0], sums.selves[0], by_k, by_variance, self.kernel)
 
     def by_scales(self, sums: Sums, alpha: np.ndarray, precision: np.ndarray) -> Scales:
         """The derivatives of the log likelihood by the log of each scale."""
-        shared, *own = loops.by_scales(alpha, precision, sums.dot, self.theirs, *self.kernel)
-        return Scales._make([*shared, *own])
+        scalars, w, p, c = loops.by_scales(alpha, precision, sums.joint, self.kernel)
+        return Scales._make([*scalars, w, p, c])

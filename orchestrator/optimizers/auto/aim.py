@@ -27,7 +27,8 @@ def choose_aim(surrogates: list[Surrogate], safe: np.ndarray, rng: np.random.Gen
     request = surrogates[0].request
     beliefs = [Belief.of(surrogate, rng) for surrogate in surrogates]
     objectives = [belief for belief in beliefs if belief.surrogate.is_objective]
-    modelled = ~np.isnan([belief.means for belief in beliefs]).any(0)
+    all_means = np.array([belief.means for belief in beliefs])
+    modelled = np.asarray(~np.isnan(all_means).any(0))
     chances, within_limits = _limits(beliefs, modelled)
     if not objectives:  # they have been constant so far
         return Aim(chances, request.points[_nearest_to_feasible(request, safe)])
