@@ -13,16 +13,13 @@ from orchestrator.exchange.cells import typed
 from orchestrator.execution.commands.command import read_result
 from orchestrator.execution.processes.process import TrialFailure
 from orchestrator.execution.settings import MAX_PARALLEL
+from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import judge
 from orchestrator.space.options import strict_json
-from orchestrator.trial import Outcome
+from orchestrator.space.space import Params, Space
+from orchestrator.trial import Outcome, Status, Trial
 
-
-def _read(text: str, advice: str = "") -> Any:
-    try:
-        return read_result(text)
-    except TrialFailure as error:
-        raise UserError(f"{error}{advice}") from None
+_FAILED = ("failed", "fail", "none", "null")  # what may be told in place of a result
 
 
 def ask(folder: Path, count: int) -> int:
@@ -36,48 +33,69 @@ def ask(folder: Path, count: int) -> int:
 
 def enqueue(folder: Path, settings: list[str]) -> int:
     """Make these the next trial's parameters; the others are as in the best trial."""
-    engine, params = Engine.open(folder), dict[str, Any]()
+    engine = Engine.open(folder)
+    snapshot = engine.snapshot()
+    params: Params = {}
     for setting in settings:
-        name, given, text = setting.partition("=")
-        if setting.lstrip().startswith("{"):
-            params |= _read(setting)
-        elif not given:
-            raise UserError(f"write NAME=VALUE, or a JSON object; not {setting!r}")
-        elif (vector := engine.problem.space.parameters.get(name)) and vector.size:
-            params[name] = [typed(vector, own) for own in text.strip("[]").split(",")]
-        else:
-            params[name] = typed(
-                engine.problem.space.axes[one_of("parameter", name, engine.problem.space.axes)],
-                text,
-            )
-    queue.enqueue(engine.store, engine.snapshot(), [params])
-    print(
-        f"{json.dumps(params)} is number {len(engine.store.metadata.queue)} in the queue",
-        file=sys.stderr,
-    )
+        params |= _read_setting(setting, snapshot.space)
+    queue.enqueue(engine.store, snapshot, [params])
+    place = len(engine.store.metadata.queue)
+    print(f"{json.dumps(params)} is number {place} in the queue", file=sys.stderr)
     return 0
 
 
 def step(folder: Path, trial_id: int, number: float, value: str) -> int:
     """Record a trial's result at one step, and print `stop` or `continue`."""
-    print("stop" if Engine.open(folder).report(trial_id, _read(value), number) else "continue")
+    engine = Engine.open(folder)
+    should_stop = engine.report(trial_id, _read(value), number)
+    print("stop" if should_stop else "continue")
     return 0
 
 
 def tell(folder: Path, trial_id: int, value: str) -> int:
     """Record a trial's result."""
     engine = Engine.open(folder)
-    if value.lower() in ("failed", "fail", "none", "null"):
+    if value.lower() in _FAILED:
         outcome = Outcome(error="it was told as failed")
     else:
-        result = _read(value, ". For a trial that failed, write: failed")
+        result = _read(value, advice=". For a trial that failed, write: failed")
         outcome = judge(engine.problem.goal, result, strict=True)
-    engine.tell(trial_id, outcome, by_hand=True)
-    trial, goal = engine.trial(trial_id), engine.problem.goal
-    told = outcome.value if goal.plain else results(goal, trial)
-    told = {"failed": f"failed: {trial.error}", "stopped": "stopped"}.get(trial.status, told)
-    broken = "".join(
-        f"; it breaks {limit}" for limit in goal.broken(trial, engine.snapshot().baseline)
-    )
-    print(f"trial {trial_id}: {told}{broken}", file=sys.stderr)
+    trial = engine.tell(trial_id, outcome, by_hand=True)
+
+    snapshot = engine.snapshot()
+    clauses = [f"trial {trial_id}: {_as_told(snapshot.goal, trial, outcome)}"]
+    for limit in snapshot.goal.broken(trial, snapshot.baseline):
+        clauses.append(f"it breaks {limit}")
+    print("; ".join(clauses), file=sys.stderr)
     return 0
+
+
+def _as_told(goal: Goal, trial: Trial, outcome: Outcome) -> str:
+    if trial.status == Status.FAILED:
+        return f"failed: {trial.error}"
+    if trial.status == Status.STOPPED:
+        return "stopped"
+    return str(outcome.value) if goal.plain else results(goal, trial)
+
+
+def _read(text: str, *, advice: str = "") -> Any:
+    """Reads a number or a JSON object, as if a trial's command had printed it."""
+    try:
+        return read_result(text)
+    except TrialFailure as error:
+        raise UserError(f"{error}{advice}") from None
+
+
+def _read_setting(setting: str, space: Space) -> Params:
+    """Reads `depth=3`, `w=[1,2]`, `w[0]=1` or a JSON object."""
+    if setting.lstrip().startswith("{"):
+        return _read(setting)
+    if "=" not in setting:
+        raise UserError(f"write NAME=VALUE, or a JSON object; not {setting!r}")
+    name, _, text = setting.partition("=")
+    parameter = space.parameters.get(name)
+    if parameter and parameter.size:
+        entries = text.strip("[]").split(",")
+        return {name: [typed(parameter, entry) for entry in entries]}
+    axis = one_of("parameter", name, space.axes)
+    return {name: typed(space.axes[axis], text)}

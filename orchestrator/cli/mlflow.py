@@ -16,10 +16,7 @@ from orchestrator.storage.sweep import is_sweep, study_folders
 
 def sync(folder: Path, overrides: list[str]) -> int:
     """Copy to MLflow whatever it lacks of a study or a sweep."""
-    changes = {}
-    for key, _, value in (override.partition("=") for override in overrides):
-        key = one_of("key", key, ["mlflow.uri", "mlflow.experiment"]).removeprefix("mlflow.")
-        changes[key] = settings.resolve_uri(resolved(value)) if key == "uri" else value
+    changes = _read_overrides(overrides)
     folders = study_folders(folder.absolute())
     before = {store: store.metadata for store in map(Store, folders)}
     for store in before:
@@ -29,28 +26,46 @@ def sync(folder: Path, overrides: list[str]) -> int:
         for store in before:
             settings.full_uri(store)
         with follower.follow(folders) as logged:
-            pass
+            pass  # leaving the block waits until the mirror has caught up
     finally:
-        if not logged:
+        if not logged:  # a destination that did not work is not kept
             for store, old in before.items():
                 stored_config.undo_redirect(store, old)
     if not logged:
         raise UserError(f"could not log {folder} to MLflow")
-    display.where_in_mlflow(folder, folders[-1], logged["runs" if is_sweep(folder) else "run"])
+    link = logged["runs"] if is_sweep(folder) else logged["run"]
+    display.where_in_mlflow(folder, folders[-1], link)
     if follower.INCOMPLETE in logged:
         raise UserError(f"MLflow has the metrics of {folder}, but not all its artifacts")
     return 0
 
 
+def _read_overrides(overrides: list[str]) -> dict[str, str]:
+    changes = {}
+    for override in overrides:
+        key, _, value = override.partition("=")
+        one_of("key", key, ["mlflow.uri", "mlflow.experiment"])
+        if key == "mlflow.uri":
+            changes["uri"] = settings.resolve_uri(resolved(value))
+        else:
+            changes["experiment"] = value
+    return changes
+
+
 def ui(folder: Path | None, port: int) -> int:
     """Serve the MLflow UI on this machine."""
-    store = Store(study_folders(folder)[0]) if folder and study_folders(folder) else None
-    stored = store.metadata.mlflow if store else None
-    uri = stored.uri if stored else hidden(settings.resolve_uri(None))
-    if uri.startswith("http"):
-        print(f"The runs are on a server with its own UI: {uri}")
+    studies = study_folders(folder) if folder else []
+    store = Store(studies[0]) if studies else None
+    tracking = store.metadata.mlflow if store else None
+    public_uri = tracking.uri if tracking else hidden(settings.resolve_uri(None))
+    if public_uri.startswith("http"):
+        print(f"The runs are on a server with its own UI: {public_uri}")
         return 0
-    uri = settings.full_uri(store) if store and stored else revealed(uri)
+    uri = settings.full_uri(store) if store and tracking else revealed(public_uri)
+    return _serve(uri, port)
+
+
+def _serve(uri: str, port: int) -> int:
     file = settings.sqlite_file(uri)
     if file and not file.exists():
         raise UserError(f"there is no MLflow database at {uri}. Name a study: addbo ui DIR")

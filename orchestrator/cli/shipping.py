@@ -3,11 +3,11 @@
 import json
 import sys
 from pathlib import Path
-from typing import Any
 
 from orchestrator.analysis.records import check_record
-from orchestrator.cli import display
+from orchestrator.cli import findings
 from orchestrator.engine.checks.check import Kind
+from orchestrator.engine.checks.confirm import Confirmation
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.versioning import declare
 from orchestrator.errors import UserError
@@ -23,7 +23,9 @@ from orchestrator.trial import Trial
 
 
 def _call(plan: Plan, trial: Trial, folder: Path) -> Call:
-    if not isinstance(command := getattr(plan.run.evaluator, "objective", None), Command):
+    """Fills in the task's command for a trial whose files are in that folder."""
+    command = getattr(plan.run.evaluator, "objective", None)
+    if not isinstance(command, Command):
         raise UserError("this study has no task.command")
     return command.call(trial, folder)
 
@@ -34,64 +36,72 @@ def dry_run(plan: Plan) -> None:
     if not plan.config["task"].get("command"):
         print(strict_json(trial.plain))
         return
-    print(call := _call(plan, trial, plan.out / "trials" / "0"))
+    call = _call(plan, trial, plan.out / "trials" / "0")
+    print(call)
     for name, text in call.files.items():
-        print(f"\n# {name}\n{text.encode(errors='replace').decode().rstrip()}")
+        readable = text.encode(errors="replace").decode()
+        print(f"\n# {name}\n{readable.rstrip()}")
 
 
 def stored_call(folder: Path, trial: Trial, files: Path | None) -> Call:
-    """What runs that trial's parameters, with its files in that folder or else in its own."""
+    """Gives the call that runs a trial again. Its files are in `files`, or else in its folder."""
     from orchestrator.integrations.hydra.resuming import plan_resume
 
     (plan,) = plan_resume(folder, [])
-    return _call(plan, trial, files.absolute() if files else plan.out / "trials" / str(trial.id))
+    trial_folder = plan.out / "trials" / str(trial.id)
+    return _call(plan, trial, files.absolute() if files else trial_folder)
 
 
 def write_files(study: Path, call: Call, folder: Path) -> None:
-    """All or none."""
+    """Writes all of the call's files into the folder, or none of them."""
     files = {
         folder / name: text.encode(errors="surrogateescape") for name, text in call.files.items()
     }
     write_outputs(study, files)
 
 
-def _check(folder: Path, kind: Kind, size: int, overrides: list[str], as_json: bool) -> Any:
-    engine, run = Engine.open(folder), Run(evaluator=None, budget=Budget(0))
-    if engine.store.metadata.config:
-        from orchestrator.integrations.hydra.resuming import plan_resume
+def confirm(folder: Path, *, repeats: int, overrides: list[str], as_json: bool) -> int:
+    """Rerun the winner and the defaults, and give the gain with its interval."""
+    _check(folder, Kind.CONFIRM, size=repeats, overrides=overrides, as_json=as_json)
+    return 0
 
-        run = plan_resume(folder.resolve(), overrides)[0].run
+
+def simplify(folder: Path, *, trials: int, overrides: list[str], as_json: bool) -> int:
+    """Find the fewest changes from the defaults that keep the gain."""
+    _check(folder, Kind.SIMPLIFY, size=trials, overrides=overrides, as_json=as_json)
+    return 0
+
+
+def _check(folder: Path, kind: Kind, *, size: int, overrides: list[str], as_json: bool) -> None:
+    engine = Engine.open(folder)
+    run = _stored_run(engine, folder, overrides)
     if run.ray.mode == "job":
         raise UserError(f"{kind} is not submitted as a job. Add ray=cluster, ray=local or ray=none")
     with claim(folder):
         declare(engine, run.fingerprint())
-        if (result := check(engine, run, kind, size)) is None:
-            how = (
-                "`addbo ask` or `Study.optimize`"
-                if engine.store.metadata.fixed is None
-                else "the app's command"
-            )
-            print(
-                f"The next trials are for {kind}. Run them by {how}, then repeat this",
-                file=sys.stderr,
-            )
-            return None
-    if as_json:
+        result = check(engine, run, kind, size)
+
+    if result is None:
+        _ask_for_trials(engine, kind)
+    elif as_json:
         print(strict_json(check_record(engine.snapshot(), result)))
-    elif kind == Kind.CONFIRM:
-        display.confirmation(result)
+    elif isinstance(result, Confirmation):
+        findings.print_confirmation(result)
     else:
-        display.simplification(engine.snapshot(), result)
-    return result
+        findings.print_simplification(engine.snapshot(), result)
 
 
-def confirm(folder: Path, repeats: int, overrides: list[str], as_json: bool) -> int:
-    """Rerun the winner and the defaults, and give the gain with its interval."""
-    _check(folder, Kind.CONFIRM, repeats, overrides, as_json)
-    return 0
+def _stored_run(engine: Engine, folder: Path, overrides: list[str]) -> Run:
+    """A study that was made without a config has no objective that this command could call."""
+    if not engine.store.metadata.config:
+        return Run(evaluator=None, budget=Budget(0))
+    from orchestrator.integrations.hydra.resuming import plan_resume
+
+    plans = plan_resume(folder.resolve(), overrides)
+    return plans[0].run
 
 
-def simplify(folder: Path, trials: int, overrides: list[str], as_json: bool) -> int:
-    """Find the fewest changes from the defaults that keep the gain."""
-    _check(folder, Kind.SIMPLIFY, trials, overrides, as_json)
-    return 0
+def _ask_for_trials(engine: Engine, kind: Kind) -> None:
+    is_of_an_app = engine.store.metadata.fixed is not None
+    how = "the app's command" if is_of_an_app else "`addbo ask` or `Study.optimize`"
+    print(f"The next trials are for {kind}. Run them by {how}, then repeat this", file=sys.stderr)

@@ -9,7 +9,8 @@ import yaml
 
 from helpers import ALONE, addbo, cube, sphere, trials_in, write_study
 from orchestrator import Study
-from orchestrator.cli import _dispatch, _parser
+from orchestrator.cli import _dispatch
+from orchestrator.cli.parser import Commands
 from orchestrator.integrations.hydra.compose import with_hydra
 from orchestrator.integrations.hydra.groups import options
 from orchestrator.integrations.hydra.plans import make_plan
@@ -26,7 +27,7 @@ def help_of(command, capsys):
     return capsys.readouterr().out
 
 
-@pytest.mark.parametrize("command", _parser()[1])
+@pytest.mark.parametrize("command", Commands().names)
 def test_every_command_has_help(command, capsys):
     assert f"usage: addbo {command}" in help_of(command, capsys)
 

@@ -1,0 +1,143 @@
+"""The commands and their arguments.
+
+A command is a function. Its name and docstring are the command's name and help, and its arguments
+are passed to it by keyword.
+"""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from orchestrator.cli import by_hand, inspect, jobs, mlflow, running, shipping
+from orchestrator.cli.best import best
+from orchestrator.cli.report import report
+
+_RUN_HELP = """\
+examples:
+  addbo run
+  addbo run task=trimodal task.dim=40 optimizer=add_gp_ucb budget.trials=200 seed=1
+  addbo run study.yaml parallel=4 out=runs/db
+  addbo run -m optimizer=auto,random 'seed=range(5)' out=runs/sweep
+  addbo run study.yaml ray=job ray.address=http://head:8265
+  addbo run study.yaml --dry-run    print the defaults' command line and files
+  addbo run --cfg job       print every key, and run nothing
+
+groups:
+  task       trimodal, trimodal_10, trimodal_40, valleys, styblinski,
+             hartmann, lasso, faces, rover, cheetah
+  optimizer  auto, add_gp_ucb, add_gp_ucb_known, gp_ucb, gp_ei, direct, random, own
+  ray        local, cluster, job, none
+  experiment paper
+"""
+
+
+class Commands:
+    """The parser of the whole command line, with a subparser for each command."""
+
+    def __init__(self) -> None:
+        self.parser = argparse.ArgumentParser(
+            prog="addbo", description="Tunes many parameters of something expensive in few trials."
+        )
+        self._subparsers = self.parser.add_subparsers(metavar="COMMAND", required=True)
+        self._add_running()
+        self._add(inspect.status)
+        self._add_best()
+        self._add(inspect.importance)
+        self._add_export()
+        self._add_check(shipping.confirm, size_flag="--repeats", default=10)
+        self._add_check(shipping.simplify, size_flag="--trials", default=40)
+        self._add_report()
+        self._add_by_hand()
+        _add_overrides(self._add(mlflow.sync), like="mlflow.uri=URI")
+        self._add(jobs.attach)
+        self._add(jobs.fetch)
+        self._add_ui()
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._subparsers.choices)
+
+    def _add(
+        self, action: Callable[..., int], *, takes_folder: bool = True, **options: Any
+    ) -> argparse.ArgumentParser:
+        command = self._subparsers.add_parser(
+            action.__name__, help=action.__doc__, description=action.__doc__, **options
+        )
+        command.set_defaults(action=action)
+        if takes_folder:
+            command.add_argument("folder", type=Path, metavar="DIR", help="the study's folder")
+        return command
+
+    def _add_running(self) -> None:
+        self._add(  # only for its help: Hydra reads its arguments
+            running.run,
+            takes_folder=False,
+            usage="addbo run [study.yaml] [KEY=VALUE ...] [Hydra's flags]",
+            epilog=_RUN_HELP,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        _add_overrides(self._add(running.resume), like="budget.trials=400")
+
+    def _add_best(self) -> None:
+        command = self._add(best)
+        which = command.add_mutually_exclusive_group()
+        which.add_argument("--recommended", action="store_true", help="the answer, as by default")
+        which.add_argument("--observed", action="store_true", help="the best single result instead")
+        which.add_argument("--simplified", action="store_true", help="what `simplify` found")
+        which.add_argument("--trial", dest="trial_id", type=int, metavar="ID", help="that one")
+
+        form = command.add_mutually_exclusive_group()
+        form.add_argument("--command", action="store_true", help="its command line and environment")
+        command.add_argument(
+            "--files", type=Path, metavar="FOLDER", help="write its filled-in files there"
+        )
+        form.add_argument(
+            "--json", dest="as_json", action="store_true", help="an object, or a list for a front"
+        )
+        form.add_argument("--as-overrides", action="store_true", help="for Hydra, one a line")
+
+    def _add_export(self) -> None:
+        command = self._add(inspect.export)
+        command.add_argument(
+            "--raw", action="store_true", help="for programs: no apostrophe before text"
+        )
+
+    def _add_check(self, action: Callable[..., int], *, size_flag: str, default: int) -> None:
+        command = self._add(action)
+        _add_overrides(command, like="parallel=4")
+        command.add_argument(size_flag, type=int, default=default, help=f"default: {default}")
+        command.add_argument("--json", dest="as_json", action="store_true")
+
+    def _add_report(self) -> None:
+        command = self._add(report)
+        command.add_argument(
+            "--watch", action="store_true", help="keep it current while the study runs"
+        )
+
+    def _add_by_hand(self) -> None:
+        ask = self._add(by_hand.ask)
+        ask.add_argument("-n", dest="count", type=int, default=1, help="how many")
+
+        enqueue = self._add(by_hand.enqueue)
+        enqueue.add_argument("settings", nargs="+", metavar="NAME=VALUE")
+
+        step = self._add(by_hand.step)
+        step.add_argument("trial_id", type=int, metavar="ID")
+        step.add_argument("number", type=float, metavar="STEP")
+        step.add_argument("value", metavar="VALUE", help="a number, or a JSON object")
+
+        tell = self._add(by_hand.tell)
+        tell.add_argument("trial_id", type=int, metavar="ID")
+        tell.add_argument("value", metavar="VALUE", help="a number, a JSON object, or: failed")
+
+    def _add_ui(self) -> None:
+        command = self._add(mlflow.ui, takes_folder=False)
+        command.add_argument(
+            "folder", type=Path, metavar="DIR", nargs="?", help="serve this study's store"
+        )
+        command.add_argument("--port", type=int, default=5000, help="default: 5000")
+
+
+def _add_overrides(command: argparse.ArgumentParser, *, like: str) -> None:
+    command.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help=f"like {like}")
