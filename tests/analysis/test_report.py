@@ -225,7 +225,7 @@ def test_the_settings_shown_are_the_recommended_trials(seed):
         study.add({"x": [x]}, x + rng.normal(0, 0.3))
     study.add({"x": [0.99]}, study.best.value - 0.01)
     page, pick = StudyPage(study._engine.snapshot()).contents(), study.recommended
-    assert page["winner"].id == pick.id and page["changed"][0][1] == f"{pick.params['x'][0]:.6g}"
+    assert page["winner"].id == pick.id and page["changed"][0].value == f"{pick.params['x'][0]:.6g}"
 
 
 def test_a_band_is_wide_where_an_effect_was_seen_only_elsewhere():

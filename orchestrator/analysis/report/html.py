@@ -5,7 +5,7 @@ from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader
+from jinja2 import Environment, PackageLoader, Template
 
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.report import sweep_page
@@ -16,35 +16,54 @@ from orchestrator.engine.snapshot import Snapshot
 from orchestrator.space.parameters import as_text
 from orchestrator.storage.sweep import is_sweep
 
-
-def _environment() -> Environment:
-    environment = Environment(loader=PackageLoader(__package__), autoescape=True)
-    environment.filters["short"] = lambda v: f"{v:.6g}" if isinstance(v, float) else as_text(v)
-    environment.filters["sentence"] = lambda text: f"{text[0].upper()}{text[1:]}."
-    environment.filters["entry"] = dict.get
-    environment.filters["percent"] = lambda share: "<1%" if 0 < share < 0.005 else f"{share:.0%}"
-    return environment
-
-
-def notebook_view(snapshot: Snapshot) -> str:
-    """The best trial, or some of the front."""
-    front = Answer.of(snapshot).trials
-    trials = front[:: len(front) // 8 + 1]
-    columns = [
-        snapshot.goal.values(trial) | snapshot.spelling.as_typed(trial.flat) for trial in trials
-    ]
-    rows = [*snapshot.goal.outcomes, *snapshot.space.names[:30]]
-    template = _environment().get_template("notebook.html")
-    return template.render(headline=headline(snapshot), trials=trials, columns=columns, rows=rows)
+_NOTEBOOK_TRIALS = 8
+_NOTEBOOK_PARAMETERS = 30
 
 
 def render(folder: Path, *, watched: bool = False) -> str:
-    """A watched page reloads itself."""
+    """Gives the page of a study or a sweep. A watched page reloads itself."""
     if is_sweep(folder):
-        template, contents = "sweep.html", sweep_page.contents(folder)
+        template = _template("sweep.html")
+        contents = sweep_page.contents(folder)
     else:
-        template, contents = "study.html", StudyPage(snapshot_of(folder)).contents()
+        template = _template("study.html")
+        contents = StudyPage(snapshot_of(folder)).contents()
     script = files(__package__).joinpath("templates/trials.js").read_text(encoding="utf-8")
-    digest = b64encode(sha256(script.encode()).digest()).decode()
-    contents |= {"script": script, "script_hash": digest, "watched": watched}
-    return _environment().get_template(template).render(title=folder.resolve().name, **contents)
+    script_hash = b64encode(sha256(script.encode()).digest()).decode()  # which alone may run
+    return template.render(
+        title=folder.resolve().name,
+        script=script,
+        script_hash=script_hash,
+        watched=watched,
+        **contents,
+    )
+
+
+def notebook_view(snapshot: Snapshot) -> str:
+    """Gives a small table of the best trial, or of some of the front."""
+    front = Answer.of(snapshot).trials
+    trials = front[:: len(front) // _NOTEBOOK_TRIALS + 1]
+    columns = [
+        snapshot.goal.values(trial) | snapshot.spelling.as_typed(trial.flat) for trial in trials
+    ]
+    rows = [*snapshot.goal.outcomes, *snapshot.space.names[:_NOTEBOOK_PARAMETERS]]
+    template = _template("notebook.html")
+    return template.render(headline=headline(snapshot), trials=trials, columns=columns, rows=rows)
+
+
+def _template(name: str) -> Template:
+    environment = Environment(loader=PackageLoader(__package__), autoescape=True)
+    environment.filters.update(short=_short, sentence=_sentence, percent=_percent, entry=dict.get)
+    return environment.get_template(name)
+
+
+def _short(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else as_text(value)
+
+
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"

@@ -1,18 +1,21 @@
 """What a study's report says."""
 
+import math
+from collections import Counter
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from orchestrator.analysis import failures, outlook, wording
-from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.bounds import pressed
 from orchestrator.analysis.checked import checked, stale_checks, standing
 from orchestrator.analysis.insight import Insight
 from orchestrator.analysis.regret import regret_of
-from orchestrator.analysis.report import front
-from orchestrator.analysis.report.drawing import as_image, drawn
+from orchestrator.analysis.report.chart import Caption, Section
+from orchestrator.analysis.report.charts import front
+from orchestrator.analysis.report.drawing import Image, images
 from orchestrator.analysis.report.figures import Figures
 from orchestrator.analysis.report.trial_table import trial_table
 from orchestrator.analysis.selections import count_feasible
@@ -21,115 +24,169 @@ from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.trial import Owner, Trial
 
-_HOVERED = 200  # points of a front that show their settings, at most
+_MAX_HOVERED = 200  # points of a front that show their settings
+_SAMPLED_PAIRS = 20_000  # of trials, on which the model's ordering is tested
+
+
+@dataclass(frozen=True)
+class _Picture:
+    section: Section
+    caption: Caption
+    images: dict[str, Image]  # by the screen's width
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Setting:
+    """A row of the table of the winner's parameters."""
+
+    name: str
+    value: str
+    default: str
+    importance: float | None  # None if it cannot be told from noise
+
+
+@dataclass(frozen=True)
+class _Trust:
+    """How well the model predicts trials that it has not seen."""
+
+    ordered: float  # the share of pairs that it puts in the right order
+    covered: float  # the share of results within its 95% band
+
+    @classmethod
+    def of(cls, insight: Insight) -> "_Trust":
+        observed, predicted, errors = insight.leave_one_out()
+        first, second = np.random.default_rng(0).integers(len(observed), size=(2, _SAMPLED_PAIRS))
+        truth = np.sign(observed[first] / 2 - observed[second] / 2)  # halved against overflow
+        guess = np.sign(predicted[first] / 2 - predicted[second] / 2)
+        agreement = np.mean((truth * guess)[truth != 0])  # from −1 to 1
+        return cls(ordered=float((1 + agreement) / 2), covered=float(np.mean(np.abs(errors) < 2)))
 
 
 class StudyPage:
     def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot, self.figures = snapshot, Figures(snapshot)
+        self._snapshot = snapshot
+        self._figures = Figures(snapshot)
+        self._subject = self._figures.subject
 
-    def _settings(self, trial: Trial) -> dict[str, str]:
-        """As text, the most important first."""
-        flat = self.snapshot.problem.view(trial) | trial.flat
-        ordered = {name: flat[name] for name in self.figures.order if name in flat} | flat
-        return {name: wording.shown(self.snapshot, name, value) for name, value in ordered.items()}
+    def contents(self) -> dict[str, Any]:
+        """Gives the variables of study.html and answer.html."""
+        snapshot = self._snapshot
+        pictures = self._pictures()
+        kinds = failures.kinds(snapshot)
+        return {
+            "goal": snapshot.goal,
+            "identity": snapshot.identity,
+            "state": state_of(snapshot),
+            "tally": wording.tally(snapshot),
+            "feasible": count_feasible(snapshot),
+            "limits": wording.limits(snapshot),
+            "early": outlook.is_early(snapshot),
+            "outlook": outlook.more_trials(self._subject.progress),
+            "edits": [change.sentence for change in snapshot.changes if change.sentence],
+            "answer": self._subject.answer,
+            "pictures": pictures,
+            "failures": kinds,
+            "table": trial_table(snapshot, self._subject.order, kinds),
+            "shown": partial(wording.shown, snapshot),
+            **self._winner(),
+            **self._front(pictures.get(front.CHART.name)),
+            **self._model(),
+        }
 
-    def _start(self) -> tuple[Trial | None, str]:
-        """What a gain is measured from, and what to call it."""
-        snapshot, defaults = self.snapshot, self.snapshot.space.defaults
-        counted = [trial for trial in snapshot.trials if not trial.outdated]
-        for trial in counted if defaults else ():
-            values = snapshot.problem.view(trial)
-            if all(values.get(name, value) == value for name, value in defaults.items()):
-                return trial, "the defaults"
-        return next(
-            (trial for trial in counted if trial.owner != Owner.ADD), None
-        ), "the first trial"
+    def _pictures(self) -> dict[str, _Picture]:
+        pictures = {}
+        for chart in self._figures.of_report():
+            drawn = images(partial(self._figures.draw, chart.name))
+            pictures[chart.name] = _Picture(chart.section, chart.caption(self._subject), drawn)
+        return pictures
 
-    def _answer(self, answer: Answer) -> dict[str, Any]:
-        snapshot, winner = self.snapshot, answer.trial
+    def _winner(self) -> dict[str, Any]:
+        snapshot = self._snapshot
+        answer = self._subject.answer
+        winner = answer.trial
         if snapshot.goal.several or not winner or winner.value is None:
             return {"winner": None, "notes": answer.notes}
-        (start, start_is), gain = self._start(), None
-        if start and start.value is not None and start.feasible:
-            expected = winner.value if answer.expected is None else answer.expected
-            gain = snapshot.goal.objectives[0].loss(start.value - expected)
-        ranked, defaults = next(iter(self.figures.ranked.values()), {}), snapshot.space.defaults
-        doubtful = self.figures.insight.doubtful() if self.figures.insight else {}
-        was = {name: wording.shown(snapshot, name, value) for name, value in defaults.items()}
-        rows = [
-            (n, text, was.get(n, ""), ranked.get(n)) for n, text in self._settings(winner).items()
-        ]
-        notes = *answer.notes, stale_checks(snapshot), *pressed(snapshot)
+
+        expected = winner.value if answer.expected is None else answer.expected
+        settings = self._compared_with_defaults(winner)
+        notes = [*answer.notes, stale_checks(snapshot), *pressed(snapshot)]
         return {
             "winner": winner,
             "standing": standing(snapshot),
             "last_check": checked(snapshot, Kind.CONFIRM),
             "simplified": checked(snapshot, Kind.SIMPLIFY),
             "regret": regret_of(snapshot, winner),
-            "start": start,
-            "start_is": start_is,
-            "gain": gain,
-            "doubtful": doubtful,
-            "changed": [row for row in rows if row[1] != row[2]],
-            "unchanged": [row for row in rows if row[1] == row[2]],
+            "has_defaults": bool(snapshot.space.defaults),
+            "doubtful": self._subject.insight.doubtful() if self._subject.has_model else {},
+            "changed": [setting for setting in settings if setting.value != setting.default],
+            "unchanged": [setting for setting in settings if setting.value == setting.default],
             "notes": list(filter(None, notes)),
+            **self._gain(expected),
         }
 
-    def _trust(self, insight: Insight) -> dict[str, float]:
-        observed, predicted, errors = insight.leave_one_out()
-        first, second = np.random.default_rng(0).integers(len(observed), size=(2, 20_000))
-        truth, guess = (np.sign(v[first] / 2 - v[second] / 2) for v in (observed, predicted))
-        ordered = (1 + np.mean((truth * guess)[truth != 0])) / 2
-        return {"ordered": float(ordered), "covered": float(np.mean(np.abs(errors) < 2))}
+    def _gain(self, expected: float) -> dict[str, Any]:
+        """A gain is measured from the defaults or, if they have not run, from the first trial."""
+        todays = [trial for trial in self._snapshot.trials if not trial.outdated]
+        start = next(filter(self._has_the_defaults, todays), None)
+        start_is = "the defaults"
+        if start is None:
+            start = next((trial for trial in todays if trial.owner != Owner.ADD), None)
+            start_is = "the first trial"
+        gain = None
+        if start and start.value is not None and start.feasible:
+            gain = self._snapshot.goal.objectives[0].loss(start.value - expected)
+        return {"start": start, "start_is": start_is, "gain": gain}
+
+    def _has_the_defaults(self, trial: Trial) -> bool:
+        defaults = self._snapshot.space.defaults
+        if not defaults:
+            return False
+        values = self._snapshot.problem.view(trial)
+        return all(values.get(axis, default) == default for axis, default in defaults.items())
+
+    def _compared_with_defaults(self, trial: Trial) -> list[_Setting]:
+        defaults = self._snapshot.space.defaults
+        importances = next(iter(self._subject.ranked.values()), {})
+        settings = []
+        for axis, value in self._settings(trial).items():
+            default = (
+                wording.shown(self._snapshot, axis, defaults[axis]) if axis in defaults else ""
+            )
+            settings.append(
+                _Setting(name=axis, value=value, default=default, importance=importances.get(axis))
+            )
+        return settings
+
+    def _settings(self, trial: Trial) -> dict[str, str]:
+        """Writes a trial's values, the most important first."""
+        flat = self._snapshot.problem.view(trial) | trial.flat
+        ordered = {axis: flat[axis] for axis in self._subject.order if axis in flat} | flat
+        return {axis: wording.shown(self._snapshot, axis, value) for axis, value in ordered.items()}
+
+    def _front(self, picture: _Picture | None) -> dict[str, Any]:
+        trials = self._subject.answer.trials
+        stride = max(math.ceil(len(trials) / _MAX_HOVERED), 1)
+        hovered = trials[::stride]
+        spots = {}
+        if picture:
+            for width, image in picture.images.items():
+                spots[width] = front.spots(self._snapshot.goal, image.figure, hovered)
+        settings = {trial.id: self._settings(trial) for trial in hovered}
+        return {"front": trials, "spots": spots, "settings": settings}
 
     def _model(self) -> dict[str, Any]:
-        if not (insight := self.figures.insight):
+        if not self._subject.has_model:
             return {"modelled": None}
+        insight = self._subject.insight
         importance = insight.importance()
-        groups = [
-            (own, sum(map(importance.__getitem__, own))) for own in insight.partition() if own[1:]
-        ]
+        shares: Any = Counter()
+        for group in insight.partition():
+            if len(group) > 1:
+                shares[tuple(group)] = sum(importance[axis] for axis in group)
         return {
             "modelled": insight.outcome.name,
-            "groups": sorted(groups, key=lambda pair: -pair[1]),
-            "no_groups": outlook.no_groups(self.snapshot),
+            "groups": shares.most_common(),
+            "no_groups": outlook.no_groups(self._snapshot),
             "share": insight.additive_share(),
-            "trust": self._trust(insight),
-            "pair": self.figures.pair,
+            "trust": _Trust.of(insight),
         }
-
-    def contents(self) -> dict[str, Any]:
-        """The variables of study.html."""
-        snapshot, progress, answer = self.snapshot, self.figures.progress, Answer.of(self.snapshot)
-        trials = answer.trials
-        names = [*self.figures.worth_showing(), *self.figures.worth_showing_of_model()]
-        figures = {name: drawn(partial(self.figures.draw, name)) for name in names}
-        images = {name: list(map(as_image, both)) for name, both in figures.items()}
-        hovered = trials[:: -(-len(trials) // _HOVERED) or 1]
-        return (
-            self._answer(answer)
-            | self._model()
-            | {
-                "goal": snapshot.goal,
-                "state": state_of(snapshot),
-                "tally": wording.tally(snapshot),
-                "feasible": count_feasible(snapshot),
-                "identity": snapshot.identity,
-                "has_defaults": bool(snapshot.space.defaults),
-                "early": outlook.is_early(snapshot),
-                "outlook": outlook.more_trials(progress),
-                "front": trials,
-                "spots": [front.spots(snapshot, own, hovered) for own in figures.get("front", ())],
-                "settings": {trial.id: self._settings(trial) for trial in hovered},
-                "shown": partial(wording.shown, snapshot),
-                "limits": wording.limits(snapshot),
-                "answer": answer,
-                "grown": progress.front,
-                "savings": wording.savings(snapshot),
-                "edits": [change.sentence for change in snapshot.changes if change.sentence],
-                "images": images,
-                "failures": (kinds := failures.kinds(snapshot)),
-                "table": trial_table(snapshot, self.figures.order, kinds),
-            }
-        )

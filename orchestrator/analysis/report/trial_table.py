@@ -1,4 +1,4 @@
-"""The data of the report's table of trials."""
+"""The data of the report's table of trials, which trials.js sorts and filters."""
 
 from typing import Any
 
@@ -6,46 +6,59 @@ from orchestrator.analysis.failures import FailureKind
 from orchestrator.analysis.wording import shown
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import is_finite
+from orchestrator.exchange.table import context_of
 from orchestrator.trial import Trial
 
-_PARAMETERS, _METRICS = 60, 20  # columns, at most: `addbo export` has them all
+# `addbo export` has the columns that these leave out.
+_MAX_PARAMETERS = 60
+_MAX_METRICS = 20
+_MAX_ERROR = 300  # characters
 
 
 def trial_table(
     snapshot: Snapshot, order: list[str], failures: list[FailureKind]
 ) -> dict[str, Any]:
-    """A cell is text, a number, or a number to sort by with its text."""
-    goal, trials, axes = snapshot.goal, snapshot.trials, order[:_PARAMETERS]
-    others = dict.fromkeys(name for trial in trials for name in trial.metrics)
-    names = list(dict.fromkeys([*goal.outcomes, *others]))[:_METRICS]
+    """`order` has the axes, the most important first."""
+    axes = order[:_MAX_PARAMETERS]
+    every_metric = dict.fromkeys(snapshot.goal.outcomes)
+    for trial in snapshot.trials:
+        every_metric |= dict.fromkeys(trial.metrics)
+    metrics = list(every_metric)[:_MAX_METRICS]
     kind_of = {trial.id: place for place, kind in enumerate(failures) for trial in kind.trials}
-
-    def cell(axis: str, value: Any) -> Any:
-        if not is_finite(value):
-            return shown(snapshot, axis, value)
-        if snapshot.space.axes[axis].unit or snapshot.spelling.text(axis, value):
-            return [value, shown(snapshot, axis, value)]
-        return float(f"{value:.6g}") if isinstance(value, float) else value
-
-    def row(trial: Trial) -> list[Any]:
-        results, view = trial.metrics | goal.values(trial), snapshot.problem.view(trial)
-        status = "infeasible" if trial.feasible is False else trial.status
-        context = "outdated" if trial.outdated else "imported" if trial.imported else None
-        return [
-            trial.id,
-            ", ".join(filter(None, [status, trial.check, context])),
-            *(
-                float(f"{own:.7g}") if is_finite(own := results.get(name)) else None
-                for name in names
-            ),
-            *(cell(axis, view[axis]) if axis in view else None for axis in axes),
-            trial.finished and round(trial.finished - (trial.started or 0), 2),
-            trial.error and trial.error.partition("\n")[0][:300],
-        ]
-
     return {
-        "columns": ["trial", "status", *names, *axes, "seconds", "error"],
-        "rows": list(map(row, trials)),
+        "columns": ["trial", "status", *metrics, *axes, "seconds", "error"],
+        "rows": [_row(snapshot, trial, metrics, axes) for trial in snapshot.trials],
         "kinds": kind_of,
         "left_out": len(order) - len(axes),
     }
+
+
+def _row(snapshot: Snapshot, trial: Trial, metrics: list[str], axes: list[str]) -> list[Any]:
+    results = trial.metrics | snapshot.goal.values(trial)
+    values = snapshot.problem.view(trial)
+    seconds = round(trial.finished - (trial.started or 0), 2) if trial.finished else None
+    error = None if trial.error is None else trial.error.partition("\n")[0][:_MAX_ERROR]
+
+    row: list[Any] = [trial.id, _status(trial)]
+    row += [_result_cell(results.get(name)) for name in metrics]
+    for axis in axes:
+        row.append(_parameter_cell(snapshot, axis, values[axis]) if axis in values else None)
+    return [*row, seconds, error]
+
+
+def _status(trial: Trial) -> str:
+    status = "infeasible" if trial.feasible is False else trial.status
+    return ", ".join(filter(None, [status, trial.check, context_of(trial)]))
+
+
+def _result_cell(value: float | None) -> float | None:
+    return float(f"{value:.7g}") if is_finite(value) else None
+
+
+def _parameter_cell(snapshot: Snapshot, axis: str, value: Any) -> Any:
+    """Gives text, a number, or a number to sort by together with its text."""
+    if not is_finite(value):
+        return shown(snapshot, axis, value)
+    if snapshot.space.axes[axis].unit or snapshot.spelling.text(axis, value):
+        return [value, shown(snapshot, axis, value)]
+    return float(f"{value:.6g}") if isinstance(value, float) else value

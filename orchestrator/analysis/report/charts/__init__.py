@@ -1,0 +1,32 @@
+"""A study's figures, one to a file.
+
+To add one, write a module here that defines a `CHART`, and list it in `CHARTS`. `Study.figure` can
+then draw it, and the report shows it in its section.
+"""
+
+from orchestrator.analysis.report.charts import (
+    contour,
+    curves,
+    effects,
+    front,
+    importance,
+    parallel,
+    partition,
+    progress,
+    timeline,
+    trust,
+)
+
+# Within a section of the report, figures stand in this order.
+CHARTS = [
+    progress.CHART,
+    curves.CHART,
+    partition.CHART,
+    timeline.CHART,
+    importance.CHART,
+    effects.CHART,
+    contour.CHART,
+    trust.CHART,
+    front.CHART,
+    parallel.CHART,
+]
