@@ -11,6 +11,7 @@ import yaml
 from helpers import ALONE, addbo, runs_in, write_study
 from orchestrator import Float, Int, Study
 from orchestrator.optimizers import Suggestion
+from reports import report_text
 
 NOISY = """
 import numpy as np
@@ -28,8 +29,7 @@ def test_under_noise_every_way_out_names_one_trial(mlflow_db, seed):
     best, named = study.best, json.loads(addbo("best", "s", "--json").stdout)
     assert (named["id"], named["value"]) == (best.id, best.value) and named["reason"]
     assert f"(trial {best.id})" in addbo("status", "s").stdout
-    addbo("report", "s")
-    assert re.search(r"<th>Trial (\d+)", Path("s/report.html").read_text())[1] == str(best.id)
+    assert re.search(r"<th>Trial (\d+)", report_text("s"))[1] == str(best.id)
     (run,) = runs_in(mlflow_db)
     assert run.data.metrics["best_value"] == best.value
     assert f"trial {best.id} gave" in run.data.tags["mlflow.note.content"]

@@ -1,10 +1,10 @@
 import re
-from pathlib import Path
 
 import numpy as np
 
 from helpers import addbo, cube
 from orchestrator import Choice, Int, Study
+from reports import report_text
 
 
 def test_an_effect_that_is_nil_at_the_best_point_is_ranked_everywhere():
@@ -17,8 +17,7 @@ def test_an_effect_that_is_nil_at_the_best_point_is_ranked_everywhere():
     share = study.importance["wal"]
     assert share > 0.05
     assert f"{share:.1%}  wal" in addbo("importance", "s").stdout
-    addbo("report", "s")
-    row = re.search(r'<td class="name">wal<.*', Path("s/report.html").read_text())[0]
+    row = re.search(r'<td class="name">wal<.*', report_text("s"))[0]
     assert row.endswith("%")
 
 

@@ -2,6 +2,7 @@ import re
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import unquote
 
 import numpy as np
@@ -12,8 +13,13 @@ from helpers import ALONE, addbo, cube, free_port, listening, sphere, started, u
 from orchestrator import Auto, Choice, Float, Int, Study
 from orchestrator.analysis import failures
 from orchestrator.analysis.insight import Insight
+from orchestrator.analysis.report import figures
+from orchestrator.analysis.report.chart import Caption, Chart, Section
+from orchestrator.analysis.report.charts import partition
+from orchestrator.analysis.report.drawing import canvas
 from orchestrator.analysis.report.html import render
 from orchestrator.analysis.report.study_page import StudyPage
+from reports import report_text
 
 NASTY = "<script>document.title='x'</script>$\\frac{$ & 日本"
 FIGURES = ["progress", "timeline", "importance", "effects", "contour", "parallel", "trust"]
@@ -54,7 +60,7 @@ def test_the_page_gives_the_answer_and_keeps_text_as_text():
         answer = page.inner_text(".answer")
         assert f"{study.best.value:.6g}" in answer and "over the defaults, which gave 5" in answer
         assert NASTY in page.inner_text("table") and NASTY in page.inner_text("pre")
-        drawn = "[...document.images].filter(own => own.offsetWidth).map(own => own.id)"
+        drawn = "[...document.images].filter(img => img.offsetWidth).map(img => img.id)"
         assert page.evaluate(drawn) == FIGURES
         assert "It goes with:\n\nn ≥ 2" in page.inner_text(
             ".failure"
@@ -100,7 +106,7 @@ def test_the_front_shows_its_settings_on_hover():
 
 
 @pytest.mark.parametrize(
-    ("results", "answer", "figures"),
+    ("results", "answer", "drawn"),
     [
         ([], "No trial has succeeded", []),
         ([None], "No trial has succeeded", ["progress", "timeline"]),
@@ -112,7 +118,7 @@ def test_the_front_shows_its_settings_on_hover():
         ),
     ],
 )
-def test_a_study_with_little_to_show_still_has_a_report(results, answer, figures):
+def test_a_study_with_little_to_show_still_has_a_report(results, answer, drawn):
     study = Study(cube(1), path="s")
     for result in results:
         study.tell(study.ask().id, result)
@@ -120,7 +126,7 @@ def test_a_study_with_little_to_show_still_has_a_report(results, answer, figures
     page = Path("s/report.html").read_text()
     assert (
         answer in page
-        and re.findall(r'<img id="(\w+)"', page.replace('id="importance"', "")) == figures
+        and re.findall(r'<img id="(\w+)"', page.replace('id="importance"', "")) == drawn
     )
     assert ("not a finite number" in page) == (None in results)
 
@@ -161,23 +167,37 @@ def test_an_effect_goes_past_the_best_result():
 def test_the_page_shows_the_groups():
     study = Study(cube(3), optimizer=Auto(groups=[["x[0]", "x[2]"]]), path="s")
     study.optimize(sphere, trials=12)
-    page = render(Path("s"))
+    with patch.object(figures, "CHARTS", [partition.CHART]):
+        page = render(Path("s"))
     assert 'id="partition"' in page and "<td>x[0], x[2]<td>" in page
+
+
+def test_a_new_figure_needs_only_its_chart():
+    def draw(subject, _):
+        figure, (axes,) = canvas()
+        axes.hist([trial.value for trial in subject.snapshot.trials])
+        return figure
+
+    def caption(_):
+        return Caption("Spread", "How often each value came.")
+
+    chart = Chart(name="spread", section=Section.SEARCH, draw=draw, caption=caption)
+    study = Study(cube(1), path="s")
+    study.add({"x": [0.5]}, 1)
+    with patch.object(figures, "CHARTS", [chart]):
+        assert study.figure("spread").axes[0].has_data()
+        page = render(Path("s"))
+    assert '<img id="spread"' in page and "How often each value came." in page
 
 
 def test_a_sweeps_report_has_each_settings_median():
     addbo("run", "-m", *ALONE, "optimizer=random,direct", "seed=0,1,2", "budget.trials=2", "out=s")
-    addbo("report", "s")
+    page = report_text("s")
     bests = [Study.open(folder).best.value for folder in Path("s").glob("optimizer=random*")]
-    row = re.search(
-        r"optimizer=random</a><td>3\s*<td[^>]*><b>(.*?)<", Path("s/report.html").read_text()
-    )
+    row = re.search(r"optimizer=random</a><td>3\s*<td[^>]*><b>(.*?)<", page)
     assert row[1] == f"{np.median(bests):.4g}"
-    page = Path("s/report.html").read_text()
-    assert (
-        "trimodal, with 24 parameters: maximize" in page
-        and "wins, by the median simple regret" in page
-    )
+    assert "trimodal, with 24 parameters: maximize" in page
+    assert "wins, by the median simple regret" in page
     assert all(Path("s", unquote(link)).exists() for link in re.findall(r'href="([^#].*?)"', page))
     assert page.count("/report.html") == 6
 
@@ -224,7 +244,9 @@ def test_the_settings_shown_are_the_recommended_trials(seed):
     for x in np.linspace(0, 1, 40):
         study.add({"x": [x]}, x + rng.normal(0, 0.3))
     study.add({"x": [0.99]}, study.best.value - 0.01)
-    page, pick = StudyPage(study._engine.snapshot()).contents(), study.recommended
+    with patch.object(figures, "CHARTS", []):
+        page = StudyPage(study._engine.snapshot()).contents()
+    pick = study.recommended
     assert page["winner"].id == pick.id and page["changed"][0].value == f"{pick.params['x'][0]:.6g}"
 
 

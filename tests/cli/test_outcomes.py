@@ -2,12 +2,12 @@ import csv
 import io
 import json
 import sys
+from itertools import product
 from pathlib import Path
-
-import pytest
 
 from helpers import ALONE, addbo, history, runs_in, trials_in, write_study
 from orchestrator import Study
+from reports import report_text
 
 MODEL = """
 def loss(params):
@@ -22,11 +22,12 @@ LIMIT = {"metric": "speed", "direction": "maximize", "outcome_constraints": ["p9
 
 
 def test_a_front_shows_in_every_way_out(mlflow_db):
-    addbo("run", write_study(MODEL, task=FRONT), "ray=none", "budget.trials=14", "out=s")
+    file = write_study(MODEL, task=FRONT, optimizer="random")
+    addbo("run", file, "ray=none", "budget.trials=14", "out=s")
     study = Study.open("s")
     ids, status = [trial.id for trial in study.pareto], addbo("status", "s").stdout
     assert f"{len(ids)} trials, with hypervolume {study.hypervolume:.6g}" in status
-    assert [own["id"] for own in json.loads(addbo("best", "s", "--json").stdout)] == ids
+    assert [record["id"] for record in json.loads(addbo("best", "s", "--json").stdout)] == ids
     assert addbo("best", "s").stdout.count("trial ") == len(ids)
     assert "--trial ID" in addbo("best", "s", "--as-overrides", ok=False).stderr
     rows = list(csv.DictReader(io.StringIO(addbo("export", "s").stdout)))
@@ -39,25 +40,16 @@ def test_a_front_shows_in_every_way_out(mlflow_db):
     assert "report.html" in [file.path for file in mlflow_db.list_artifacts(run.info.run_id)]
 
 
-@pytest.mark.parametrize("goal", [FRONT, LIMIT])
-@pytest.mark.parametrize("source", ["old", "old.csv"])
-def test_a_warm_start_brings_every_outcome(goal, source):
+def test_a_warm_start_brings_every_outcome():
+    def results(folder):
+        return [(trial.params_json, trial.metrics, trial.feasible) for trial in trials_in(folder)]
+
     addbo("run", write_study(MODEL, task=FRONT), *ALONE, "budget.trials=6", "out=old")
     Path("old.csv").write_text(addbo("export", "old").stdout)
-    addbo(
-        "run",
-        write_study(MODEL, task=goal),
-        *ALONE,
-        "budget.trials=7",
-        "out=s",
-        f"warm_start={source}",
-    )
-    for old, new in zip(trials_in("old"), trials_in("s")[:6], strict=True):
-        assert (old.params_json, old.metrics, old.feasible) == (
-            new.params_json,
-            new.metrics,
-            new.feasible,
-        )
+    for index, (goal, source) in enumerate(product([FRONT, LIMIT], ["old", "old.csv"])):
+        file = write_study(MODEL, task=goal, optimizer="random")
+        addbo("run", file, *ALONE, "budget.trials=7", f"out=s{index}", f"warm_start={source}")
+        assert results(f"s{index}")[:6] == results("old")
 
 
 def test_ask_and_tell_under_a_limit():
@@ -68,10 +60,10 @@ def test_ask_and_tell_under_a_limit():
     for command, ok in (("best", False), ("status", True)):
         done = addbo(command, "s", ok=ok)
         assert "nearest miss is trial 0" in done.stdout + done.stderr
-    assert "nearest miss is trial 0" in Path(addbo("report", "s").stdout.strip()).read_text()
+    assert "nearest miss is trial 0" in report_text("s")
     addbo("tell", "s", 1, '{"speed": 2, "p99": 0.5}')
     assert json.loads(addbo("best", "s", "--json").stdout)["metrics"] == {"speed": 2, "p99": 0.5}
-    assert "It has speed = 2, p99 = 0.5" in Path(addbo("report", "s").stdout.strip()).read_text()
+    assert "It has speed = 2, p99 = 0.5" in report_text("s")
 
 
 def test_a_sweep_of_commands_compares_hypervolumes():
@@ -80,4 +72,4 @@ def test_a_sweep_of_commands_compares_hypervolumes():
     file = write_study(task=task | {"objectives": {"a": "minimize", "b": "minimize"}})
     done = addbo("run", file, "-m", "optimizer=auto,random", *ALONE, "budget.trials=3", "out=s")
     assert "hypervolume" in done.stdout and "front_size" in done.stdout
-    assert "Hypervolume" in Path(addbo("report", "s").stdout.strip()).read_text()
+    assert "Hypervolume" in report_text("s")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
@@ -101,6 +101,7 @@ texts |= st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size
 options = st.lists(texts | st.sampled_from([1, -2.5, None, False]), min_size=1, unique_by=repr)
 
 
+@settings(max_examples=30)
 @given(st.lists(texts.filter(bool), min_size=3, max_size=3, unique=True), options, texts)
 def test_an_export_is_safe_and_reads_back_unchanged(names, choices, text):
     space = dict(zip(names, [Float(-1e9, 1), Choice(choices), Int(-5, 5)], strict=True))

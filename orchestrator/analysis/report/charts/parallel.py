@@ -14,7 +14,7 @@ from orchestrator.analysis.selections import todays_results
 from orchestrator.analysis.wording import shown
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.problem.goal import Goal
-from orchestrator.space.magnitudes import origin_of
+from orchestrator.space.columns import column_of
 from orchestrator.space.parameters import Choice, is_special
 from orchestrator.trial import Trial
 
@@ -85,10 +85,9 @@ def _parameter_rail(snapshot: Snapshot, name: str, values: list[Any]) -> _Rail:
     marks: list[Any]
     if isinstance(parameter, Choice):
         marks = list(parameter.options)
-        is_log = False
     else:
         marks = [parameter.low, parameter.high]
-        is_log = parameter.log and not origin_of(parameter)
+    is_log = column_of(parameter).log
     positions = np.array([position(parameter, value) for value in marks + values], dtype=float)
     with np.errstate(all="ignore"):
         scaled = np.log(positions) if is_log else positions / 2  # halved, so no width overflows
