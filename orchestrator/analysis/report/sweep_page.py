@@ -59,7 +59,7 @@ class _Details:
 def contents(folder: Path) -> dict[str, Any]:
     """Gives the variables of sweep.html."""
     sweep = Sweep(folder)
-    sections = []
+    sections: list[_Section] = []
     details = {}
     for contest in contests(sweep):
         sections.append(_section(contest, draw=len(sections) < _MAX_FIGURES))
