@@ -15,6 +15,7 @@ from orchestrator.engine.snapshot import Snapshot
 from orchestrator.execution.definition.fingerprint import edited_files
 from orchestrator.integrations.mlflow.settings import destination
 from orchestrator.space.parameters import as_text
+from orchestrator.storage.metadata import Origin
 from orchestrator.storage.store import Store
 from orchestrator.storage.sweep import Sweep
 
@@ -60,10 +61,10 @@ def _print_activity(snapshot: Snapshot) -> None:
 def _state_with_advice(snapshot: Snapshot, state: StudyState) -> str:
     """How a study is continued depends on whether a config, an app or Python made it."""
     metadata = snapshot.metadata
-    is_of_an_app = metadata.fixed is not None
-    if is_of_an_app and state in (StudyState.INTERRUPTED, StudyState.OPEN):
+    origin = metadata.origin
+    if origin is Origin.SWEEPER and state in (StudyState.INTERRUPTED, StudyState.OPEN):
         return "interrupted: repeat the app's command, with the same hydra.sweeper.out"
-    if state is StudyState.INTERRUPTED and not metadata.config:
+    if state is StudyState.INTERRUPTED and origin is Origin.PYTHON:
         return "interrupted: `Study.optimize` continues it"
     if state in _STATES:
         return _STATES[state]

@@ -12,12 +12,13 @@ from orchestrator.engine.engine import Engine
 from orchestrator.engine.versioning import declare
 from orchestrator.errors import UserError
 from orchestrator.execution.commands.command import Call, Command
-from orchestrator.execution.settings import Budget
+from orchestrator.execution.settings import Budget, RayMode
 from orchestrator.launch.checking import check
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run
 from orchestrator.space.options import strict_json
 from orchestrator.storage.locks import claim
+from orchestrator.storage.metadata import Origin
 from orchestrator.storage.outputs import write_outputs
 from orchestrator.trial import Trial
 
@@ -33,7 +34,7 @@ def _call(plan: Plan, trial: Trial, folder: Path) -> Call:
 def dry_run(plan: Plan) -> None:
     """Prints what the defaults would run."""
     trial = Trial(0, json.dumps(plan.identity.problem.baseline))
-    if not plan.config["task"].get("command"):
+    if Origin.of_task(plan.config["task"]) is not Origin.COMMAND:
         print(strict_json(trial.plain))
         return
     call = _call(plan, trial, plan.out / "trials" / "0")
@@ -75,7 +76,7 @@ def simplify(folder: Path, *, trials: int, overrides: list[str], as_json: bool) 
 def _check(folder: Path, kind: Kind, *, size: int, overrides: list[str], as_json: bool) -> None:
     engine = Engine.open(folder)
     run = _stored_run(engine, folder, overrides)
-    if run.ray.mode == "job":
+    if run.ray.mode is RayMode.JOB:
         raise UserError(f"{kind} is not submitted as a job. Add ray=cluster, ray=local or ray=none")
     with claim(folder):
         declare(engine, run.fingerprint())
@@ -93,7 +94,7 @@ def _check(folder: Path, kind: Kind, *, size: int, overrides: list[str], as_json
 
 def _stored_run(engine: Engine, folder: Path, overrides: list[str]) -> Run:
     """A study that was made without a config has no objective that this command could call."""
-    if not engine.store.metadata.config:
+    if not engine.store.metadata.origin.has_config:
         return Run(evaluator=None, budget=Budget(0))
     from orchestrator.integrations.hydra.resuming import plan_resume
 
@@ -102,6 +103,6 @@ def _stored_run(engine: Engine, folder: Path, overrides: list[str]) -> Run:
 
 
 def _ask_for_trials(engine: Engine, kind: Kind) -> None:
-    is_of_an_app = engine.store.metadata.fixed is not None
+    is_of_an_app = engine.store.metadata.origin is Origin.SWEEPER
     how = "the app's command" if is_of_an_app else "`addbo ask` or `Study.optimize`"
     print(f"The next trials are for {kind}. Run them by {how}, then repeat this", file=sys.stderr)

@@ -16,7 +16,7 @@ from orchestrator.execution.processes import interrupts
 from orchestrator.execution.processes.will import Will
 from orchestrator.execution.ray import internals
 from orchestrator.execution.ray.join import join
-from orchestrator.execution.settings import RaySettings
+from orchestrator.execution.settings import RayMode, RaySettings
 from orchestrator.secrecy import variables
 
 _LOCAL_CONFIG = {
@@ -79,7 +79,7 @@ def connected(settings: RaySettings, root: Path | None = None) -> Iterator[None]
     with ExitStack() as stack:
         stack.callback(ray.shutdown)
         stack.enter_context(internals.keeping_our_signals())
-        if settings.mode == "cluster":
+        if settings.mode is RayMode.CLUSTER:
             address, runtime_env = variables.resolved(
                 [settings.address, settings.environment(root)]
             )
