@@ -8,6 +8,7 @@ from orchestrator.cli import display
 from orchestrator.config import stored as stored_config
 from orchestrator.errors import UserError, one_of
 from orchestrator.integrations.mlflow import follower, settings
+from orchestrator.integrations.mlflow.ui import check_database, latest_page, serve
 from orchestrator.secrecy.urls import hidden, revealed
 from orchestrator.secrecy.variables import resolved
 from orchestrator.storage.store import Store
@@ -21,21 +22,21 @@ def sync(folder: Path, overrides: list[str]) -> int:
     before = {store: store.metadata for store in map(Store, folders)}
     for store in before:
         stored_config.redirect(store, changes)
-    logged: dict[str, str] = {}
+    logged = follower.Logged()
     try:
         for store in before:
             settings.full_uri(store)
         with follower.follow(folders) as logged:
             pass  # leaving the block waits until the mirror has caught up
     finally:
-        if not logged:  # a destination that did not work is not kept
+        if not logged.run_page:  # a destination that did not work is not kept
             for store, old in before.items():
                 stored_config.undo_redirect(store, old)
-    if not logged:
+    if not logged.run_page:
         raise UserError(f"could not log {folder} to MLflow")
-    link = logged["runs"] if is_sweep(folder) else logged["run"]
-    display.where_in_mlflow(folder, folders[-1], link)
-    if follower.INCOMPLETE in logged:
+    page = logged.experiment_page if is_sweep(folder) else logged.run_page
+    display.where_in_mlflow(folder, folders[-1], page)
+    if logged.lacks_artifacts:
         raise UserError(f"MLflow has the metrics of {folder}, but not all its artifacts")
     return 0
 
@@ -73,7 +74,7 @@ def _serve(uri: str, port: int) -> int:
         socket.create_server(("127.0.0.1", port)).close()
     except (OSError, OverflowError):
         raise UserError(f"port {port} is not free: choose another with --port") from None
-    follower.check_database(uri)
-    print(f"http://127.0.0.1:{port}{follower.latest_page(uri)}", flush=True)
+    check_database(uri)
+    print(f"http://127.0.0.1:{port}{latest_page(uri)}", flush=True)
     print("It is ready in a few seconds. Ctrl-C stops it.", file=sys.stderr)
-    return follower.serve(uri, port)
+    return serve(uri, port)

@@ -89,7 +89,7 @@ def _run_study(plan: Plan) -> None:
         result = execute(engine, plan.run, progress_bar([plan]))
     display.summary(engine.snapshot())
     if plan.run.mlflow:
-        display.where_in_mlflow(plan.out, plan.out, result.links.get("run"))
+        display.where_in_mlflow(plan.out, plan.out, result.logged.run_page)
     if result.failure:
         raise UserError(f"{result.failure}\n{_advice(plan.out, [plan])}")
 
@@ -109,7 +109,7 @@ def _run_sweep(folder: Path, plans: Sequence[Plan]) -> None:
         result = execute_sweep(plans, progress_bar)
     display.sweep_summary(folder)
     if result.tracked:
-        display.where_in_mlflow(folder, result.tracked[0], result.links.get("runs"))
+        display.where_in_mlflow(folder, result.tracked[0], result.logged.experiment_page)
     if not result.errors:
         return
     lines = [f"{len(result.errors)} of {len(plans)} studies failed:"]

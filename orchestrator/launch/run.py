@@ -23,7 +23,7 @@ from orchestrator.execution.loop.scheduler import Callback, Scheduler
 from orchestrator.execution.processes import offspring
 from orchestrator.execution.reports import Address
 from orchestrator.execution.settings import Budget, Needs, RayMode, RaySettings
-from orchestrator.integrations.mlflow.follower import follow
+from orchestrator.integrations.mlflow.follower import Logged, follow
 from orchestrator.integrations.mlflow.settings import full_uri
 from orchestrator.integrations.mlflow.tracker import TrialTracker
 from orchestrator.launch.settling import settle_noise, store_pick
@@ -107,7 +107,7 @@ class Run:
 @dataclass(frozen=True)
 class Result:
     failure: str | None  # the reason, if the trials kept failing
-    links: dict[str, str]  # see `follow`
+    logged: Logged  # to MLflow
 
 
 def execute(
@@ -119,9 +119,9 @@ def execute(
     tracked = [engine.store.on_disk()] if run.mlflow and not run.followed else []
     if tracked:
         full_uri(engine.store)
-    with follow(tracked) as links, display or nullcontext(), ExitStack() as stack:
+    with follow(tracked) as logged, display or nullcontext(), ExitStack() as stack:
         failure = _run_trials(engine, run, stack) if run.evaluator else None
-    return Result(failure, links)
+    return Result(failure, logged)
 
 
 def _run_trials(engine: Engine, run: Run, stack: ExitStack) -> str | None:

@@ -9,7 +9,7 @@ from orchestrator.analysis.sweeps import fix_sweep_references
 from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError
 from orchestrator.execution.settings import RayMode
-from orchestrator.integrations.mlflow.follower import follow
+from orchestrator.integrations.mlflow.follower import Logged, follow
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run, execute
 from orchestrator.secrecy import variables
@@ -31,7 +31,7 @@ class SweepFailed(UserError):
 class SweepResult:
     errors: Errors
     tracked: list[Path]  # the studies that were logged to MLflow
-    links: dict[str, str]  # see `follow`
+    logged: Logged  # to MLflow
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,11 @@ def execute_sweep(
         except UserError as error:
             errors[plan.out] = str(error)
     tracked = [plan.out for plan in ready if plan.run.mlflow]
-    with follow(tracked) as links, display(ready):
+    with follow(tracked) as logged, display(ready):
         errors |= _run_all(ready)
         if any(plan.identity.problem.goal.several for plan in ready):
             fix_sweep_references(ready[0].out.parent)
-    return SweepResult(errors, tracked, links)
+    return SweepResult(errors, tracked, logged)
 
 
 def _run_all(plans: Sequence[Plan]) -> Errors:

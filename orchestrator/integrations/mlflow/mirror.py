@@ -10,10 +10,12 @@ import sys
 import threading
 import time
 import warnings
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestrator.integrations.mlflow.follower import INCOMPLETE
+from orchestrator.integrations.mlflow.follower import Logged
+from orchestrator.integrations.mlflow.ui import experiment_page, run_page
 from orchestrator.secrecy.variables import censored
 
 if TYPE_CHECKING:
@@ -49,7 +51,7 @@ def main(folders: list[Path]) -> None:
     while not finishing.is_set():
         pause = _PAUSE if try_pass(mirror) else min(2 * pause, _LONGEST_PAUSE)
         finishing.wait(pause)
-    print(json.dumps(finish(mirror)), flush=True)
+    print(json.dumps(asdict(finish(mirror))), flush=True)
 
 
 def _listen(finishing: threading.Event) -> None:
@@ -77,16 +79,18 @@ def try_pass(mirror: "Mirror") -> bool:
     return True
 
 
-def finish(mirror: "Mirror") -> dict[str, str]:
+def finish(mirror: "Mirror") -> Logged:
     """Logs and uploads all that is left, and returns the answer for `follow`."""
     is_logged = _last_pass(mirror)
     is_uploaded = mirror.uploads.finish()
     if not is_logged:
-        return {}
-    links = mirror.runs[mirror.folders[0]].links()
-    if not is_uploaded:
-        links[INCOMPLETE] = "artifacts"
-    return links
+        return Logged()
+    first = mirror.runs[mirror.folders[0]].place
+    return Logged(
+        run_page=run_page(first.experiment, first.parent),
+        experiment_page=experiment_page(first.experiment),
+        lacks_artifacts=not is_uploaded,
+    )
 
 
 def _last_pass(mirror: "Mirror") -> bool:

@@ -10,8 +10,7 @@ import sqlalchemy
 from orchestrator.errors import UserError, unknown
 from orchestrator.exchange.sheet import Sheet
 from orchestrator.integrations.mlflow.database import is_database, reading
-from orchestrator.integrations.mlflow.environment import variables
-from orchestrator.integrations.mlflow.follower import DEFAULTS
+from orchestrator.integrations.mlflow.environment import DEFAULTS, variables
 from orchestrator.integrations.mlflow.settings import sqlite_file
 
 if TYPE_CHECKING:  # MLflow takes seconds to load, and only a server needs it

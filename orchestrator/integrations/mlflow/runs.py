@@ -20,7 +20,6 @@ from orchestrator.integrations.mlflow.backend import (
     users_run,
 )
 from orchestrator.integrations.mlflow.children import TrialRuns
-from orchestrator.integrations.mlflow.follower import ML_VIEW
 from orchestrator.integrations.mlflow.keys import leaves, milliseconds
 from orchestrator.integrations.mlflow.parent import SweepRun
 from orchestrator.integrations.mlflow.places import Place, announce
@@ -102,11 +101,6 @@ class StudyRun:
                 tags.append(RunTag(f"now.{key}", now))
         self._client.log_batch(self._id, params=params, tags=tags)
         uploads.put_dict(self._client, self._id, config, "config.yaml")
-
-    def links(self) -> dict[str, str]:
-        """The paths in the UI of its own page, and of its experiment's."""
-        runs = f"/#/experiments/{self._experiment}/runs"
-        return {"run": f"{runs}/{self._id}/model-metrics{ML_VIEW}", "runs": runs + ML_VIEW}
 
     def check_experiment(self) -> None:
         """Raises `UserError` if the experiment has been deleted."""
