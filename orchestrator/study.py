@@ -21,11 +21,12 @@ from orchestrator.engine.checks.simplify import Simplification
 from orchestrator.engine.continuing import identify
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.versioning import declare
-from orchestrator.errors import UserError, one_of
+from orchestrator.errors import UserError
 from orchestrator.exchange.table import columns_of, rows
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
 from orchestrator.execution.settings import RayMode
+from orchestrator.inputs.names import one_of
 from orchestrator.launch.checking import check
 from orchestrator.launch.opening import change_problem, open_study
 from orchestrator.launch.run import Run, execute

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from orchestrator import Float
-from orchestrator.errors import require_extra
 from orchestrator.execution.function import Function
+from orchestrator.extras import require_extra
 from orchestrator.task import Task
 
 _FACES = 100  # scikit-image's `lfw_subset` has this many, then as many images with no face

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from orchestrator import Float
-from orchestrator.errors import number, whole
 from orchestrator.execution.function import Function
+from orchestrator.inputs.values import number, whole
 from orchestrator.problem.goal import NOISE_FREE
 from orchestrator.space.parameters import MAX_PARAMETERS
 from orchestrator.task import Task

@@ -48,8 +48,8 @@ class RayLauncher(Launcher):
             raise SystemExit(f"error: {error}") from None
 
     def _launch(self, configs: list[DictConfig]) -> Sequence[JobReturn]:
-        from orchestrator.errors import one_of
         from orchestrator.execution.settings import Needs, RayMode, RaySettings
+        from orchestrator.inputs.names import one_of
         from orchestrator.integrations.hydra.launcher import launch
 
         for key in self.settings:

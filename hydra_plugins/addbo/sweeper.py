@@ -73,7 +73,8 @@ class AddboSweeper(Sweeper):
         return self.launcher.launch(overrides, first)
 
     def sweep(self, arguments: list[str]) -> None:
-        from orchestrator.errors import UserError, one_of
+        from orchestrator.errors import UserError
+        from orchestrator.inputs.names import one_of
         from orchestrator.integrations.hydra.studies import is_addbo_run
         from orchestrator.integrations.hydra.sweeper import tune
         from orchestrator.secrecy.variables import censored

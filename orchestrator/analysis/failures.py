@@ -10,7 +10,7 @@ from scipy.special import chdtrc, xlogy
 
 from orchestrator.analysis.wording import shown
 from orchestrator.engine.snapshot import Snapshot
-from orchestrator.errors import is_finite
+from orchestrator.inputs.values import is_finite
 from orchestrator.space.parameters import Choice
 from orchestrator.space.space import Params
 from orchestrator.trial import Status, Trial

@@ -12,7 +12,9 @@ from typing import Any
 
 from orchestrator.cli import running
 from orchestrator.cli.parser import Commands
-from orchestrator.errors import SpaceExhausted, UserError, one_of, printable
+from orchestrator.errors import SpaceExhausted, UserError
+from orchestrator.inputs.names import one_of
+from orchestrator.inputs.text import printable
 from orchestrator.secrecy.variables import censored
 
 # How many arguments these commands take. The last may be a negative number.

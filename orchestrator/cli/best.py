@@ -14,7 +14,9 @@ from orchestrator.cli import display, shipping
 from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.engine import snapshot_of
 from orchestrator.engine.snapshot import Snapshot
-from orchestrator.errors import UserError, printable, whole
+from orchestrator.errors import UserError
+from orchestrator.inputs.text import printable
+from orchestrator.inputs.values import whole
 from orchestrator.integrations.hydra.overrides import replayed
 from orchestrator.space.options import strict_json
 from orchestrator.space.parameters import with_unit

@@ -8,11 +8,13 @@ from typing import Any
 from orchestrator.analysis.wording import results
 from orchestrator.engine import queue
 from orchestrator.engine.engine import Engine
-from orchestrator.errors import UserError, one_of, whole
+from orchestrator.errors import UserError
 from orchestrator.exchange.cells import typed
 from orchestrator.execution.commands.command import read_result
 from orchestrator.execution.processes.process import TrialFailure
 from orchestrator.execution.settings import MAX_PARALLEL
+from orchestrator.inputs.names import one_of
+from orchestrator.inputs.values import whole
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import judge
 from orchestrator.space.options import strict_json

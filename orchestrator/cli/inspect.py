@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from orchestrator.cli import display
 from orchestrator.engine.engine import snapshot_of
-from orchestrator.errors import UserError, printable
+from orchestrator.errors import UserError
 from orchestrator.exchange.export import write_csv
+from orchestrator.inputs.text import printable
 from orchestrator.storage.sweep import Sweep, is_sweep, study_folders
 
 if TYPE_CHECKING:

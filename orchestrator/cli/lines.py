@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from orchestrator.errors import printable
+from orchestrator.inputs.text import printable
 
 MAX_ITEMS = 12  # parameters, groups or trials in one list
 

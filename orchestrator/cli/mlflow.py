@@ -6,7 +6,8 @@ from pathlib import Path
 
 from orchestrator.cli import display
 from orchestrator.config import stored as stored_config
-from orchestrator.errors import UserError, one_of
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import one_of
 from orchestrator.integrations.mlflow import follower, settings
 from orchestrator.integrations.mlflow.ui import check_database, latest_page, serve
 from orchestrator.secrecy.urls import hidden, revealed

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from orchestrator.config.section import UnknownName
-from orchestrator.errors import is_finite
+from orchestrator.inputs.values import is_finite
 from orchestrator.space import units
 
 

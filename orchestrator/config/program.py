@@ -7,9 +7,11 @@ from typing import Any
 
 from orchestrator.config.document import SwitchesSpec, TaskSpec
 from orchestrator.config.stored import PROGRAM_KEYS
-from orchestrator.errors import UserError, one_of, switch
+from orchestrator.errors import UserError
 from orchestrator.execution.commands.command import Command, Words
 from orchestrator.execution.commands.template import Templates
+from orchestrator.inputs.names import one_of
+from orchestrator.inputs.values import switch
 from orchestrator.space.parameters import Choice, Parameter, as_text
 from orchestrator.space.space import Space
 

@@ -6,7 +6,8 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from orchestrator.errors import UserError, unknown
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import unknown
 
 _NOT_A_MAPPING = "must hold keys, but is {given}"
 _NOT_A_NUMBER = "must be a finite number, not {given}"

@@ -7,7 +7,8 @@ from typing import Any
 
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.snapshot import Snapshot
-from orchestrator.errors import UserError, whole
+from orchestrator.errors import UserError
+from orchestrator.inputs.values import whole
 from orchestrator.optimizers import Auto, registry
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.optimizers.suggest import State

@@ -13,7 +13,8 @@ from orchestrator.engine.cache import Cache
 from orchestrator.engine.reruns import Reruns
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.engine.stopping import should_stop
-from orchestrator.errors import UserError, number, whole
+from orchestrator.errors import UserError
+from orchestrator.inputs.values import number, whole
 from orchestrator.optimizers import registry
 from orchestrator.optimizers.protocol import FanOut, Optimizer, in_process
 from orchestrator.optimizers.suggest import State, suggest

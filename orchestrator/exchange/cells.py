@@ -4,10 +4,10 @@ import re
 from typing import Any
 
 from orchestrator.engine.spelling import option_typed_as
-from orchestrator.errors import is_finite
 from orchestrator.exchange.numbers import NumberReader, infinity
 from orchestrator.exchange.sheet import loosely
 from orchestrator.exchange.table import option_text
+from orchestrator.inputs.values import is_finite
 from orchestrator.space.options import unboxed
 from orchestrator.space.parameters import NO_DEFAULT, Choice, Float, Int, Parameter, as_text
 from orchestrator.space.units import QUANTITY

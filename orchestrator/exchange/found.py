@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from orchestrator.errors import UserError, number
+from orchestrator.errors import UserError
+from orchestrator.inputs.values import number
 from orchestrator.space.parameters import Choice, count, level
 from orchestrator.space.space import Params, Space
 from orchestrator.trial import Outcome

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from orchestrator.errors import UserError, is_finite
+from orchestrator.errors import UserError
 from orchestrator.exchange.cells import ABSENT, NO_VALUE, read_value
 from orchestrator.exchange.columns import Columns
 from orchestrator.exchange.found import Found, LeftOut, Row, sift
 from orchestrator.exchange.numbers import NumberReader
 from orchestrator.exchange.sheet import Sheet, loosely
 from orchestrator.exchange.soundness import check_sheet
+from orchestrator.inputs.values import is_finite
 from orchestrator.problem import Problem
 from orchestrator.space.parameters import Choice
 from orchestrator.space.space import Params

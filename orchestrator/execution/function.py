@@ -14,7 +14,8 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from orchestrator.errors import UserError, unknown
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import unknown
 from orchestrator.trial import Trial
 
 

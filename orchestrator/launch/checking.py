@@ -13,8 +13,9 @@ from orchestrator.engine.checks.confirm import Confirmation
 from orchestrator.engine.checks.simplify import LEAST_TRIALS
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.snapshot import Snapshot
-from orchestrator.errors import UserError, whole
+from orchestrator.errors import UserError
 from orchestrator.execution.settings import Budget
+from orchestrator.inputs.values import whole
 from orchestrator.launch.run import Run, execute
 from orchestrator.space.space import Params
 from orchestrator.trial import Status, Trial

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from orchestrator.errors import UserError, unknown
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import unknown
 from orchestrator.models.groups import Grouping, Partition, canonical
 from orchestrator.space.space import Space
 

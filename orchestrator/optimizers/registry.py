@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from orchestrator.errors import UserError, one_of
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import one_of
 from orchestrator.optimizers import GPEI, GPUCB, AddGPUCB, Auto, Direct, Random
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.problem.goal import Goal

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orchestrator.errors import SpaceExhausted, UserError, is_finite
+from orchestrator.errors import SpaceExhausted, UserError
+from orchestrator.inputs.values import is_finite
 from orchestrator.models.runtime import one_thread
 from orchestrator.optimizers.groups import by_axes
 from orchestrator.optimizers.history import LATEST, History

@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from orchestrator.errors import UserError, number, one_of
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import one_of
+from orchestrator.inputs.values import number
 from orchestrator.problem.limits import Limit, parse
 from orchestrator.trial import Status, Trial
 

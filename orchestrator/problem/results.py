@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.errors import UserError, is_finite
+from orchestrator.errors import UserError
+from orchestrator.inputs.values import is_finite
 from orchestrator.problem.conventions import BARE, UNDECIDED, Conventions, conform, has_failed
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.measures import Measured

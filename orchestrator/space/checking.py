@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.errors import UserError, is_finite, number, one_of, switch, whole
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import one_of
+from orchestrator.inputs.values import is_finite, number, switch, whole
 from orchestrator.space import units
 from orchestrator.space.options import boxed, unboxed
 from orchestrator.space.parameters import (

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orchestrator.errors import UserError, is_finite
+from orchestrator.errors import UserError
+from orchestrator.inputs.values import is_finite
 from orchestrator.space.magnitudes import origin_of
 from orchestrator.space.parameters import (
     NO_DEFAULT,

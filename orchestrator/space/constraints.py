@@ -14,7 +14,9 @@ from fractions import Fraction
 from itertools import pairwise, product
 from typing import Any
 
-from orchestrator.errors import UserError, nearest_name, number, unknown
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import nearest_name, unknown
+from orchestrator.inputs.values import number
 from orchestrator.space.units import QUANTITY, amount
 
 MAX_CONSTRAINTS = 1_000

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.errors import UserError, is_finite, unknown
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import unknown
+from orchestrator.inputs.values import is_finite
 from orchestrator.space.checking import about
 from orchestrator.space.columns import column_of, numbers_of, option_numbers, stand_in, width_of
 from orchestrator.space.constraints import Constraint, Relation

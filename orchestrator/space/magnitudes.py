@@ -10,7 +10,8 @@ needs every one of its values is refused.
 import math
 from collections.abc import Mapping
 
-from orchestrator.errors import UserError, is_finite
+from orchestrator.errors import UserError
+from orchestrator.inputs.values import is_finite
 from orchestrator.space.constraints import Constraint
 from orchestrator.space.parameters import Choice, Float, Int, Parameter
 

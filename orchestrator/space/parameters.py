@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.errors import UserError, is_finite, number, whole
+from orchestrator.errors import UserError
+from orchestrator.inputs.values import is_finite, number, whole
 from orchestrator.space import units
 from orchestrator.space.options import boxed, unboxed
 

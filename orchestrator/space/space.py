@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.errors import UserError, unknown
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import unknown
 from orchestrator.space.candidates import candidates
 from orchestrator.space.checking import about, checked
 from orchestrator.space.columns import nearest_numbers, numbers_of, value_of, width_of

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from orchestrator.errors import UserError, number, one_of, switch
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import one_of
+from orchestrator.inputs.values import number, switch
 from orchestrator.space import units
 from orchestrator.space.parameters import Choice, Float, Int, Parameter, same
 

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.errors import UserError, number, one_of
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import one_of
+from orchestrator.inputs.values import number
 from orchestrator.problem.goal import Goal
 from orchestrator.stopping.curve import Curve, checkpoint
 from orchestrator.stopping.forecast import Forecast

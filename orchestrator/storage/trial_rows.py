@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any, NamedTuple
 
-from orchestrator.errors import UserError, printable
+from orchestrator.errors import UserError
+from orchestrator.inputs.text import printable
 from orchestrator.secrecy import variables
 from orchestrator.storage.database import Database, storable
 from orchestrator.trial import Chooser, Outcome, Owner, Status, Trial

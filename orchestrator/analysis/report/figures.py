@@ -8,7 +8,8 @@ from orchestrator.analysis.report.chart import Chart, Subject
 from orchestrator.analysis.report.charts import CHARTS
 from orchestrator.analysis.report.drawing import styled
 from orchestrator.engine.snapshot import Snapshot
-from orchestrator.errors import UserError, one_of
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import one_of
 
 
 class Figures:

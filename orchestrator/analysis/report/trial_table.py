@@ -5,8 +5,8 @@ from typing import Any
 from orchestrator.analysis.failures import FailureKind
 from orchestrator.analysis.wording import shown
 from orchestrator.engine.snapshot import Snapshot
-from orchestrator.errors import is_finite
 from orchestrator.exchange.table import context_of
+from orchestrator.inputs.values import is_finite
 from orchestrator.trial import Trial
 
 # `addbo export` has the columns that these leave out.

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from orchestrator.errors import UserError, is_finite
+from orchestrator.errors import UserError
+from orchestrator.inputs.values import is_finite
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import reported
 from orchestrator.secrecy.mask import Mask

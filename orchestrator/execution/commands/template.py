@@ -9,12 +9,13 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
-from orchestrator.errors import UserError, unknown
+from orchestrator.errors import UserError
 from orchestrator.execution.commands.formats import expansions, json_toml, marks, shell
 from orchestrator.execution.commands.formats.absent import is_option_before, without_words
 from orchestrator.execution.commands.formats.files import format_of
 from orchestrator.execution.commands.formats.marks import MARK, Slot, Slots, is_void, pasted
 from orchestrator.execution.commands.formats.runners import SHELL, is_shell, scripts_among
+from orchestrator.inputs.names import unknown
 from orchestrator.secrecy.references import Reference, substituted
 from orchestrator.space import units
 from orchestrator.space.options import unboxed

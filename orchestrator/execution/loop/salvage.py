@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from orchestrator.engine.engine import Engine
-from orchestrator.errors import UserError, printable
+from orchestrator.errors import UserError
 from orchestrator.execution.commands.command import TEARDOWN
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.folders import await_leftovers
+from orchestrator.inputs.text import printable
 from orchestrator.trial import Owner, Status
 
 log = logging.getLogger("addbo")

@@ -13,13 +13,14 @@ import numpy as np
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.results import blame
 from orchestrator.engine.snapshot import Snapshot
-from orchestrator.errors import SpaceExhausted, UserError, printable
+from orchestrator.errors import SpaceExhausted, UserError
 from orchestrator.execution.commands.command import TEARDOWN
 from orchestrator.execution.loop.edits import EditWatch
 from orchestrator.execution.loop.outages import Outages, Probe, StillDown
 from orchestrator.execution.loop.suspicion import try_out
 from orchestrator.execution.loop.tally import Tally
 from orchestrator.execution.settings import Budget
+from orchestrator.inputs.text import printable
 from orchestrator.optimizers.protocol import FanOut, in_process
 from orchestrator.storage.metadata import End, Ending
 from orchestrator.trial import Chooser, Outcome, Owner, Status, Trial

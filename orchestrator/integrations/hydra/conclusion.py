@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.wording import results
 from orchestrator.engine.snapshot import Snapshot
-from orchestrator.errors import printable
+from orchestrator.inputs.text import printable
 from orchestrator.trial import Trial
 
 _RESULTS = "optimization_results.yaml"

@@ -8,7 +8,8 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf.errors import OmegaConfBaseException
 
 from orchestrator.config.stored import Config
-from orchestrator.errors import UserError, unknown
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import unknown
 from orchestrator.integrations.hydra.groups import GROUPS, dotted_keys, options, packaged
 from orchestrator.optimizers import registry
 

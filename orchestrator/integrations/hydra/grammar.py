@@ -7,7 +7,8 @@ from typing import Any
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, Override, Transformer
 
-from orchestrator.errors import UserError, one_of
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import one_of
 from orchestrator.integrations.hydra.overrides import text_of
 from orchestrator.space.parameters import Float, Int
 

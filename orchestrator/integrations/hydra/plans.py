@@ -15,10 +15,11 @@ from orchestrator.config.run import RunSpec
 from orchestrator.config.spec import StudySpec
 from orchestrator.config.stored import Config
 from orchestrator.engine.continuing import identify
-from orchestrator.errors import UserError, one_of
+from orchestrator.errors import UserError
 from orchestrator.execution.commands.command import Command
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
+from orchestrator.inputs.names import one_of
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run
 from orchestrator.launch.warm_start import absolute

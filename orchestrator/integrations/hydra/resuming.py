@@ -11,7 +11,8 @@ from hydra.core.override_parser.types import Override
 
 from orchestrator.config.stored import Config
 from orchestrator.engine.engine import Engine
-from orchestrator.errors import UserError, one_of
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import one_of
 from orchestrator.integrations.hydra.explaining import explained, mistyped
 from orchestrator.integrations.hydra.groups import GROUPS, dotted_keys, options, packaged
 from orchestrator.integrations.hydra.plans import make_plan

@@ -10,7 +10,8 @@ from typing import Any
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
-from orchestrator.errors import UserError, one_of, unknown
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import one_of, unknown
 from orchestrator.integrations.hydra.app_configs import ABSENT, AppConfigs, value_in
 from orchestrator.integrations.hydra.grammar import Options, options_of, range_of
 from orchestrator.integrations.hydra.groups import dotted_keys

@@ -8,7 +8,8 @@ from hydra.core.config_store import ConfigStore
 
 from orchestrator.config.reading import read_yaml
 from orchestrator.config.stored import Config
-from orchestrator.errors import UserError, one_of
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import one_of
 from orchestrator.integrations.hydra.groups import GROUPS, options, packaged
 from orchestrator.integrations.mlflow.settings import anchored_uri
 from orchestrator.launch.warm_start import absolute

@@ -11,7 +11,7 @@ from orchestrator.analysis.regret import regret_of
 from orchestrator.analysis.standings import Contest
 from orchestrator.analysis.wording import results, shown
 from orchestrator.engine.checks.check import Kind
-from orchestrator.errors import printable
+from orchestrator.inputs.text import printable
 from orchestrator.integrations.mlflow.keys import MAX_TAG
 from orchestrator.storage.metadata import End
 

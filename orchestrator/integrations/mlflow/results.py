@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy
 
-from orchestrator.errors import UserError, unknown
+from orchestrator.errors import UserError
 from orchestrator.exchange.sheet import Sheet
+from orchestrator.inputs.names import unknown
 from orchestrator.integrations.mlflow.database import is_database, reading
 from orchestrator.integrations.mlflow.environment import DEFAULTS, variables
 from orchestrator.integrations.mlflow.settings import sqlite_file

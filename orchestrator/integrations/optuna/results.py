@@ -7,8 +7,8 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from orchestrator.errors import is_finite
 from orchestrator.exchange.sheet import Sheet
+from orchestrator.inputs.values import is_finite
 from orchestrator.integrations.optuna.storages import read_study
 from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import as_text

@@ -13,7 +13,8 @@ from optuna.distributions import CategoricalDistribution
 from optuna.samplers import BaseSampler, RandomSampler
 from optuna.trial import FrozenTrial, TrialState
 
-from orchestrator.errors import SpaceExhausted, UserError, whole
+from orchestrator.errors import SpaceExhausted, UserError
+from orchestrator.inputs.values import whole
 from orchestrator.integrations.optuna.layout import Layout
 from orchestrator.integrations.optuna.plans import Plan, given_values
 from orchestrator.integrations.optuna.ranges import (

@@ -12,7 +12,8 @@ import sqlalchemy
 from optuna.storages import BaseStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
-from orchestrator.errors import UserError, one_of
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import one_of
 
 _SQLITE = "sqlite:///"
 

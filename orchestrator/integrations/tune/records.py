@@ -7,7 +7,7 @@ from typing import Any
 
 from ray.tune.result import TRAINING_ITERATION
 
-from orchestrator.errors import is_finite
+from orchestrator.inputs.values import is_finite
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import scalar
 from orchestrator.space.space import Params

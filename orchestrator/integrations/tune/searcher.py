@@ -9,7 +9,9 @@ from ray.tune.search import Searcher
 
 from orchestrator.engine.queue import completed
 from orchestrator.engine.ranking import Ranking
-from orchestrator.errors import SpaceExhausted, UserError, one_of, whole
+from orchestrator.errors import SpaceExhausted, UserError
+from orchestrator.inputs.names import one_of
+from orchestrator.inputs.values import whole
 from orchestrator.integrations.tune import checkpoint
 from orchestrator.integrations.tune.evaluated import EvaluatedPoint, listed
 from orchestrator.integrations.tune.records import Record, as_trials

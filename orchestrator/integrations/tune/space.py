@@ -11,7 +11,8 @@ from ray.tune.search import sample
 from ray.tune.search.variant_generator import assign_value, parse_spec_vars
 from ray.tune.utils import flatten_dict
 
-from orchestrator.errors import UserError, unknown
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import unknown
 from orchestrator.space.parameters import Choice, Float, Int, Parameter
 from orchestrator.space.space import Params, Space
 

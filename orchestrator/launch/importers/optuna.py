@@ -3,9 +3,9 @@
 from typing import Any
 
 from orchestrator.engine.engine import Engine
-from orchestrator.errors import require_extra
 from orchestrator.exchange.found import Found
 from orchestrator.exchange.results import from_sheet
+from orchestrator.extras import require_extra
 from orchestrator.integrations.mlflow.settings import SQLITE
 from orchestrator.launch.importers.source import Source
 from orchestrator.problem import Problem

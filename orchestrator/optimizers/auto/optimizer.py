@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from orchestrator.errors import whole
+from orchestrator.inputs.values import whole
 from orchestrator.models.groups import Grouping
 from orchestrator.models.smooth.kind import Smooth
 from orchestrator.optimizers.auto import step

@@ -7,7 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from orchestrator.acquisition import direct, functions
-from orchestrator.errors import UserError, number, one_of, whole
+from orchestrator.errors import UserError
+from orchestrator.inputs.names import one_of
+from orchestrator.inputs.values import number, whole
 from orchestrator.models.groups import Grouping, canonical
 from orchestrator.models.linalg import standardise
 from orchestrator.models.paper import additive
