@@ -197,7 +197,9 @@ class Scheduler:
         return self._search(snapshot, in_flight)
 
     def _may_recheck(self) -> bool:
-        return bool(self._budget.trials) and not self._tally.is_hopeless(self.engine.snapshot())
+        if not self._budget.trials:
+            return False
+        return self._tally.is_healthy or not self._tally.is_hopeless(self.engine.snapshot())
 
     def _recheck(self, in_flight: Collection[int]) -> Trial | None:
         begun = self._rerun(in_flight, Chooser.RECHECK)
@@ -249,12 +251,13 @@ class Scheduler:
         self._unseen.append(trial)
         self.outages.note(trial)
 
-        snapshot = self.engine.snapshot()
         if trial.status == Status.DONE and not self._tally.succeeded:
-            _warn_if_curve_misleads(snapshot, trial)
+            _warn_if_curve_misleads(self.engine.snapshot(), trial)
         if TEARDOWN in trial.attributes:
             log.warning("trial %d: %s", trial.id, printable(trial.attributes[TEARDOWN]))
-        self._tally.count(trial, has_diverged=snapshot.curves.of(trial.id).diverged)
+        is_stopped = trial.status == Status.STOPPED
+        has_diverged = is_stopped and self.engine.snapshot().curves.of(trial.id).diverged
+        self._tally.count(trial, has_diverged=has_diverged)
         if trial.status == Status.FAILED:
             first_line = (trial.error or "").partition("\n")[0]
             log.warning("trial %d failed: %s", trial.id, first_line)

@@ -26,7 +26,7 @@ class Tally:
             self.streak = 0
         if trial.status == Status.DONE:
             self.succeeded = True
-        if trial.status == Status.STOPPED and has_diverged:
+        if has_diverged:
             self.diverged += 1
 
     def take_back(self, trials: list[Trial]) -> None:
@@ -38,6 +38,13 @@ class Tally:
     @property
     def has_stopped_working(self) -> bool:
         return self.streak >= _STREAK
+
+    @property
+    def is_healthy(self) -> bool:
+        """Whether there are too few failures for `is_hopeless`. It needs no snapshot."""
+        if self.succeeded:
+            return not self.has_stopped_working
+        return len(self.failures) < _PATIENCE
 
     @property
     def only_diverges(self) -> bool:
@@ -54,9 +61,9 @@ class Tally:
 
     def is_hopeless(self, snapshot: Snapshot) -> bool:
         """Whether it has stopped working, or never has and no untried option could change that."""
-        if self.succeeded:
-            return self.has_stopped_working
-        return len(self.failures) >= _PATIENCE and not self._has_untried_option(snapshot)
+        if self.is_healthy:
+            return False
+        return self.succeeded or not self._has_untried_option(snapshot)
 
     def _has_untried_option(self, snapshot: Snapshot) -> bool:
         counted = [trial for trial in snapshot.trials if not trial.outdated]
