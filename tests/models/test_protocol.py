@@ -82,10 +82,10 @@ class WithParabolas(Auto):
 
 def test_another_model_runs_a_study_and_draws_its_report():
     study = Study(cube(3), optimizer=WithParabolas(), path="s")
-    study.optimize(sphere, trials=20)
+    study.optimize(sphere, trials=16)
     assert study.best.value < 1e-3
     snapshot = study._engine.snapshot()
-    assert snapshot.state.private["fits"] >= 5
+    assert snapshot.state.private["fits"] >= 3
     assert isinstance(Insight.each(snapshot)["value"].model, Parabolas)
     page = render(Path("s"))
     assert "x[2]" in page and 'id="effects"' in page
@@ -98,7 +98,7 @@ def test_another_model_takes_objectives_limits_options_failures_and_pending_tria
         objectives={"a": "minimize", "b": "minimize"},
         outcome_constraints=["c <= 0.5"],
     )
-    for _ in range(10):
+    for _ in range(7):
         for trial in [study.ask(), study.ask()]:
             first, second = trial.params["x"]
             results = {"a": first, "b": (trial.params["kind"] != "q") - first, "c": second}

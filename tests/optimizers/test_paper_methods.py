@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
 
+from fixed_data import next_trials, uniform, with_results
 from helpers import cube, sphere
 from orchestrator import GPUCB, AddGPUCB, Float, Study
 
 
-def best_of(optimizer, function=sphere, dim=4, trials=45, **options):
-    study = Study(cube(dim), optimizer=optimizer, **options)
-    study.optimize(function, trials=trials)
-    return study
+def wavy(params):
+    return np.sin(9 * params["x"]).sum()
 
 
 @pytest.mark.parametrize(
@@ -16,28 +15,35 @@ def best_of(optimizer, function=sphere, dim=4, trials=45, **options):
     ["gp_ucb", "gp_ei", AddGPUCB(group_size=2), GPUCB(kernel="matern", nu=3.2)],
     ids=str,
 )
-def test_each_method_beats_random_search(optimizer):
-    assert best_of(optimizer).best.value < best_of("random").best.value / 3
+def test_each_method_beats_random_search(optimizer, seed):
+    study = with_results(sphere, uniform(40, 4, seed), optimizer=optimizer)
+    at_random = study.best.value
+    assert min(trial.value for trial in next_trials(study, sphere, 8)) < at_random / 3
 
 
 def test_the_schedules_differ():
-    names = ["practical", "additive_theorem", "finite_theorem"]
-    studies = [best_of(AddGPUCB(group_size=2, beta=name), trials=16) for name in names]
-    assert len({study.trials[-1].params_json for study in studies}) == 3
+    def suggestion(beta):
+        optimizer = AddGPUCB(groups=[["x[0]", "x[1]"], ["x[2]", "x[3]"]], beta=beta)
+        return with_results(wavy, uniform(20, 4, seed=0), optimizer=optimizer).ask().params_json
+
+    assert len(set(map(suggestion, ["practical", "additive_theorem", "finite_theorem"]))) == 3
 
 
-def test_maximising_mirrors_minimising():
-    up = best_of("gp_ucb", lambda params: -sphere(params), trials=15, direction="maximize")
-    down = best_of("gp_ucb", trials=15)
-    assert (up.best.params_json, up.best.value) == (down.best.params_json, -down.best.value)
+def test_maximising_mirrors_minimising(seed):
+    points = uniform(15, 4, seed)
+    down = with_results(sphere, points, optimizer="gp_ucb")
+    up = with_results(lambda p: -sphere(p), points, optimizer="gp_ucb", direction="maximize")
+    assert up.ask().params_json == down.ask().params_json
+    assert (up.best.id, up.best.value) == (down.best.id, -down.best.value)
 
 
-def test_it_learns_the_partition_and_keeps_it():
+def test_it_learns_the_partition_and_keeps_it(seed):
     def pairs(params):
         a, b, c, d = params["x"]
         return np.sin(5 * a * c) + np.cos(4 * (b - d))
 
-    study = best_of(AddGPUCB(group_size=2, initial=50, cycle=2), pairs, trials=62)
+    study = with_results(pairs, uniform(60, 4, seed), optimizer=AddGPUCB(group_size=2, cycle=1))
+    next_trials(study, pairs, 5)  # each fit sees only a few random partitions
     assert study.partition == [["x[0]", "x[2]"], ["x[1]", "x[3]"]]
 
 
@@ -50,7 +56,8 @@ def test_given_groups_stay_and_the_rest_are_uneven():
 
 
 def test_queries_of_low_variance_shrink_the_bandwidth():
-    study = best_of("gp_ucb", dim=1, trials=11)
+    study = Study(cube(1), optimizer="gp_ucb")
+    study.optimize(sphere, trials=11)
     first = study._engine.snapshot().state.private["scales"][0]
     study.optimize(sphere, trials=18)
     assert study._engine.snapshot().state.private["scales"][0] == pytest.approx(0.9 * first)

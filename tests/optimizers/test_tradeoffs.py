@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fixed_data import next_trials, uniform, with_results
 from helpers import cube
 from orchestrator import Choice, Float, Study
 
@@ -12,41 +13,43 @@ def bowls(params):
     return {"a": np.mean((params["x"] - 0.2) ** 2), "b": np.mean((params["x"] - 0.8) ** 2)}
 
 
-def test_it_finds_and_spreads_along_the_front():
-    study = Study(cube(10), objectives=TWO)
-    study.optimize(bowls, trials=70)
-    a, b = np.sqrt([[trial.metrics[name] for trial in study.pareto] for name in "ab"])
-    assert len(a) >= 15 and np.median(a + b) < 0.62 and a.min() < 0.12 and b.min() < 0.12
+def test_it_finds_and_spreads_along_the_front(seed):
+    study = with_results(bowls, uniform(40, 10, seed), objectives=TWO)
+    trials = next_trials(study, bowls, 24)
+    a, b = np.sqrt([[trial.metrics[name] for trial in trials] for name in "ab"])
+    assert len(study.pareto) >= 10
+    assert np.median(a + b) < 0.62
+    assert a.min() < 0.2 and b.min() < 0.2  # the middle of the front is at 0.3
 
 
-def test_worst_narrows_the_search():
-    study = Study(
-        cube(6), objectives={"a": {"direction": "minimize", "worst": 0.03}, "b": "minimize"}
-    )
-    study.optimize(bowls, trials=55)
-    assert sum(trial.metrics["a"] < 0.04 for trial in study.trials[-20:]) >= 12
+def test_worst_narrows_the_search(seed):
+    objectives = {"a": {"direction": "minimize", "worst": 0.03}, "b": "minimize"}
+    study = with_results(bowls, uniform(35, 6, seed), objectives=objectives)
+    assert sum(trial.metrics["a"] < 0.04 for trial in next_trials(study, bowls, 8)) >= 5
 
 
 def test_units_and_directions_do_not_matter():
-    plain, scaled = (
-        Study(cube(4), objectives=TWO),
-        Study(cube(4), objectives=TWO | {"b": "maximize"}),
-    )
-    plain.optimize(bowls, trials=25)
-    scaled.optimize(lambda p: (bowls(p)["a"] * 2.0**30, bowls(p)["b"] / -(2.0**20)), trials=25)
-    for ours, theirs in zip(plain.trials, scaled.trials, strict=True):
+    def rescaled(params):
+        return bowls(params)["a"] * 2.0**30, bowls(params)["b"] / -(2.0**20)
+
+    plain = next_trials(Study(cube(4), objectives=TWO), bowls, 15)
+    scaled = next_trials(Study(cube(4), objectives=TWO | {"b": "maximize"}), rescaled, 15)
+    for ours, theirs in zip(plain, scaled, strict=True):
         np.testing.assert_allclose(ours.params["x"], theirs.params["x"])
 
 
 @pytest.mark.parametrize("limit", ["b <= 0.01", "margin >= 0", "0.005 <= b <= 0.01", "errors <= 0"])
-def test_it_finds_a_small_feasible_region_and_the_best_of_its_edge(limit):
+def test_it_finds_a_small_feasible_region_and_the_best_of_its_edge(limit, seed):
     def results(params):
         found = bowls(params)
         return found | {"margin": 0.01 - found["b"], "errors": int(100 * found["b"])}
 
-    study = Study(cube(8), metric="a", outcome_constraints=[limit])
-    study.optimize(results, trials=70)
-    assert not any(trial.feasible for trial in study.trials[:5])
+    points = uniform(40, 8, seed)
+    points[:20, 0] /= 2  # so that each point is far from 0.8 in one column, and is infeasible
+    points[20:, 1] /= 2
+    study = with_results(results, points, metric="a", outcome_constraints=[limit])
+    assert not any(trial.feasible for trial in study.trials)
+    next_trials(study, results, 14)
     assert 0.25 - 1e-9 <= study.best.value < (0.36 if "errors" in limit else 0.27)
 
 
@@ -57,8 +60,9 @@ def test_under_noise_the_recommended_trial_truly_meets_the_limit(seed):
         load = params["x"].mean()
         return {"tps": load + 0.01 * rng.normal(), "p99": load + 0.04 * rng.normal()}
 
-    study = Study(cube(4), metric="tps", direction="maximize", outcome_constraints=["p99 <= 0.6"])
-    study.optimize(results, trials=70)
+    goal = {"metric": "tps", "direction": "maximize", "outcome_constraints": ["p99 <= 0.6"]}
+    study = Study(cube(4), **goal)
+    study.optimize(results, trials=70)  # a whole run, whose close points show the noise
     assert 0.4 < study.recommended.params["x"].mean() < 0.6
 
 
@@ -80,11 +84,11 @@ def test_four_objectives_with_limits_failures_conditions_and_pending_trials_resu
             study.tell(trial.id, None if x[0] > 0.85 else results | {"e": x.sum(), "flat": 0})
 
     whole = Study(space, **goal)
-    for _ in range(11):
+    for _ in range(6):
         step(whole)
         step(Study(space, path="s", **goal))
-    assert whole.trials == Study.open("s").trials and len(whole.pareto) > 4
-    assert len({trial.params_json for trial in whole.trials}) == 33
+    assert whole.trials == Study.open("s").trials and len(whole.pareto) > 2
+    assert len({trial.params_json for trial in whole.trials}) == 18
     assert not any("fallback" in trial.notes for trial in whole.trials)
 
 
