@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks import problems, speed, tables, throughput, tradeoffs, truthful
+from benchmarks import allocator, problems, speed, tables, throughput, tradeoffs, truthful
 from benchmarks.ablations import ABLATED
 from benchmarks.mixed import MIXED
 from benchmarks.peers import MIXED_PEERS, PEERS
@@ -43,7 +43,12 @@ SUITES = {
     "ablation-real": Suite(_REAL_SAMPLE, [ABLATED], 100, [tables.effects]),
     "ablation-synthetic": Suite(_ONE_OF_EACH, [ABLATED], 150, [tables.effects]),
 }
-_MEASUREMENTS = (*speed.MEASUREMENTS, *throughput.MEASUREMENTS, *truthful.MEASUREMENTS)
+_MEASUREMENTS = (
+    *speed.MEASUREMENTS,
+    *throughput.MEASUREMENTS,
+    *truthful.MEASUREMENTS,
+    allocator.page_faults,
+)
 
 
 def _results(runs: list[Run], file: Path, jobs: int | None) -> list[tables.Result]:
