@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from orchestrator import Study
-
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -19,7 +17,7 @@ for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--seed", type=int, default=0, help="of every Study that names none")
+    parser.addoption("--seed", type=int, default=0, help="of the tests of optimisers")
     parser.addoption("--long", action="store_true", help="send MLflow a sweep of 100, not of 12")
 
 
@@ -30,10 +28,13 @@ def pytest_collection_modifyitems(items):
     )
 
 
-@pytest.fixture(autouse=True)
-def seed(request, monkeypatch):
+def pytest_configure(config):
+    os.environ["ADDBO_TEST_SEED"] = str(config.option.seed)  # for `helpers.seeded`
+
+
+@pytest.fixture
+def seed(request):
     """A test of an optimiser holds for any seed. `--seed` tries another."""
-    monkeypatch.setitem(Study.__init__.__kwdefaults__, "seed", request.config.option.seed)
     return request.config.option.seed
 
 

@@ -116,6 +116,11 @@ def write_study(code=SPHERE, folder=".", space=None, task=(), **keys):
     return Path(folder, "study.yaml")
 
 
+def seeded(space, **options):
+    """A study with the seed of this run of the tests, unless it is given another."""
+    return Study(space, **{"seed": int(os.environ["ADDBO_TEST_SEED"]), **options})
+
+
 def cube(dim):
     return {"x": Float(0, 1, size=dim)}
 

@@ -28,5 +28,7 @@ def is_noisy(snapshot: Snapshot) -> bool:
     """Goes by reruns where there are any, and else by the optimiser's model, which may be wrong."""
     differ = reruns_differ(snapshot)
     if differ is None:
-        return snapshot.state.noisy and not is_early(snapshot)
+        has_no_model = not snapshot.state.private  # then one is fitted, if a limit is at stake
+        is_suspected = snapshot.state.noisy or (has_no_model and bool(snapshot.goal.limits))
+        return is_suspected and not is_early(snapshot)
     return differ and has_enough_results(snapshot)

@@ -77,16 +77,17 @@ class Contest:
     def _median(self, setting: str) -> float:
         return float(np.median(self.losses(setting)))
 
-    def verdict(self) -> str:
+    def verdict(self) -> list[str]:
+        """In sentences, without their full stops."""
         winner, *others = self.ranking()
         if not others:
-            return f"There is only one setting for it: {winner}"
+            return [f"There is only one setting for it: {winner}"]
         runner_up = others[0]
         median = self._median(winner)
         if median == math.inf:
-            return "No setting has a result in most of its seeds"
+            return ["No setting has a result in most of its seeds"]
         if median == self._median(runner_up):
-            return f"{winner} and {runner_up} are level, by the median {self.measure.words}"
+            return [f"{winner} and {runner_up} are level, by the median {self.measure.words}"]
 
         sentences = [
             f"{winner} wins, by the median {self.measure.words}",
@@ -95,7 +96,7 @@ class Contest:
         studies = self.settings[winner] + self.settings[runner_up]
         if len({len(progress.rows) for progress in studies}) > 1:
             sentences.append("Their numbers of trials differ")
-        return ". ".join(sentences)
+        return sentences
 
     def _support(self, winner: str, runner_up: str) -> str:
         from scipy.stats import mannwhitneyu  # it is slow to import

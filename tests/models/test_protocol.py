@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from helpers import cube, sphere
-from orchestrator import Auto, Choice, Study
+from helpers import cube, seeded, sphere
+from orchestrator import Auto, Choice
 from orchestrator.analysis.insight import Insight
 from orchestrator.analysis.report.html import render
 from orchestrator.models.protocol import State
@@ -81,7 +81,7 @@ class WithParabolas(Auto):
 
 
 def test_another_model_runs_a_study_and_draws_its_report():
-    study = Study(cube(3), optimizer=WithParabolas(), path="s")
+    study = seeded(cube(3), optimizer=WithParabolas(), path="s")
     study.optimize(sphere, trials=16)
     assert study.best.value < 1e-3
     snapshot = study._engine.snapshot()
@@ -92,7 +92,7 @@ def test_another_model_runs_a_study_and_draws_its_report():
 
 
 def test_another_model_takes_objectives_limits_options_failures_and_pending_trials():
-    study = Study(
+    study = seeded(
         cube(2) | {"kind": Choice(["p", "q", "r"])},
         optimizer=WithParabolas(),
         objectives={"a": "minimize", "b": "minimize"},

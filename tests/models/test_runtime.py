@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
-from helpers import cube, sphere
-from orchestrator import Study
+from helpers import cube, seeded, sphere
 from orchestrator.models.runtime import one_thread
 
 BLAS = ThreadpoolController().select(user_api="blas")
@@ -34,7 +33,7 @@ def test_an_objective_sees_the_users_settings(parallel, three_threads):
             time.sleep(0.01)
         return sphere(params)
 
-    Study(cube(6)).optimize(loss, trials=30, parallel=parallel)
+    seeded(cube(6)).optimize(loss, trials=30, parallel=parallel)
     assert seen == blas_threads() == {3}
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks import ablations, problems, settings
 from fixed_data import next_trials, uniform, with_results
-from helpers import addbo, cube, sphere
-from orchestrator import Auto, Choice, Float, Int, Study
+from helpers import addbo, cube, seeded, sphere
+from orchestrator import Auto, Choice, Float, Int
 from orchestrator.analysis.insight import Insight
 from orchestrator.models.smooth.hyper import Hyper
 from orchestrator.models.smooth.kind import Smooth
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def tuned(function, dim, trials, **options):
-    study = Study(cube(dim), **options)
+    study = seeded(cube(dim), **options)
     study.optimize(lambda params: function(params["x"]), trials=trials)
     assert not any("fallback" in trial.notes for trial in study.trials)
     return study
@@ -73,7 +73,7 @@ def test_parameters_that_do_nothing_are_recognised(optimizer, seed):
 
 
 def test_given_groups_stay_and_learned_ones_keep_to_the_size():
-    study = Study(cube(8), optimizer=Auto(groups=[["x[2]", "x[3]"]], group_size=3))
+    study = seeded(cube(8), optimizer=Auto(groups=[["x[2]", "x[3]"]], group_size=3))
     for x in np.random.default_rng(0).random((60, 8)):  # 0, 1, 4 and, less so, 5 work together
         study.add({"x": x}, 5 * (x[0] + x[1] - x[4] - 0.5) ** 2 + (x[4] - x[5]) ** 2 + x @ x)
     study.ask()
@@ -113,7 +113,7 @@ def test_a_constant_objective_repeats_no_point():
 
 
 def test_nearly_repeated_points_do_no_harm():
-    study = Study(cube(2))
+    study = seeded(cube(2))
     for index in range(30):
         study.add({"x": [0.5 + 1e-15 * (index // 2), 0.5]}, index % 3)
     study.optimize(sphere, trials=34)
@@ -201,7 +201,7 @@ def test_where_a_forgiven_failure_lay_makes_no_difference_to_auto(seed):
 @pytest.mark.parametrize("middle", [True, False])
 def test_the_one_setting_of_a_hundred_that_matters_is_found(middle, seed):
     problem = settings.hidden(seed, middle=middle)
-    study = Study(problem.space)
+    study = seeded(problem.space)
     study.optimize(problem.function, trials=30)
     assert study.best.value < -0.5
     for name, kind in problem.space.items():
@@ -213,7 +213,7 @@ def test_the_one_setting_of_a_hundred_that_matters_is_found(middle, seed):
 def test_a_branch_that_looks_poor_has_each_option_tried_from_its_defaults():
     on = {"when": {"mode": "on"}}
     space = {"mode": Choice(["off", "on"], default="off"), "kind": Choice(list("pqrs"), **on)}
-    study = Study(space | {"y": Float(0, 1, default=0.9, **on)} | cube(30))
+    study = seeded(space | {"y": Float(0, 1, default=0.9, **on)} | cube(30))
     study.optimize(lambda p: sphere(p) + {None: 0, "s": -5}.get(p.get("kind"), 5), trials=28)
     assert study.best.params["kind"] == "s"
     point = study._engine.snapshot().space.encode(study.trials[0].params)
@@ -229,7 +229,7 @@ def test_one_surprise_does_not_wreck_the_model(seed):
 
 
 def test_good_defaults_soon_make_the_steps_small():
-    study = Study({f"f{i}": Choice([0, 1], default=0) for i in range(50)})
+    study = seeded({f"f{i}": Choice([0, 1], default=0) for i in range(50)})
     study.optimize(lambda params: sum(params.values()), trials=10)
     assert np.mean([trial.value for trial in study.trials[6:]]) < 7
 
@@ -239,7 +239,7 @@ def test_on_options_the_model_proposes_untried_points(seed):
         return (np.asarray(params["k"]) != "b") @ np.arange(1, 11)
 
     # The best point and all its neighbours have been tried, so nothing near it is left.
-    study = Study({"k": Choice(list("abc"), size=10)})
+    study = seeded({"k": Choice(list("abc"), size=10)})
     best = np.full(10, "b")
     neighbours = [np.where(row, other, best) for row in np.eye(10) for other in "ac"]
     for options in [*np.random.default_rng(seed).choice(list("abc"), (30, 10)), *neighbours, best]:
@@ -261,7 +261,7 @@ def test_an_option_that_scales_an_effect_joins_its_group(seed):
         scaled = abs(p["n"] - 12) * (1.5 if p["mode"] == "slow" else 0.4)
         return scaled + 8 * (p["x"][0] - p["x"][1]) ** 2 + p["x"][2] + noise.normal(0, 0.1)
 
-    study = Study({"n": Int(1, 64), "mode": Choice(["slow", "fast"])} | cube(6))
+    study = seeded({"n": Int(1, 64), "mode": Choice(["slow", "fast"])} | cube(6))
     for n, mode, *x in uniform(150, 8, seed):
         params = {"n": 1 + int(64 * n), "mode": "slow" if mode < 0.5 else "fast", "x": x}
         study.add(params, loss(params))
@@ -281,7 +281,7 @@ def test_a_mixed_space():
         wrong = sum(p[f"k{i}"] != "c" for i in range(4))
         return wrong + np.log(p["n"] / 50) ** 2 + (p.get("extra", 0.2) - 0.2) ** 2
 
-    study = Study(space)
+    study = seeded(space)
     study.optimize(loss, trials=60)
     assert study.best.value < 0.01
 
@@ -296,7 +296,7 @@ def test_under_noise_the_best_trial_is_truly_good():
 
 @pytest.mark.parametrize("rough", [True, False])
 def test_close_pairs_tell_roughness_from_noise(rough, seed):
-    rng, study = np.random.default_rng(seed), Study(cube(12))
+    rng, study = np.random.default_rng(seed), seeded(cube(12))
     waves, points = rng.normal(0, 25, (20, 12)), rng.random((40, 12))
     for x in np.vstack([points, points + rng.normal(0, 0.001, points.shape)]).clip(0, 1):
         study.add({"x": x}, np.sin(waves @ x).sum() if rough else rng.normal())
@@ -308,7 +308,7 @@ def test_close_pairs_tell_roughness_from_noise(rough, seed):
 
 
 def test_while_it_sees_much_noise_it_measures_beside_the_best(seed):
-    rng, study = np.random.default_rng(seed), Study(cube(3))
+    rng, study = np.random.default_rng(seed), seeded(cube(3))
     for x in np.tile(rng.random((20, 3)), (2, 1)):
         study.add({"x": x}, rng.normal())
     means = np.mean(np.reshape([trial.value for trial in study.trials], (2, 20)), 0)
@@ -336,6 +336,6 @@ def test_a_long_study_is_modelled_by_a_subset(seed):
 
 
 def test_the_ablation_benchmark_finds_every_ingredient():
-    study = Study(cube(3), optimizer=ablations.Ablated(without=list(ablations.INGREDIENTS)))
+    study = seeded(cube(3), optimizer=ablations.Ablated(without=list(ablations.INGREDIENTS)))
     study.optimize(sphere, trials=12)
     assert "log_marginal_likelihood" in study.trials[11].notes

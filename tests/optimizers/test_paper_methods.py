@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from fixed_data import next_trials, uniform, with_results
-from helpers import cube, sphere
-from orchestrator import GPUCB, AddGPUCB, Float, Study
+from helpers import cube, seeded, sphere
+from orchestrator import GPUCB, AddGPUCB, Float
 
 
 def wavy(params):
@@ -49,14 +49,14 @@ def test_it_learns_the_partition_and_keeps_it(seed):
 
 def test_given_groups_stay_and_the_rest_are_uneven():
     space = {"a": Float(0, 1), "w": Float(0, 1, size=2), "x": Float(0, 1, size=5)}
-    study = Study(space, optimizer=AddGPUCB(groups=[["a", "w"]], group_size=2))
+    study = seeded(space, optimizer=AddGPUCB(groups=[["a", "w"]], group_size=2))
     study.optimize(sphere, trials=12)
     assert study.partition[0] == ["a", "w[0]", "w[1]"]
     assert sorted(map(len, study.partition[1:])) == [1, 2, 2]
 
 
 def test_queries_of_low_variance_shrink_the_bandwidth():
-    study = Study(cube(1), optimizer="gp_ucb")
+    study = seeded(cube(1), optimizer="gp_ucb")
     study.optimize(sphere, trials=11)
     first = study._engine.snapshot().state.private["scales"][0]
     study.optimize(sphere, trials=18)
@@ -76,4 +76,4 @@ def test_queries_of_low_variance_shrink_the_bandwidth():
 )
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
-        Study(cube(3), optimizer=AddGPUCB(**settings))
+        seeded(cube(3), optimizer=AddGPUCB(**settings))

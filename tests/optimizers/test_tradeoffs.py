@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fixed_data import next_trials, uniform, with_results
-from helpers import cube
+from helpers import cube, seeded
 from orchestrator import Choice, Float, Study
 
 TWO = {"a": "minimize", "b": "minimize"}
@@ -32,8 +32,8 @@ def test_units_and_directions_do_not_matter():
     def rescaled(params):
         return bowls(params)["a"] * 2.0**30, bowls(params)["b"] / -(2.0**20)
 
-    plain = next_trials(Study(cube(4), objectives=TWO), bowls, 15)
-    scaled = next_trials(Study(cube(4), objectives=TWO | {"b": "maximize"}), rescaled, 15)
+    plain = next_trials(seeded(cube(4), objectives=TWO), bowls, 15)
+    scaled = next_trials(seeded(cube(4), objectives=TWO | {"b": "maximize"}), rescaled, 15)
     for ours, theirs in zip(plain, scaled, strict=True):
         np.testing.assert_allclose(ours.params["x"], theirs.params["x"])
 
@@ -61,7 +61,7 @@ def test_under_noise_the_recommended_trial_truly_meets_the_limit(seed):
         return {"tps": load + 0.01 * rng.normal(), "p99": load + 0.04 * rng.normal()}
 
     goal = {"metric": "tps", "direction": "maximize", "outcome_constraints": ["p99 <= 0.6"]}
-    study = Study(cube(4), **goal)
+    study = seeded(cube(4), **goal)
     study.optimize(results, trials=70)  # a whole run, whose close points show the noise
     assert 0.4 < study.recommended.params["x"].mean() < 0.6
 
@@ -83,10 +83,10 @@ def test_four_objectives_with_limits_failures_conditions_and_pending_trials_resu
             results = dict(zip("abcd", (x - np.roll(x, 1)) + extra, strict=True))
             study.tell(trial.id, None if x[0] > 0.85 else results | {"e": x.sum(), "flat": 0})
 
-    whole = Study(space, **goal)
+    whole = seeded(space, **goal)
     for _ in range(6):
         step(whole)
-        step(Study(space, path="s", **goal))
+        step(seeded(space, path="s", **goal))
     assert whole.trials == Study.open("s").trials and len(whole.pareto) > 2
     assert len({trial.params_json for trial in whole.trials}) == 18
     assert not any("fallback" in trial.notes for trial in whole.trials)
@@ -97,7 +97,7 @@ def test_each_outcome_has_its_own_importance_and_adds_its_groups(seed):
         x = 2 * x - 1
         return {"value": x[0] ** 2 + x[1], "c": np.sin(3 * (x[2] + x[3]))}
 
-    study = Study(cube(6), outcome_constraints=["c <= 0"])
+    study = seeded(cube(6), outcome_constraints=["c <= 0"])
     for points in np.random.default_rng(seed).random((6, 30, 6)):
         for x in points:
             study.add({"x": x}, results(x))

@@ -4,7 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from orchestrator import Choice, Float, Int, Study
+from helpers import seeded
+from orchestrator import Choice, Float, Int
 from orchestrator.space.feasible import project
 from orchestrator.space.space import Space
 
@@ -53,7 +54,7 @@ def feasible_settings(case):
 @pytest.mark.parametrize("case", CASES)
 def test_every_proposal_is_feasible_and_new(case, optimizer):
     space, constraints, holds = CASES[case]
-    study = Study(space, constraints=constraints, optimizer=optimizer, direction="maximize")
+    study = seeded(space, constraints=constraints, optimizer=optimizer, direction="maximize")
 
     def check_next_proposal():
         earlier = {trial.params_json for trial in study.trials}
@@ -71,7 +72,7 @@ def test_every_proposal_is_feasible_and_new(case, optimizer):
 
 
 def test_auto_finds_an_optimum_on_a_constraint():
-    study = Study({"w": Float(0, 1, size=10)}, constraints=["sum(w) <= 2"])
+    study = seeded({"w": Float(0, 1, size=10)}, constraints=["sum(w) <= 2"])
     study.optimize(lambda params: ((params["w"] - 0.6) ** 2).sum(), trials=60)
     assert study.best.value == pytest.approx(1.6, abs=0.01)
 
@@ -96,27 +97,27 @@ def test_auto_finds_an_optimum_on_a_constraint():
 def test_a_bad_constraint_is_explained_at_the_start(constraint, message):
     space = {"a": Float(0, 1, default=0.5), "n": Int(0, 5), "kind": Choice(["x", "y"])}
     with pytest.raises(ValueError, match=message):
-        Study(space | {"extra": Float(0, 1, when={"kind": "x"})}, constraints=[constraint])
+        seeded(space | {"extra": Float(0, 1, when={"kind": "x"})}, constraints=[constraint])
     assert not Path("made").exists()
 
 
 def test_direct_says_that_it_takes_none():
     with pytest.raises(ValueError, match="'direct' cannot take constraints"):
-        Study({"a": Float(0, 1)}, constraints=["a <= 0.5"], optimizer="direct")
+        seeded({"a": Float(0, 1)}, constraints=["a <= 0.5"], optimizer="direct")
 
 
 def test_the_other_parameters_make_room_for_a_default():
     space = {"a": Int(0, 100, default=80), "b": Int(0, 100), "c": Float(0, 100)}
-    first = Study(space, constraints=["a + b + c <= 100"]).ask().params
+    first = seeded(space, constraints=["a + b + c <= 100"]).ask().params
     assert first["a"] == 80 and first["b"] + first["c"] <= 20
 
 
 def test_a_strict_constraint_in_mixed_units():
     space = {"share": Float(0, 1), "bytes": Int(1, 2**33)}
-    first = Study(space, constraints=["share + bytes / 8589934592 < 1"]).ask().params
+    first = seeded(space, constraints=["share + bytes / 8589934592 < 1"]).ask().params
     assert 0.9 < first["share"] + first["bytes"] / 2**33 < 1
 
 
 def test_random_points_leave_the_faces_of_a_thin_region():
-    study = Study({"w": Float(0, 1, size=12)}, constraints=["sum(w) <= 1"], optimizer="random")
+    study = seeded({"w": Float(0, 1, size=12)}, constraints=["sum(w) <= 1"], optimizer="random")
     assert all(sum(study.ask().params["w"] == 0) < 3 for _ in range(5))

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import ALONE, addbo, trials_in, write_study
-from orchestrator import Choice, Float, Int, Study
+from helpers import ALONE, addbo, seeded, trials_in, write_study
+from orchestrator import Choice, Float, Int
 from orchestrator.errors import SpaceExhausted, UserError
 from orchestrator.space.options import strict_json
 
@@ -17,7 +17,7 @@ BIG = 2**53
 
 
 def proposals(space, constraints=(), most=40):
-    study = Study(space, constraints=constraints, optimizer="random")
+    study = seeded(space, constraints=constraints, optimizer="random")
     found = []
     with suppress(SpaceExhausted):
         while len(found) < most:
@@ -41,7 +41,7 @@ def test_a_log_scale_a_step_and_a_special_value_stay_exact():
 
 def test_a_vector_of_large_numbers_stays_exact():
     entries = [2**63 + 1, -1]
-    study = Study({"w": Int(-1, 2**64, size=2, default=entries)})
+    study = seeded({"w": Int(-1, 2**64, size=2, default=entries)})
     assert study.ask().params["w"].tolist() == entries
 
 
@@ -66,7 +66,7 @@ def test_a_constraint_on_wide_ranges_is_kept_to_the_last_digit():
     assert all(a < b for a, b in proposals(space, ["a < b"], most=15))
     space = {"a": Int(0, 2**60, default=2**59 + 1), "b": Int(0, 2**60, default=2**59)}
     with pytest.raises(UserError, match="defaults"):
-        Study(space, constraints=["a <= b"])
+        seeded(space, constraints=["a <= b"])
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_a_constraint_on_wide_ranges_is_kept_to_the_last_digit():
 )
 def test_what_cannot_be_kept_exact_is_refused(space, constraints, message):
     with pytest.raises(UserError, match=message):
-        Study(space, constraints=constraints)
+        seeded(space, constraints=constraints)
 
 
 def test_json_for_other_programs_has_infinity_as_a_number():

@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from helpers import addbo
+from helpers import addbo, seeded
 from orchestrator import Choice, Float, Int, Study
 
 MB = 2**20
@@ -26,7 +26,7 @@ def tuned_server(optimizer, trials):
         penalty = 0 if params["cache"] == "auto" else 1
         return penalty - np.log2(params["work_mem"] * params["connections"])
 
-    study = Study(SERVER, constraints="work_mem * connections <= 16GB", optimizer=optimizer)
+    study = seeded(SERVER, constraints="work_mem * connections <= 16GB", optimizer=optimizer)
     study.optimize(loss, trials=trials)
     return study
 
@@ -63,14 +63,14 @@ def test_auto_finds_the_best_real_setting_at_a_limit_on_a_product():
 
 
 def test_a_finite_space_includes_its_special_value():
-    study = Study({"n": Int(1, 3, special=0)})
+    study = seeded({"n": Int(1, 3, special=0)})
     study.optimize(lambda params: params["n"], trials=9)
     assert sorted(trial.params["n"] for trial in study.trials) == [0, 1, 2, 3]
 
 
 def test_structured_options_arrive_as_given():
     options = [(64, 64), [64, 64], ((1,), "-a"), {"k": None, 2: [True]}, (), "-x"]
-    study = Study({"o": Choice(options, default=(64, 64))}, path="s")
+    study = seeded({"o": Choice(options, default=(64, 64))}, path="s")
     study.optimize(lambda p: len(repr(p["o"])), trials=6)
     assert sorted(repr(t.params["o"]) for t in Study.open("s").trials) == sorted(map(repr, options))
     study.enqueue({"o": ((1,), "-a")})
@@ -95,9 +95,9 @@ def test_structured_options_arrive_as_given():
 )
 def test_what_could_not_arrive_is_refused_by_name(parameter, message):
     with pytest.raises(ValueError, match=f"'p'.*{message}"):
-        Study({"p": parameter})
+        seeded({"p": parameter})
 
 
 def test_a_unit_in_a_constraint_needs_a_parameter_with_one():
     with pytest.raises(ValueError, match="16GB has a unit, but none"):
-        Study({"mb": Int(1, 9)}, constraints=["mb <= 16GB"])
+        seeded({"mb": Int(1, 9)}, constraints=["mb <= 16GB"])

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator import Choice, Float, Int, SpaceExhausted, Study
+from helpers import seeded
+from orchestrator import Choice, Float, Int, SpaceExhausted
 from orchestrator.space.space import Space
 
 OPTIMIZERS = ["auto", "add_gp_ucb", "gp_ucb", "gp_ei", "direct", "random"]
@@ -28,7 +29,7 @@ def loss(params):
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_every_optimizer_keeps_to_a_mixed_space(optimizer):
-    study = Study(MIXED, optimizer=optimizer)
+    study = seeded(MIXED, optimizer=optimizer)
     study.optimize(loss, trials=20)
     assert len({trial.params_json for trial in study.trials if trial.status == "done"}) == 20
     for trial in study.trials:
@@ -68,7 +69,7 @@ def test_decoding_an_encoded_point_gives_it_back(point):
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_a_finite_space_is_exhausted_without_a_repeat(optimizer):
     space = {"a": Int(1, 4), "b": Choice(list("wxyz")), "c": Choice([True, False])}
-    study = Study(space, optimizer=optimizer)
+    study = seeded(space, optimizer=optimizer)
     study.optimize(lambda params: params["a"] + params["c"], trials=99)
     assert len({trial.params_json for trial in study.trials}) == len(study.trials) == 32
     with pytest.raises(SpaceExhausted):
@@ -77,7 +78,7 @@ def test_a_finite_space_is_exhausted_without_a_repeat(optimizer):
 
 def test_conditions_and_constraints_count_towards_exhaustion():
     space = {"a": Int(0, 10**6), "b": Int(0, 10**6), "c": Choice(list("xyz"), when={"a": [0, 1]})}
-    study = Study(space, constraints=["a + 2 * b < 5"], optimizer="random")
+    study = seeded(space, constraints=["a + 2 * b < 5"], optimizer="random")
     study.optimize(lambda params: 0, trials=99)
     pairs = [(a, b) for a, b in itertools.product(range(5), repeat=2) if a + 2 * b < 5]
     assert len(study.trials) == sum(3 if a < 2 else 1 for a, _ in pairs)
@@ -111,7 +112,7 @@ def test_conditions_and_constraints_count_towards_exhaustion():
 )
 def test_a_bad_parameter_is_refused_by_name(parameter):
     with pytest.raises(ValueError, match="faulty"):
-        Study({"other": Choice(["a", "b"]), "faulty": parameter})
+        seeded({"other": Choice(["a", "b"]), "faulty": parameter})
 
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
@@ -122,7 +123,7 @@ def test_defaults_come_first_and_exactly(optimizer):
         "w": Int(0, 9, size=2, default=[1, 7]),
         "extra": Float(0, 1, default=0.1, when={"kind": "a"}),
     }
-    study = Study(space, optimizer=optimizer)
+    study = seeded(space, optimizer=optimizer)
     assert study.ask().params_json == '{"rate": 0.0003, "kind": null, "w": [1, 7]}'
     assert study.ask().params_json != study.trials[0].params_json
 
@@ -132,7 +133,7 @@ def test_defaults_come_first_and_exactly(optimizer):
     [({"a": 5}, "'a'.*outside"), ({}, "'a' has no value"), ({"a": 0, "b": 0}, "unknown.*'b'")],
 )
 def test_add_refuses_what_is_not_in_the_space(params, message):
-    study = Study({"a": Float(0, 1)})
+    study = seeded({"a": Float(0, 1)})
     with pytest.raises(ValueError, match=message):
         study.add(params, 1.0)
     assert study.trials == []

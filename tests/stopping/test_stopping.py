@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import ALONE, addbo, cube, sphere, started, trials_in, until, write_study
+from helpers import ALONE, addbo, cube, seeded, sphere, started, trials_in, until, write_study
 from orchestrator import EarlyStopping, Float, Study, current_trial
 
 RULE = EarlyStopping(max_step=20)
@@ -31,7 +31,7 @@ def feed(study, curve, steps=range(1, 21)):
 
 
 def seasoned(sign=1, **options):
-    study = Study(cube(2), optimizer="random", early_stopping=RULE, **options)
+    study = seeded(cube(2), optimizer="random", early_stopping=RULE, **options)
     for end in (1.0, 1.3, 1.1, 1.6, 1.2, 1.05):
         feed(study, lambda step, end=end: sign * (end + 2 / step))
     return study
@@ -55,7 +55,7 @@ def test_a_slow_starter_that_could_win_runs_on(curve):
 
 
 def test_a_curve_that_turns_to_nan_stops_even_in_the_first_trial():
-    study = Study(cube(2), early_stopping=RULE)
+    study = seeded(cube(2), early_stopping=RULE)
     trial = feed(study, lambda step: 1 / step if step < 4 else math.nan)
     assert trial.status == "stopped" and list(trial.curve) == [1, 2, 3, 4]
     assert math.isnan(trial.curve[4]) and study.best is None
@@ -64,7 +64,7 @@ def test_a_curve_that_turns_to_nan_stops_even_in_the_first_trial():
 def test_noisy_and_uneven_curves_save_work_and_keep_a_winner(seed):
     rng = np.random.default_rng(seed)
     ends = []
-    study = Study(cube(2), optimizer="random", early_stopping=EarlyStopping(1000))
+    study = seeded(cube(2), optimizer="random", early_stopping=EarlyStopping(1000))
     for _ in range(40):
         end = rng.uniform(0, 1)
         ends.append(end)
@@ -75,7 +75,7 @@ def test_noisy_and_uneven_curves_save_work_and_keep_a_winner(seed):
 
 
 def test_stopped_trials_teach_the_model():
-    study = Study({"x": Float(0, 1), "idle": Float(0, 1)}, early_stopping=RULE, optimizer="random")
+    study = seeded({"x": Float(0, 1), "idle": Float(0, 1)}, early_stopping=RULE, optimizer="random")
     study.optimize(lambda p, trial: train({"x": np.array([3 * p["x"]])}, trial), trials=30)
     ends = np.array([(3 * trial.params["x"] - 0.3) ** 2 for trial in study.trials])
     stopped = [trial.id for trial in study.trials if trial.status == "stopped"]
@@ -85,16 +85,16 @@ def test_stopped_trials_teach_the_model():
 
 
 def test_it_combines_with_a_limit_but_not_with_several_objectives():
-    study = Study(cube(2), metric="a", outcome_constraints=["b >= 0.4"], early_stopping=RULE)
+    study = seeded(cube(2), metric="a", outcome_constraints=["b >= 0.4"], early_stopping=RULE)
     study.optimize(lambda p, trial: {"a": train(p, trial), "b": p["x"][0]}, trials=25)
     assert any(trial.status == "stopped" for trial in study.trials)
     assert study.recommended.metrics["b"] >= 0.4 and study.best.value < 0.1
     with pytest.raises(ValueError, match="early_stopping cannot take several objectives"):
-        Study(cube(2), objectives={"a": "minimize", "b": "minimize"}, early_stopping=RULE)
+        seeded(cube(2), objectives={"a": "minimize", "b": "minimize"}, early_stopping=RULE)
 
 
 def test_a_budget_of_steps_and_a_resume_give_the_same_study(caplog):
-    whole, parts = (Study(cube(3), early_stopping=RULE, path=name) for name in "ab")
+    whole, parts = (seeded(cube(3), early_stopping=RULE, path=name) for name in "ab")
     whole.optimize(train, steps=300)
     parts.optimize(train, steps=150)
     Study.open("b").optimize(train, steps=300)
@@ -103,7 +103,7 @@ def test_a_budget_of_steps_and_a_resume_give_the_same_study(caplog):
     whole.optimize(train, trials=2)
     assert "nothing was run" in caplog.text
     with pytest.raises(ValueError, match="report none"):
-        Study(cube(2)).optimize(sphere, steps=10)
+        seeded(cube(2)).optimize(sphere, steps=10)
 
 
 def test_a_function_in_its_own_process_is_told_to_stop():
@@ -111,7 +111,7 @@ def test_a_function_in_its_own_process_is_told_to_stop():
         assert not current_trial().report(1.0)
         return float(current_trial().report(math.inf))
 
-    study = Study(cube(1), early_stopping=RULE)
+    study = seeded(cube(1), early_stopping=RULE)
     study.optimize(loss, trials=1, trial_timeout=100)
     assert (study.trials[0].status, list(study.trials[0].curve)) == ("stopped", [1, 2])
 
@@ -169,7 +169,7 @@ def loss(params, trial):
 
 
 def test_by_hand():
-    trial = Study(cube(1), early_stopping=RULE, path="s").ask()
+    trial = seeded(cube(1), early_stopping=RULE, path="s").ask()
     assert addbo("step", "s", trial.id, 1, "-1e-3").stdout == "continue\n"
     assert addbo("step", "s", trial.id, 2, "nan").stdout == "stop\n"
     assert trial.report(0.5, 3)
@@ -186,7 +186,7 @@ def test_what_is_not_a_number_is_kept_and_shown():
         file.write_text("weights")
         return {"loss": 1.0, "checkpoint": file, "layers": (64, np.int64(8))}
 
-    study = Study({"<b>": Float(0, 1)}, path="s")
+    study = seeded({"<b>": Float(0, 1)}, path="s")
     study.optimize(loss, trials=1)
     best = Study.open("s").best
     assert best.attributes == {"checkpoint": str(best.dir / "model.txt"), "layers": [64, 8]}

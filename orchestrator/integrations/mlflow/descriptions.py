@@ -67,6 +67,6 @@ def of_sweep(studies: int, contests: list[Contest]) -> str:
     lines = []
     for contest in contests:
         lines.append(contest.problem)
-        lines += contest.verdict().split(": ")
+        lines += contest.verdict()
     heading = f"**A sweep of {studies} studies**. The artifact report.html compares them."
     return _part(heading, lines)[:MAX_TAG]
