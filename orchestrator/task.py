@@ -10,6 +10,8 @@ from orchestrator.execution.function import Function
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
+    """Each built-in task returns one, and a study.yaml's own `task` is read into one."""
+
     space: Mapping[str, Any]
     objective: Function | Command | None  # None leaves the evaluation to `ask` and `tell`
     direction: str = "minimize"

@@ -107,9 +107,10 @@ def change(engine: Engine, wanted: Problem) -> list[str]:
 
 
 def _store_change(engine: Engine, wanted: Problem) -> list[str]:
+    """Commits the new problem, with the state, pending trials and queue fitted to it."""
     store = engine.store
     before = engine.snapshot()
-    identify(wanted, engine.optimizer, before.identity.seed)
+    identify(wanted, engine.optimizer, before.identity.seed)  # for its checks
     _check_metrics(before, wanted)
     state = _state_for(engine.optimizer, before, wanted)
     after = replace(wanted, earlier=(*before.problem.earlier, before.space))
@@ -142,6 +143,7 @@ def _edits(problem: Problem, wanted: Problem) -> list[str]:
 
 
 def _check_metrics(before: Snapshot, wanted: Problem) -> None:
+    """A new limit needs a metric that every result so far has."""
     for name in wanted.goal.outcomes.keys() - before.goal.outcomes.keys():
         for trial in before.history.counted():
             if trial.status == Status.DONE and name not in trial.metrics:

@@ -115,6 +115,7 @@ class _UsersPlace:
 
 
 def _users_place(uri: str) -> _UsersPlace:
+    """The ids of their run and experiment count only in the store that their code uses."""
     active = sys.modules["mlflow"].active_run() if "mlflow" in sys.modules else None
     run = active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID")
     experiment_id = os.environ.get("MLFLOW_EXPERIMENT_ID")
@@ -136,6 +137,8 @@ def _usual_uri() -> str | None:
 
 @dataclass(frozen=True, kw_only=True)
 class MlflowSettings:
+    """A run's settings for MLflow, which `config.run.MlflowSpec` has checked."""
+
     enabled: bool
     uri: str | None  # it may hold references to variables
     experiment: str | None
