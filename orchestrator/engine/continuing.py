@@ -1,6 +1,7 @@
 """Begins a study or continues it, with any change to its space or its limits."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -89,8 +90,11 @@ def _new(wanted: Identity, optimizer: Optimizer, folder: Path | None, config: An
     return Store(folder)
 
 
-def change(engine: Engine, wanted: Problem) -> list[str]:
-    """Gives the study that space and those limits, and says what has changed."""
+def change(engine: Engine, wanted: Problem, alongside: Callable[[], None]) -> list[str]:
+    """Gives the study that space and those limits, and says what has changed.
+
+    What `alongside` writes is committed together with any change.
+    """
     folder = engine.store.folder
     if not _edits(engine.problem, wanted):
         return []
@@ -98,7 +102,7 @@ def change(engine: Engine, wanted: Problem) -> list[str]:
     if folder and is_running_elsewhere(folder):
         raise UserError(f"another process is running {folder}. Stop it to change the space")
     with engine.turn():
-        sentences = _store_change(engine, wanted)
+        sentences = _store_change(engine, wanted, alongside)
     listed = sentences[:_LISTED]
     if len(sentences) > _LISTED:
         listed.append(f"and {len(sentences) - _LISTED} more")
@@ -106,7 +110,7 @@ def change(engine: Engine, wanted: Problem) -> list[str]:
     return sentences
 
 
-def _store_change(engine: Engine, wanted: Problem) -> list[str]:
+def _store_change(engine: Engine, wanted: Problem, alongside: Callable[[], None]) -> list[str]:
     """Commits the new problem, with the state, pending trials and queue fitted to it."""
     store = engine.store
     before = engine.snapshot()
@@ -123,6 +127,7 @@ def _store_change(engine: Engine, wanted: Problem) -> list[str]:
         sentences = _edits(before.problem, wanted) + _drop_misfits_from_queue(store, wanted)
         for sentence in sentences:
             store.record_edit(sentence)
+        alongside()
     return sentences
 
 

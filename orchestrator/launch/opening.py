@@ -53,10 +53,7 @@ def open_study(
 
 def change_problem(engine: Engine, problem: Problem) -> list[str]:
     """Gives the study that space and those limits, and says what has changed."""
-    sentences = change(engine, problem)
-    if sentences:
-        stored.follow_space(engine.store, problem.space)
-    return sentences
+    return change(engine, problem, lambda: stored.follow_space(engine.store, problem.space))
 
 
 def _known_edits(spec: "StudySpec", before: Metadata) -> list[str]:
