@@ -157,7 +157,7 @@ class Study:
 
     def enqueue(self, params: Mapping[str, Any]) -> None:
         """The next trial. What is left out is as in the best trial, or else its default."""
-        queue.enqueue(self._engine.store, self._engine.snapshot(), [params])
+        queue.enqueue(self._engine.store, self._engine.problem.space, [params])
 
     def change_space(
         self, space: Mapping[str, Parameter], constraints: Sequence[str] | None = None

@@ -1,5 +1,7 @@
 """The expected hypervolume improvement, for objectives with independent models.
 
+Every objective is a loss, so less is better. A model's `moments` are its mean and its σ.
+
 What the front does not dominate is cut into boxes. A result y gains Π_j (u_j − max(l_j, y_j))₊ in
 the box from l to u, whose expectation is Π_j (EI_j(u_j) − EI_j(l_j)) (Emmerich et al., 2011).
 """
@@ -69,7 +71,10 @@ class HypervolumeImprovement:
         *,
         daring: float = 1,
     ) -> "HypervolumeImprovement":
-        """Only volume between `floor`, which may be −∞, and `reference` counts."""
+        """Only volume between `floor` and `reference` counts.
+
+        `floor` is the caller's guess at the least that each objective can be, or −∞.
+        """
         ends = np.moveaxis(boxes(front, floor, reference), 2, 0)
         distinct = [np.unique(values, return_inverse=True) for values in ends]
         levels = [values for values, _ in distinct]

@@ -40,7 +40,7 @@ def enqueue(folder: Path, settings: list[str]) -> int:
     params: Params = {}
     for setting in settings:
         params |= _read_setting(setting, snapshot.space)
-    queue.enqueue(engine.store, snapshot, [params])
+    queue.enqueue(engine.store, snapshot.space, [params])
     place = len(engine.store.metadata.queue)
     print(f"{json.dumps(params)} is number {place} in the queue", file=sys.stderr)
     return 0

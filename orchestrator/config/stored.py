@@ -1,12 +1,12 @@
-"""Keeps the config from which a study resumes. No other code changes that config."""
+"""Keeps the config from which a study resumes. Only this and a migration change it."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from orchestrator.engine.spelling import Spelling, typed_so_far
 from orchestrator.integrations.mlflow import settings as tracking
+from orchestrator.problem import Problem
 from orchestrator.secrecy import urls, variables
-from orchestrator.space.space import Space
 from orchestrator.storage.metadata import Metadata, Origin, differences
 from orchestrator.storage.store import Store
 
@@ -39,18 +39,19 @@ def save(store: Store, config: Config) -> None:
         store.update(config=config, typed=typed_so_far(Spelling.of(before).typed, config))
 
 
-def follow_space(store: Store, space: Space) -> None:
-    """Gives the config the study's new space, so that a resume does not undo the change."""
+def follow_problem(store: Store, problem: Problem) -> None:
+    """Gives the config the study's new space and limits, so that a resume does not undo them."""
     with store.transaction():
         metadata = store.metadata
         if not metadata.config or metadata.origin is Origin.BUILT_IN_TASK:
             return
         task = metadata.config["task"]
-        entries = space.spec()
+        entries = problem.space.spec()
         for name, entry in entries.items():
             before = task["space"].get(name, {})
             entry |= {key: before[key] for key in PROGRAM_KEYS if key in before}
-        task |= {"space": entries, "constraints": space.constraints}
+        task |= {"space": entries, "constraints": problem.space.constraints}
+        task["outcome_constraints"] = list(problem.goal.constraints) or None
         store.update(config=metadata.config)
 
 

@@ -1,1 +1,15 @@
-"""Ask, report and tell over a store, and the snapshots that everything else reads."""
+"""Ask, report and tell over a store, and the snapshots that everything else reads.
+
+engine.py      the steps that add to a study
+cache.py       keeps its trials in memory, up to date with the store
+snapshot.py    the study at one moment
+continuing.py  begins a study, or continues it with another space
+results.py     what becomes of a result when it is told
+stopping.py    applies early stopping to a running trial
+queue.py       the trials that the user wants next
+ranking.py     orders the settings that can win; `repeats.py` pools a setting's results
+versioning.py  begins a new version of the objective
+reruns.py      hands out the trials that test a result; `rechecks.py` follows those of old leaders
+checks/        the statistics of `confirm`, `simplify` and those reruns
+spelling.py    parameters as the user's program got them
+"""

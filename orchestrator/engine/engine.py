@@ -76,7 +76,10 @@ class Engine:
         return built
 
     def turn(self) -> AbstractContextManager[object]:
-        """Askers take turns, so that each sees the others' points. Tellers never wait for them."""
+        """Askers take turns, so that each sees the others' points.
+
+        In a study on disk, tellers never wait for them. In one in memory they do.
+        """
         return lock(self.store.folder, "ask") if self.store.folder else self._cache.mutex
 
     def ask(self, owner: Owner = Owner.ASK, fan_out: FanOut = in_process) -> Trial:

@@ -5,37 +5,41 @@ from collections.abc import Mapping
 from typing import Any
 
 from orchestrator.engine.ranking import Ranking
-from orchestrator.engine.snapshot import Snapshot
+from orchestrator.engine.spelling import Spelling
 from orchestrator.errors import UserError
 from orchestrator.space.parameters import as_json
-from orchestrator.space.space import Params
+from orchestrator.space.space import Params, Space
+from orchestrator.storage.metadata import Metadata
 from orchestrator.storage.store import Store
 
 MAX_QUEUED = 1_000
 
 
-def _as_stored(snapshot: Snapshot, entries: Any) -> list[dict[str, Any]]:
+def new_entries(space: Space, metadata: Metadata, entries: Any, *, once: bool) -> list[Params]:
+    """Checks what is to be queued, and gives it as it is stored. `once` leaves out any repeat."""
     if not isinstance(entries, list) or not all(isinstance(entry, Mapping) for entry in entries):
         raise UserError(f"enqueue takes parameters like {{rate: 0.1}}, not {entries!r:.100}")
-    stored = [snapshot.space.stored(snapshot.spelling.as_stored(entry)) for entry in entries]
-    return json.loads(as_json("the parameters", stored))
+    spelling = Spelling.of(metadata)
+    stored = [space.stored(spelling.as_stored(entry)) for entry in entries]
+    wanted = json.loads(as_json("the parameters", stored))
+    new = [entry for entry in wanted if not (once and entry in metadata.enqueued)]
+    if new and len(metadata.queue) + len(new) > MAX_QUEUED:
+        raise UserError(f"the queue holds at most {MAX_QUEUED:,} trials")
+    for entry in new:
+        try:
+            space.completed(entry, space.defaults)
+        except UserError as error:
+            raise UserError(f"enqueue: {error}") from None
+    return new
 
 
-def enqueue(store: Store, snapshot: Snapshot, entries: Any, *, once: bool = False) -> None:
+def enqueue(store: Store, space: Space, entries: Any, *, once: bool = False) -> None:
     """Parameters for the next trials, all or none. With `once`, a repeat adds nothing."""
-    wanted = _as_stored(snapshot, entries)
-    with store.transaction(write=bool(wanted)):
+    new = new_entries(space, store.metadata, entries, once=once)
+    if not new:
+        return
+    with store.transaction():
         before = store.metadata
-        new = [entry for entry in wanted if not (once and entry in before.enqueued)]
-        if not new:
-            return
-        if len(before.queue) + len(new) > MAX_QUEUED:
-            raise UserError(f"the queue holds at most {MAX_QUEUED:,} trials")
-        for entry in new:
-            try:
-                snapshot.space.completed(entry, snapshot.space.defaults)
-            except UserError as error:
-                raise UserError(f"enqueue: {error}") from None
         store.update(queue=before.queue + new)
         if once:
             store.update(enqueued=before.enqueued + new)

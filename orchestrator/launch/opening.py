@@ -32,6 +32,8 @@ def open_study(
     """
     engine = begin(spec.identity, optimizer, folder, spec.config)
     store = engine.store
+    if spec.enqueue:  # checked first, so that a typing error there changes nothing
+        queue.new_entries(spec.identity.problem.space, store.metadata, spec.enqueue, once=True)
     change_problem(engine, spec.identity.problem)
     declare(engine, fingerprint, spec.version, _known_edits(spec, store.metadata))
     if spec.app:
@@ -41,7 +43,7 @@ def open_study(
     if spec.warm_start:
         warm_start(engine, spec.warm_start)
     if spec.enqueue:
-        queue.enqueue(store, engine.snapshot(), spec.enqueue, once=True)
+        queue.enqueue(store, engine.problem.space, spec.enqueue, once=True)
     if not spec.keeps_stopping:
         set_stopping(store, spec.early_stopping)
     if spec.config:  # last, so that a refused config is not resumed
@@ -53,7 +55,7 @@ def open_study(
 
 def change_problem(engine: Engine, problem: Problem) -> list[str]:
     """Gives the study that space and those limits, and says what has changed."""
-    return change(engine, problem, lambda: stored.follow_space(engine.store, problem.space))
+    return change(engine, problem, lambda: stored.follow_problem(engine.store, problem))
 
 
 def _known_edits(spec: "StudySpec", before: Metadata) -> list[str]:
@@ -71,11 +73,12 @@ def _has_new_overrides(app: "AppSpec", before: Metadata) -> bool:
 
 def _record_app(engine: Engine, app: "AppSpec") -> None:
     store = engine.store
-    before = store.metadata
-    if _has_new_overrides(app, before):
-        store.record_change("overrides", before.fixed, app.fixed)
-        ended = [trial.id for trial in engine.snapshot().trials if trial.status != Status.PENDING]
-        period = [max(ended, default=-1), before.fixed]
-        store.update(earlier_fixed=[*before.earlier_fixed, period])
-    written = {key: before.written.get(key, {}) | texts for key, texts in app.written.items()}
-    store.update(fixed=app.fixed, written=written, name=app.name)
+    ended = [trial.id for trial in engine.snapshot().trials if trial.status != Status.PENDING]
+    with store.transaction():
+        before = store.metadata
+        if _has_new_overrides(app, before):
+            store.record_change("overrides", before.fixed, app.fixed)
+            period = [max(ended, default=-1), before.fixed]
+            store.update(earlier_fixed=[*before.earlier_fixed, period])
+        written = {key: before.written.get(key, {}) | texts for key, texts in app.written.items()}
+        store.update(fixed=app.fixed, written=written, name=app.name)

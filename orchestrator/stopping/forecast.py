@@ -64,6 +64,7 @@ class _Regression:
 
     def predict(self, x: np.ndarray) -> _StudentT:
         variance = self.variance * (1 + x @ self.covariance @ x)
+        # The two further degrees of freedom make the tails a little lighter than the posterior's.
         return _StudentT(centre=x @ self.weights, scale=variance**0.5, freedom=self.freedom + 2)
 
 
@@ -141,6 +142,6 @@ class Forecast:
         return float(stdtr(behind.freedom, -behind.centre / behind.scale))
 
     def loss(self, levels: np.ndarray) -> float:
-        """The median of this curve's final loss."""
+        """What a stopped trial counts as: its median forecast, but never as good as the leader."""
         behind = np.clip(self._predict(levels).centre, _LEAST_BEHIND, _MOST_BEHIND)
         return float(self.best + self._unit * np.sinh(behind))

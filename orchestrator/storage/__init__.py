@@ -1,1 +1,10 @@
-"""The study's SQLite file, its migrations, and the ways in and out of it."""
+"""A study's files.
+
+store.py        its tables as records, with `trial_rows.py`, `objective_rows.py` and `metadata.py`
+database.py     the SQLite file and its transactions; `connections.py` keeps readers harmless
+migrations.py   the formats; `scrubbing.py` takes secrets out of old ones
+locks.py        who may run or write a study
+sweep.py        a sweep's list of its studies
+archive.py      a folder as bytes, for another machine
+outputs.py      files that are written among the user's own
+"""

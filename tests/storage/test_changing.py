@@ -200,3 +200,16 @@ def test_confirm_takes_the_best_trial_inside_the_space():
 def test_confirm_is_refused_while_no_trial_lies_inside():
     with pytest.raises(ValueError, match="no feasible trial lies in today's space"):
         narrowed(0.1).confirm(lambda p: p["a"])
+
+
+def test_a_refused_config_changes_nothing_and_a_resume_keeps_new_limits():
+    code = "def loss(p): return {'a': p['x'], 'b': -p['x']}"
+    write_study(code, space={"x": {"float": [0, 1]}}, task={"metric": "a"}, optimizer="random")
+    addbo("run", "study.yaml", *ALONE, "budget.trials=3", "out=s")
+    mistyped = "task.space.x.float=[0,0.5]", "enqueue=[{y:1}]"
+    addbo("run", "study.yaml", *ALONE, *mistyped, "out=s", ok=False)
+    space = Study.open("s").space
+    assert space["x"].high == 1
+    Study(space, metric="a", optimizer="random", outcome_constraints=["b <= -2"], path="s")
+    addbo("resume", "s", "budget.trials=4")
+    assert [trial.feasible for trial in trials_in("s")] == [False] * 4

@@ -62,7 +62,7 @@ class Outages:
         self.waited = 0.0  # seconds, which no budget counts
         self._in_a_row = len(self.store.trials.doubted())
         self._due_at = _FIRST_RUN
-        self._recovered = 0.0  # when the last outage ended
+        self._recovered = 0.0  # when the latest probe of an outage began
         self._survivor: int | None = None  # the trial whose probe then worked
         self._retried: set[int] = set()  # the trials that have had a second chance since
         self._before_any_success: list[Trial] = []  # the failures that no probe could judge
@@ -92,7 +92,7 @@ class Outages:
 
         witnesses = self._witnesses()
         due_at = _LAST_RUN if ending else self._due_at
-        if not witnesses:
+        if not witnesses:  # so nothing can be probed, and the failures become final
             blame(self.store)
             self._before_any_success += map(self.engine.trial, doubted)
         elif self._in_a_row >= due_at:
@@ -116,7 +116,8 @@ class Outages:
             log.warning(
                 "the first %d trials met an outage, so their settings stay open", len(early)
             )
-            self.store.update(forgiven=max(trial.id for trial in early) + 1)
+            first_that_counts = max(trial.id for trial in early) + 1  # of the failures
+            self.store.update(forgiven=first_that_counts)
 
     def _blame_any_culprit(self) -> None:
         """A setting that is the first to fail in a second outage has itself caused both."""
