@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import erfcx
+import scipy
 
 
 def practical_beta(t: int, d: int) -> float:
@@ -30,6 +30,6 @@ def log_improvement(
     """
     sigma = np.maximum(sigma, gain / 20)
     z = np.maximum(gain / sigma, -1e5)
-    ratio = math.sqrt(math.pi / 2) * erfcx(z / -math.sqrt(2))
+    ratio = math.sqrt(math.pi / 2) * scipy.special.erfcx(z / -math.sqrt(2))
     scaled = sigma * (1 + z * ratio)
     return np.log(scaled) - (z * z + math.log(2 * math.pi)) / 2, ratio / scaled, 1 / scaled

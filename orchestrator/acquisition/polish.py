@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import fmin_l_bfgs_b, minimize
+import scipy
 
 from orchestrator.acquisition.settings import Search
 from orchestrator.acquisition.terms import Term
@@ -65,10 +65,12 @@ def polish(terms: list[Term], start: np.ndarray, domain: Domain, settings: Searc
     if len(domain.A):
         rules = _constraints(domain, within)
         options = {"maxiter": settings.polish_iterations, "ftol": settings.polish_tolerance}
-        found = minimize(loss, first, jac=True, bounds=bounds, constraints=rules, options=options).x
+        found = scipy.optimize.minimize(
+            loss, first, jac=True, bounds=bounds, constraints=rules, options=options
+        ).x
     else:
         factr = settings.polish_tolerance / np.finfo(float).eps
-        found, _, _ = fmin_l_bfgs_b(
+        found, _, _ = scipy.optimize.fmin_l_bfgs_b(
             loss, first, bounds=bounds, maxfun=settings.polish_evaluations, factr=factr
         )
     return within.point(found) if np.isfinite(found).all() else start

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+import scipy
 
 from orchestrator.acquisition.functions import log_improvement
 from orchestrator.models.protocol import Predictor
@@ -74,7 +74,7 @@ class Chance:
         ((mean, sigma),) = moments
         spread = np.sqrt(sigma**2 + self.noise)
         z = np.maximum(self.side * (self.level - mean) / spread, -1e5)
-        log_chance = log_ndtr(z)
+        log_chance = scipy.special.log_ndtr(z)
         slope = self.weight * np.exp(-(z**2) / 2 - log_chance) / (np.sqrt(2 * np.pi) * spread)
         by_mean = -self.side * slope
         by_sigma = -slope * z * sigma / spread
@@ -83,4 +83,4 @@ class Chance:
     def at(self, X: np.ndarray) -> np.ndarray:
         """The probability itself, at each point."""
         mean, sigma = self.model.predict(X)
-        return ndtr(self.side * (self.level - mean) / np.sqrt(sigma**2 + self.noise))
+        return scipy.special.ndtr(self.side * (self.level - mean) / np.sqrt(sigma**2 + self.noise))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
+import scipy
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Factor:
         if len(k) < 8:
             white = k @ self.whitener.T
         else:  # half the work, but slower to start
-            white = blas.dtrmm(1.0, self.whitener.T, k.T, trans_a=True).T
+            white = scipy.linalg.blas.dtrmm(1.0, self.whitener.T, k.T, trans_a=True).T
         return np.vecdot(white, white)
 
     def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
@@ -30,7 +30,7 @@ class Factor:
 
     def lower_precision(self) -> np.ndarray:
         """The lower triangle of K⁻¹, with zeros above it."""
-        return lapack.dlauum(self.whitener.T)[0].T
+        return scipy.linalg.lapack.dlauum(self.whitener.T)[0].T
 
 
 def factorise(K: np.ndarray, y: np.ndarray) -> Factor:
@@ -38,11 +38,11 @@ def factorise(K: np.ndarray, y: np.ndarray) -> Factor:
 
     LAPACK stores matrices by column, so it is given the transpose and works on the upper triangle.
     """
-    L, failed = lapack.dpotrf(K.T, clean=True, overwrite_a=True)
+    L, failed = scipy.linalg.lapack.dpotrf(K.T, clean=True, overwrite_a=True)
     half_log_det = np.nan if failed else float(np.log(L.diagonal()).sum())
     if not np.isfinite(half_log_det):
         raise np.linalg.LinAlgError("the covariance is not positive definite")
-    whitener = lapack.dtrtri(L, overwrite_c=True)[0].T
+    whitener = scipy.linalg.lapack.dtrtri(L, overwrite_c=True)[0].T
     white = whitener @ y
     misfit = float(white @ white + len(y) * np.log(2 * np.pi))
     log_likelihood = -misfit / 2 - half_log_det

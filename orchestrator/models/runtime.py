@@ -8,12 +8,18 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from importlib import import_module
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-_controller = cache(ThreadpoolController)
 _turn = threading.Lock()
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    import_module("scipy.linalg")  # it has a BLAS of its own, and only loaded ones are found
+    return ThreadpoolController()
 
 
 @contextmanager

@@ -6,8 +6,7 @@ Linear constraints are met by a mixed-integer program, and products by a random 
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import LinearConstraint, milp
+import scipy
 
 from orchestrator.space.domain import Domain
 
@@ -119,12 +118,12 @@ class _Program:
             if used[block.start]
         ]
         self.blocks = len(one_hot_sums)
-        in_cube = sparse.diags_array(cost)
-        identity = sparse.eye_array(len(columns))
-        minus_ones = sparse.coo_array(-np.ones((len(columns), 1)))
-        self.matrix = sparse.block_array(
+        in_cube = scipy.sparse.diags_array(cost)
+        identity = scipy.sparse.eye_array(len(columns))
+        minus_ones = scipy.sparse.coo_array(-np.ones((len(columns), 1)))
+        self.matrix = scipy.sparse.block_array(
             [
-                [sparse.coo_array(np.vstack([A, *one_hot_sums])), None, None],
+                [scipy.sparse.coo_array(np.vstack([A, *one_hot_sums])), None, None],
                 [in_cube, -identity, None],  # a move is at least the rise from the start
                 [-in_cube, -identity, None],  # and at least the fall
                 [None, identity, minus_ones],  # no move exceeds the largest
@@ -139,9 +138,9 @@ class _Program:
         row_lows = np.r_[self.lower, ones, np.full(3 * k, -np.inf)]
         row_highs = np.r_[upper, ones, self.start, -self.start, np.zeros(k)]
         highest_u = self.width / self.unit + np.where(self.on_grid, 1e-9, 0)
-        found = milp(
+        found = scipy.optimize.milp(
             np.r_[np.zeros(k), np.ones(k), k],
-            constraints=LinearConstraint(self.matrix, row_lows, row_highs),
+            constraints=scipy.optimize.LinearConstraint(self.matrix, row_lows, row_highs),
             integrality=np.r_[self.on_grid, np.zeros(k + 1)],
             bounds=(0, np.r_[highest_u, np.full(k + 1, np.inf)]),
             options={"mip_rel_gap": 0.3, "node_limit": 10_000},

@@ -13,7 +13,7 @@ trial teaches the earlier ones through its own forecast.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr
+import scipy
 
 from orchestrator.stopping.curve import PER_DOUBLING, checkpoint
 
@@ -139,7 +139,7 @@ class Forecast:
     def chance(self, levels: np.ndarray) -> float:
         """The probability that this curve ends below the leader."""
         behind = self._predict(levels)
-        return float(stdtr(behind.freedom, -behind.centre / behind.scale))
+        return float(scipy.special.stdtr(behind.freedom, -behind.centre / behind.scale))
 
     def loss(self, levels: np.ndarray) -> float:
         """What a stopped trial counts as: its median forecast, but never as good as the leader."""

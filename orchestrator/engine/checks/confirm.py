@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from orchestrator.engine.checks.bench import Bench
 from orchestrator.engine.checks.check import Check
@@ -107,7 +107,7 @@ def _if_unlike(before: float | None, reruns: Sequence[Trial]) -> float | None:
     if before is None or len(values) < 2:
         return None
     error = values.std(ddof=1) * math.sqrt(1 + 1 / len(values))
-    margin = stdtrit(len(values) - 1, 0.999) * error + _ROUNDING * abs(before)
+    margin = scipy.special.stdtrit(len(values) - 1, 0.999) * error + _ROUNDING * abs(before)
     return before if abs(values.mean() - before) > margin else None
 
 
@@ -131,7 +131,9 @@ def confirm(bench: Bench, check: Check) -> Confirmation:
         losses = np.array([list(map(bench.loss, pair)) for pair in pairs])
     gains = losses[:, 1] - losses[:, 0]
     gain = float(gains.mean())
-    margin = float(stdtrit(len(gains) - 1, 0.975) * gains.std(ddof=1) / len(gains) ** 0.5)
+    margin = float(
+        scipy.special.stdtrit(len(gains) - 1, 0.975) * gains.std(ddof=1) / len(gains) ** 0.5
+    )
     value, default = bench.problem.goal.objectives[0].value(losses.mean(0)).tolist()
     is_worse = gain + margin < 0 and check.winner != check.defaults
     drifted_from = _if_unlike(check.default_before, defaults)

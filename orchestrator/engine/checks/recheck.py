@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from orchestrator.problem import Problem
 from orchestrator.problem.scores import Scores
@@ -165,7 +165,11 @@ class Recheck:
         unexplained = shifts - shifts.clip(0, allowed)
 
         error = noise * math.sqrt(1 + len(compared) / (freedom + len(compared)))
-        together = np.abs(unexplained.mean(0)) * len(compared) ** 0.5 / stdtrit(freedom, 0.99)
-        alone = np.abs(unexplained).max(0) / stdtrit(freedom, 0.998)
+        together = (
+            np.abs(unexplained.mean(0))
+            * len(compared) ** 0.5
+            / scipy.special.stdtrit(freedom, 0.99)
+        )
+        alone = np.abs(unexplained).max(0) / scipy.special.stdtrit(freedom, 0.998)
         with np.errstate(divide="ignore", invalid="ignore"):  # an outcome may have no noise
             return float(np.nan_to_num(np.maximum(together, alone) / error).max())

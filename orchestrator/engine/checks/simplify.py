@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from orchestrator.engine.checks.bench import Bench
 from orchestrator.engine.checks.check import Check
@@ -73,7 +73,10 @@ class _Ends:
     @property
     def is_clear(self) -> bool:
         """By Student's t, at 1%."""
-        return self.gain > stdtrit(2 * self.pairs - 2, 0.99) * self.noise * (2 / self.pairs) ** 0.5
+        return (
+            self.gain
+            > scipy.special.stdtrit(2 * self.pairs - 2, 0.99) * self.noise * (2 / self.pairs) ** 0.5
+        )
 
     @property
     def bar(self) -> float:

@@ -116,8 +116,9 @@ class StudyRun:
         if last:
             self._children.forward_others()
 
-        is_due = last or time.monotonic() > self._summary_due
-        if not is_due or self._summarised == (count, ended):
+        # The answer can still change after the last trial, so the last pass always gives it.
+        is_due = time.monotonic() > self._summary_due and self._summarised != (count, ended)
+        if not (last or is_due):
             return
         began = time.monotonic()
         self._summary.log()

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.spatial.distance import cdist, pdist, squareform
+import scipy
 
 from orchestrator.models.linalg import Factor, factorise
 from orchestrator.models.paper.kernels import Kernel
@@ -36,13 +35,15 @@ class AdditiveGP:
     def predict(self, j: int, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """μ_j = k_j K⁻¹ y and σ_j, with σ_j² = s − k_j K⁻¹ k_jᵀ, at Z (m, d)."""
         h, s, _ = self.scales
-        q = cdist(Z / h, self.X[:, self.groups[j]] / h, "sqeuclidean")
+        q = scipy.spatial.distance.cdist(Z / h, self.X[:, self.groups[j]] / h, "sqeuclidean")
         return self._moments(s * self.kernel(q), prior_variance=s)
 
     def predict_sum(self, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of the whole of f, at Z (m, D)."""
         h, s, _ = self.scales
-        distances = (cdist(Z[:, g], self.X[:, g], "sqeuclidean") for g in self.groups)
+        distances = (
+            scipy.spatial.distance.cdist(Z[:, g], self.X[:, g], "sqeuclidean") for g in self.groups
+        )
         k = s * np.asarray(sum(self.kernel(r2 / h**2) for r2 in distances))
         return self._moments(k, prior_variance=s * len(self.groups))
 
@@ -58,13 +59,16 @@ class AdditiveGP:
 def condition(
     X: np.ndarray, y: np.ndarray, groups: Groups, kernel: Kernel, scales: Scales
 ) -> AdditiveGP:
-    pairs = sum(kernel(pdist(X[:, g] / scales.bandwidth, "sqeuclidean")) for g in groups)
+    pairs = sum(
+        kernel(scipy.spatial.distance.pdist(X[:, g] / scales.bandwidth, "sqeuclidean"))
+        for g in groups
+    )
     return AdditiveGP(X, groups, kernel, scales, _factor(pairs, y, len(groups), scales))
 
 
 def _factor(pairs: Any, y: np.ndarray, count: int, scales: Scales) -> Factor:
     """`pairs` holds the sum of `count` kernels for each pair of points, in `pdist`'s order."""
-    K = squareform(scales.amplitude * pairs)
+    K = scipy.spatial.distance.squareform(scales.amplitude * pairs)
     np.fill_diagonal(K, scales.amplitude * count + scales.noise)
     return factorise(K, y)
 
@@ -77,7 +81,7 @@ def evidence(
     h, s, noise = scales
     pairs, slope = np.zeros((2, math.comb(len(y), 2)))
     for g in groups:
-        q = pdist(X[:, g] / h, "sqeuclidean")
+        q = scipy.spatial.distance.pdist(X[:, g] / h, "sqeuclidean")
         k = kernel(q)
         pairs += k
         slope += kernel.slope(q, k)
@@ -85,7 +89,7 @@ def evidence(
     W = np.outer(factor.alpha, factor.alpha) - factor.lower_precision().T  # its upper half is used
     by_noise = noise * np.trace(W) / 2
     by_amplitude = (y @ factor.alpha - len(y)) / 2 - by_noise
-    by_bandwidth = s * squareform(W, checks=False) @ slope
+    by_bandwidth = s * scipy.spatial.distance.squareform(W, checks=False) @ slope
     return factor.log_likelihood, np.array([by_bandwidth, by_amplitude, by_noise])
 
 
@@ -116,5 +120,5 @@ def score_partition(sample: Sample, groups: Groups) -> tuple[float, Scales]:
     bounds = np.log(list(zip(least, most, strict=True)))
     bandwidths = np.geomspace(5 * NARROWEST, sample.widest, 5)
     start = max((Scales(h, share, 1e-2) for h in bandwidths), key=likelihood)
-    found = minimize(loss, np.log(start), jac=True, bounds=bounds, tol=1e-5)
+    found = scipy.optimize.minimize(loss, np.log(start), jac=True, bounds=bounds, tol=1e-5)
     return -float(found.fun) * len(y), Scales(*np.exp(found.x).tolist())

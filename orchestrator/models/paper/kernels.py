@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln, kve
+import scipy
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ def _matern(nu: float, u: np.ndarray) -> np.ndarray:
         return (1 + u + u**2 / 3) * np.exp(-u)
     if nu <= 2:
         u = np.maximum(u, 1e-100)
-        return np.exp((1 - nu) * np.log(2) - gammaln(nu) + nu * np.log(u) - u) * kve(nu, u)
+        return np.exp(
+            (1 - nu) * np.log(2) - scipy.special.gammaln(nu) + nu * np.log(u) - u
+        ) * scipy.special.kve(nu, u)
     # K_ν overflows for large ν, so climb by k_(v+1) = k_v + u² k_(v−1) / (4 v (v − 1)).
     first = nu - math.ceil(nu) + 1
     below = _matern(first, u)
