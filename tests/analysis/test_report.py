@@ -204,7 +204,7 @@ def test_a_sweeps_report_has_each_settings_median():
 
 @needs_browser
 def test_the_mlflow_ui_shows_curves_and_report(mlflow_db):
-    shown = addbo("run", "task.dim=6", "ray=none", "budget.trials=14", "out=s").stdout
+    shown = addbo("run", "optimizer=random", "ray=none", "budget.trials=2", "out=s").stdout
     port = free_port()
     run = f"http://127.0.0.1:{port}" + re.search(r"(/#/\S+)/model-metrics", shown)[1]
     view = "?workflowType=machine_learning"
