@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from orchestrator.optimizers.lessons import Lesson
 from orchestrator.optimizers.points import Points, with_room
 from orchestrator.problem import Problem
 from orchestrator.problem.scores import Scores
@@ -38,6 +39,7 @@ class History:
         self.points = Points(problem)
         self.curves = Curves(problem)
         self.baseline: Trial | None = None  # the first result at the defaults, if a limit needs it
+        self.lessons: tuple[Lesson, ...] = ()  # of related studies; whoever holds those sets them
 
         self.pending: set[int] = set()
         self.checks: set[int] = set()  # the trials of `confirm` and `simplify`

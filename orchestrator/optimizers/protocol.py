@@ -9,6 +9,7 @@ import numpy as np
 
 from orchestrator.models.groups import Partition
 from orchestrator.models.protocol import FanOut
+from orchestrator.optimizers.lessons import Agreement, Lesson
 from orchestrator.problem.scores import Scores
 from orchestrator.space.space import Space
 
@@ -39,6 +40,7 @@ class Request:
     outside: Any = False  # for each trial, whether a change of the space has left it out
     errors: np.ndarray | None = None  # standard errors by trial and outcome, if trials have repeats
     outdated: Any = False  # for each trial, whether it measured another objective; its loss is NaN
+    lessons: Sequence[Lesson] = ()  # of related studies, if the optimiser's `learns` is true
 
     @cached_property
     def scores(self) -> Scores:
@@ -74,6 +76,7 @@ class Suggestion:
     partition: Partition | None = None  # None keeps the request's
     noisy: bool = False  # whether the results look noisy, so that the best is partly luck
     fallback: str | None = None  # why the point is not the method's own, if it is not
+    agreements: Sequence[Agreement] = ()  # with each of the request's lessons
 
 
 class Optimizer(Protocol):

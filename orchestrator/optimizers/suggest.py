@@ -36,6 +36,7 @@ class State:
     noisy: bool = False
     private: dict[str, Any] = field(default_factory=dict)  # for the optimiser's eyes alone
     ignored: int = 0  # results that were outdated. If that changes, the state is of no more use
+    agreements: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `Agreement`
 
     @classmethod
     def first(cls, optimizer: Any, space: Space, seed: int) -> "State":
@@ -117,6 +118,7 @@ def request_for(
         outside=outside,
         errors=errors,
         outdated=outdated,
+        lessons=history.lessons,
     )
 
 
@@ -143,7 +145,8 @@ def suggest(
         partition = _named(space, suggestion.partition)
     private = json.loads(as_json("the optimizer's state", suggestion.state))
     notes["suggest_seconds"] = time.perf_counter() - started
-    next_state = State(partition, bool(suggestion.noisy), private, state.ignored)
+    agreements = [vars(agreement) for agreement in suggestion.agreements]
+    next_state = State(partition, bool(suggestion.noisy), private, state.ignored, agreements)
     return Proposal(params, next_state, notes, suggestion.fallback)
 
 
