@@ -14,6 +14,7 @@ from orchestrator.errors import UserError
 from orchestrator.inputs.names import one_of
 from orchestrator.inputs.values import is_finite, number, switch, whole
 from orchestrator.space import units
+from orchestrator.space.beliefs import checked_belief
 from orchestrator.space.options import boxed, unboxed
 from orchestrator.space.parameters import (
     MAX_OPTIONS,
@@ -50,7 +51,9 @@ def checked(parameter: Parameter) -> Parameter:
         one_of("unit", parameter.unit, units.UNITS)
     size = _checked_size(parameter)
     default = _checked_default(parameter, size)
-    return replace(parameter, size=size, default=default, when=_checked_when(parameter.when))
+    when = _checked_when(parameter.when)
+    likely = checked_belief(parameter)
+    return replace(parameter, size=size, default=default, when=when, likely=likely)
 
 
 def _checked_size(parameter: Parameter) -> int | None:

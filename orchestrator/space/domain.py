@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 _GAP = 0.3  # of the cube, below a range whose column has a special value, which lies at 0
+_SPECIAL_SHARE = 2 / 3  # of that gap gives the special value, and the rest the lower bound
 _FEW = 6  # a grid of up to so many values may be a choice in disguise, and is searched as one
 _ROUNDING = 1e-15  # the relative error that a sum may have
 _SOLVER_ERROR = 1e-10  # a solver cannot hit an equality of real numbers more closely
@@ -180,7 +181,7 @@ class Domain:
         V[:, on_grid] = low + step * np.rint((V[:, on_grid] - low) / step)
         V = V.clip(self.low, self.high)
 
-        is_special = Z.clip(0) < self._gap * 2 / 3  # the rest of the gap gives the lower bound
+        is_special = Z.clip(0) < self._gap * _SPECIAL_SHARE
         V = np.where(is_special, self.special, V)
 
         for block in self.blocks:
@@ -222,6 +223,26 @@ class Domain:
     def snap(self, Z: np.ndarray) -> np.ndarray:
         """The points of the valid values nearest to Z."""
         return Z.clip(0, 1) if self.continuous else self.points(self.values(Z))
+
+    def cells(self, column: int, firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
+        """(k, 2): the intervals of one column that snap to the values from each first to its last.
+
+        Values that the constraints leave no room for count as the nearest that they do.
+        """
+        low, high, gap = self.low[column], self.high[column], self._gap[column]
+        edge_of_special = gap * _SPECIAL_SHARE
+        if low == high:
+            return np.tile([0.0, 1.0], (len(firsts), 1))
+        half_step = self.step[column] / 2
+        edges = np.column_stack([firsts - half_step, lasts + half_step])
+        edges = edges.clip([low, low + half_step], [high - half_step, high])
+        scaled = np.log(edges) if self.log[column] else edges
+        first, last = (end[column] for end in self._ends)
+        cells = ((scaled / 2 - first) / (last - first)).clip(0, 1)
+        cells[firsts <= low, 0] = edge_of_special
+        cells[lasts >= high, 1] = 1
+        cells[firsts == self.special[column]] = 0, edge_of_special
+        return cells
 
     # Axes with few values
 

@@ -23,6 +23,7 @@ class _Common:
     size: int | None = None  # a vector of this many entries, which arrives as one array
     default: Any = NO_DEFAULT
     when: Mapping[str, Any] | None = None  # exists only if others have one of these values
+    likely: Any = NO_DEFAULT  # where the best value is expected: (low, high), a value or options
 
     def __repr__(self) -> str:
         positional, named = [], []

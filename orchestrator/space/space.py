@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import cached_property
 from itertools import compress, islice
 from typing import Any
 
@@ -29,6 +30,7 @@ from orchestrator.space.parameters import (
     misfit,
     plain,
 )
+from orchestrator.space.regions import likely_regions
 from orchestrator.space.spec import from_spec, to_spec
 
 Params = dict[str, Any]  # values by name or, in a variable called `flat`, by axis
@@ -100,8 +102,27 @@ class Space:
         )
 
     def spec(self) -> dict[str, Any]:
-        """The parameters as JSON, from which an equal space can be made."""
+        """The parameters as JSON. This is the space's identity, so it leaves out the beliefs."""
         return {name: to_spec(parameter) for name, parameter in self.parameters.items()}
+
+    @property
+    def beliefs(self) -> dict[str, Any]:
+        """The `likely` of each parameter that has one, as JSON."""
+        return {
+            name: plain(parameter.likely)
+            for name, parameter in self.parameters.items()
+            if parameter.likely is not NO_DEFAULT
+        }
+
+    @cached_property
+    def likely(self) -> dict[int, np.ndarray]:
+        """Where the beliefs lie in the cube, by the index of each axis that has one.
+
+        An axis of one column has a (k, 2) array of separate intervals [low, high], in rising order.
+        They cover the whole cell of a discrete value, while one value of a continuum has no width.
+        A one-hot axis has a boolean for each of its columns.
+        """
+        return likely_regions(self.axes.values(), self.domain)
 
     @property
     def centre(self) -> np.ndarray:

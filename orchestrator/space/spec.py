@@ -18,7 +18,7 @@ _CLASSES: dict[str, Any] = {
     "ordered": Choice,
     "pow2": Choice,
 }
-_COMMON_KEYS = "log", "step", "size", "default", "when", "special"
+_COMMON_KEYS = "log", "step", "size", "default", "when", "special", "likely"
 
 
 def from_spec(spec: Any) -> Parameter:
@@ -32,6 +32,8 @@ def from_spec(spec: Any) -> Parameter:
     for key in keywords:
         one_of(f"{kind} key", key, known)
     arguments = _arguments(kind, given) | keywords
+    if kind == "pow2" and "likely" in keywords:
+        arguments["likely"] = _likely_powers(keywords["likely"], given)
     return _CLASSES[kind](**arguments)
 
 
@@ -73,17 +75,39 @@ def _powers_of_two(low: Any, high: Any) -> list[int]:
     return powers
 
 
+def _likely_powers(likely: Any, bounds: list[Any]) -> Any:
+    """Like the bounds of `pow2`, two ends stand for all the powers between them."""
+    if not isinstance(likely, list | tuple) or len(likely) != 2:
+        return likely
+    least, most = map(units.amount, bounds)
+    try:
+        for end in likely:
+            if not least <= number("an end", units.amount(end)) <= most:
+                raise UserError(f"{end} is outside [{bounds[0]}, {bounds[1]}]")
+        return _powers_of_two(*likely)
+    except UserError as error:
+        raise UserError(f"bad `likely`: {error}") from None
+
+
 def kind_of(parameter: Parameter) -> str:
     """The key under which `to_spec` puts the bounds or the options."""
     return type(parameter).__name__.lower()
 
 
 def to_spec(parameter: Parameter) -> dict[str, Any]:
-    """The inverse of `from_spec`. It leaves out the fields that are at their defaults."""
+    """The inverse of `from_spec`, without the belief or the fields that are at their defaults."""
     given = parameter.options if isinstance(parameter, Choice) else [parameter.low, parameter.high]
     spec = {kind_of(parameter): given}
     for field in fields(parameter):
         value = getattr(parameter, field.name)
-        if field.kw_only and not same(value, field.default):
+        if field.kw_only and field.name != "likely" and not same(value, field.default):
             spec[field.name] = value
     return spec
+
+
+def with_beliefs(entries: Mapping[str, Any], beliefs: Mapping[str, Any]) -> dict[str, Any]:
+    """Joins what `Space.spec` and `Space.beliefs` give."""
+    return {
+        name: entry | {"likely": beliefs[name]} if name in beliefs else entry
+        for name, entry in entries.items()
+    }
