@@ -11,5 +11,7 @@ ranking.py     orders the settings that can win; `repeats.py` pools a setting's 
 versioning.py  begins a new version of the objective
 reruns.py      hands out the trials that test a result; `rechecks.py` follows those of old leaders
 checks/        the statistics of `confirm`, `simplify` and those reruns
+related.py     keeps related studies; `earlier.py` makes such studies of outdated trials
+teachers.py    lists both kinds; `learning.py` learns their lessons before a suggestion
 spelling.py    parameters as the user's program got them
 """

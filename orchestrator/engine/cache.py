@@ -7,6 +7,7 @@ from functools import cache
 from orchestrator.engine.checks.results import CheckResults
 from orchestrator.engine.rechecks import Rechecks
 from orchestrator.engine.snapshot import Snapshot
+from orchestrator.engine.teachers import Teacher, Teachers
 from orchestrator.optimizers.history import History
 from orchestrator.optimizers.suggest import State
 from orchestrator.storage.store import Store
@@ -19,6 +20,7 @@ class Cache:
         self.store = store
         self.mutex = threading.RLock()  # hold it while you use the live history
         self._partition = cache(store.trials.partition)  # a stored partition never changes
+        self.teachers = Teachers(store)
         with store.transaction(write=False):
             self._start_over()
 
@@ -44,14 +46,21 @@ class Cache:
             self._history.update(changed)
             return self._history
 
+    def history_and_teachers(self) -> tuple[History, tuple[Teacher, ...]]:
+        """Both as of one moment."""
+        with self.mutex, self.store.transaction(write=False):
+            history = self.history()
+            return history, self.teachers.of(history, self.epoch)
+
     def state(self) -> State | None:
         stored = self.store.state()
         return None if stored is None else State(**stored)
 
     def snapshot(self) -> Snapshot:
         with self.mutex, self.store.transaction(write=False):
+            history, teachers = self.history_and_teachers()
             return Snapshot(
-                history=self.history().copy(),
+                history=history.copy(),
                 folder=self.store.folder,
                 identity=self.identity,
                 metadata=self.store.metadata,
@@ -59,6 +68,8 @@ class Cache:
                 epoch=self.epoch,
                 revision=self._revision,
                 partition=self._partition,
+                teachers=teachers,
+                _lessons=self.teachers.lessons,
                 _state=self.state(),
                 _checks=self.checks,
                 _rechecks=self.rechecks,

@@ -10,6 +10,7 @@ from typing import Any
 
 from orchestrator.engine import queue, results
 from orchestrator.engine.cache import Cache
+from orchestrator.engine.learning import agreement_notes, taught_history
 from orchestrator.engine.reruns import Reruns
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.engine.stopping import should_stop
@@ -111,16 +112,16 @@ class Engine:
     def _suggested(self, owner: Owner, fan_out: FanOut) -> int:
         """The maths runs outside any transaction. The trial and the new state commit together."""
         self.store.trials.check_room(1)
-        state = self._state()
-        history = self._cache.history()
+        history = taught_history(self._cache, self.optimizer, fan_out)
         params, state, notes, fallback = suggest(
             history,
-            state,
+            self._state(),
             optimizer=self.optimizer,
             seed=self._cache.identity.seed,
             fan_out=fan_out,
             forgiven=self.store.metadata.forgiven,
         )
+        notes |= agreement_notes(state.agreements)
         with self.store.transaction():
             trial_id = self.store.trials.insert(
                 params, state.partition, owner=owner, chosen_by=Chooser.OPTIMIZER, notes=notes

@@ -10,7 +10,9 @@ from orchestrator.engine.checks.results import CheckResults, Checks
 from orchestrator.engine.ranking import Ranking
 from orchestrator.engine.rechecks import Rechecks
 from orchestrator.engine.spelling import Spelling
+from orchestrator.engine.teachers import Teacher
 from orchestrator.optimizers.history import History
+from orchestrator.optimizers.lessons import Lesson
 from orchestrator.optimizers.protocol import Request
 from orchestrator.optimizers.suggest import State, request_for
 from orchestrator.problem import Problem
@@ -36,6 +38,8 @@ class Snapshot:
     epoch: Epoch
     revision: int  # of the latest write to a trial
     partition: Callable[[int], list[list[str]]]  # gives the groups of a trial's `partition_id`
+    teachers: Sequence[Teacher]
+    _lessons: Callable[[Sequence[Teacher]], Sequence[Lesson]]  # reads the stored ones
     _state: State | None
     _checks: CheckResults
     _rechecks: Rechecks
@@ -114,8 +118,9 @@ class Snapshot:
         return hashlib.sha256(repr(everything).encode()).hexdigest()
 
     def request(self) -> Request:
-        """What the optimiser would be given."""
-        return request_for(self.history, self.state, self.identity.seed, self.metadata.forgiven)
+        """What the optimiser would be given, with the lessons that have been learned so far."""
+        request = request_for(self.history, self.state, self.identity.seed, self.metadata.forgiven)
+        return replace(request, lessons=self._lessons(self.teachers))
 
     def finished(self, counting: Iterable[int] = ()) -> int:
         """How many trials of the search have ended, or are among those ids."""

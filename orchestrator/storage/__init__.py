@@ -1,6 +1,6 @@
 """A study's files.
 
-store.py        its tables as records, with `trial_rows.py`, `objective_rows.py` and `metadata.py`
+store.py        its tables as records, with `metadata.py` and the files that end in `_rows.py`
 database.py     the SQLite file and its transactions; `connections.py` keeps readers harmless
 migrations.py   the formats; `scrubbing.py` takes secrets out of old ones
 locks.py        who may run or write a study

@@ -122,6 +122,7 @@ class Metadata:
     generated: list[str] = field(default_factory=list)  # named by the command, written by trials
     suspicion: dict[str, Any] | None = None  # of an edit, until a run tries the objective out
     noisy: dict[str, bool] = field(default_factory=dict)  # by family, what a probe has shown
+    learns: bool | None = None  # whether the optimiser takes lessons; None until it is offered some
     pick: dict[str, Any] | None = None  # the model's, as of the last run: see `analysis.pick`
     checks: list[dict[str, Any]] = field(default_factory=list)  # each `confirm` and `simplify`
     queue: list[dict[str, Any]] = field(default_factory=list)  # of parameters for the next trials

@@ -116,7 +116,14 @@ def _to_3(db: sqlite3.Connection) -> None:
             parts TEXT,  -- digests of what defines it, by name
             source TEXT  -- where its results were imported from
         );
-        CREATE TABLE related (id INTEGER PRIMARY KEY, source TEXT NOT NULL, study TEXT NOT NULL);
+        CREATE TABLE related (
+            id INTEGER PRIMARY KEY,
+            name TEXT NOT NULL UNIQUE,
+            digest TEXT NOT NULL,
+            outline TEXT NOT NULL,
+            study TEXT NOT NULL  -- last, so that the other columns are read without it
+        );
+        CREATE TABLE lessons (name TEXT PRIMARY KEY, key TEXT NOT NULL, lesson TEXT NOT NULL);
         ALTER TABLE trials ADD objective_version INTEGER NOT NULL DEFAULT 0;
         ALTER TABLE trials ADD chosen_by TEXT NOT NULL DEFAULT 'optimizer';
         ALTER TABLE trials ADD "check" TEXT;

@@ -11,6 +11,7 @@ from orchestrator.secrecy import variables
 from orchestrator.storage.database import Database
 from orchestrator.storage.metadata import Ending, Identity, Metadata, Tracking
 from orchestrator.storage.objective_rows import ObjectiveRows
+from orchestrator.storage.related_rows import RelatedRows
 from orchestrator.storage.trial_rows import TrialRows
 
 Epoch = tuple[tuple[Any, ...], ...]  # to compare, and for nothing else
@@ -36,6 +37,7 @@ class Store(Database):
         super().__init__(folder)
         self.trials = TrialRows(self)
         self.objectives = ObjectiveRows(self)
+        self.related = RelatedRows(self)
 
     @classmethod
     def create(cls, identity: Identity, **metadata: Any) -> "Store":

@@ -41,8 +41,11 @@ class TrialRows:
     def __init__(self, database: Database) -> None:
         self._database, self._query = database, database.query
 
+    def count(self) -> int:
+        return self._query(f"SELECT {_next('id')}")[0][0]
+
     def check_room(self, more: int) -> None:
-        if self._query(f"SELECT {_next('id')}")[0][0] + more > MAX_TRIALS:
+        if self.count() + more > MAX_TRIALS:
             raise UserError(f"a study holds at most {MAX_TRIALS:,} trials")
 
     def insert(

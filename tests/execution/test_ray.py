@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pytest
 import ray
+from pupils import SPACE, Pupil, source
 from ray._private.state import state
 from threadpoolctl import threadpool_info
 
 from helpers import cube, sphere, trials_in, until, write_study
 from orchestrator import AddGPUCB, Study
 from orchestrator.cli.running import run
+from orchestrator.engine import related
 from orchestrator.execution.ray import capacity, fan_out, internals
 from orchestrator.execution.ray.calls import call
 from orchestrator.execution.ray.fan_out import RayFanOut
@@ -53,6 +55,18 @@ def test_each_group_and_each_candidate_is_a_task_in_a_worker():
     until(lambda: Counter(name for name, _ in executed(began)) == expected)
     workers = {worker for _, worker in executed(began)}
     assert ray.get_runtime_context().get_worker_id() not in workers
+
+
+def test_each_related_study_is_learned_in_a_task_of_its_own():
+    began = time.time_ns()
+    engines = [Study(SPACE, optimizer=Pupil())._engine for _ in range(2)]
+    for engine in engines:
+        related.keep(engine.store, [source("a"), source("b", best=0.7)])
+    engines[0].ask()
+    engines[1].ask(fan_out=RayFanOut(pack=5))
+    here, there = ([lesson.as_json() for lesson in engine.optimizer.lessons] for engine in engines)
+    assert here == there and len(here) == 2
+    until(lambda: [name for name, _ in executed(began)] == ["learn", "learn"])
 
 
 def meet(folder, item):

@@ -9,6 +9,7 @@ have CPUs. Under an autoscaler those are the nodes of the study's trials, so tha
 import math
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -116,6 +117,25 @@ class RayFanOut:
     def __call__(
         self, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
     ) -> list[Any]:
+        started = list(self._start(function, shared, items, self.pack))
+        return _results_of(started)
+
+    def singly(
+        self, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
+    ) -> Iterator[Any]:
+        """For slow items: each has a task, and the results come in order as they are ready."""
+        unread = deque[Any]()
+        for reference in self._start(function, shared, items, pack=1):
+            unread.append(reference)
+            while unread and _is_ready(unread[0]):
+                yield from _results_of([unread.popleft()])
+        for reference in unread:
+            yield from _results_of([reference])
+
+    def _start(
+        self, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any], pack: int
+    ) -> Iterator[Any]:
+        """Yields each task's reference, once there was room to start it."""
         if time.monotonic() > self._next_look:
             self._placement = self._look_at_cluster()
             self._next_look = time.monotonic() + _LOOK_EVERY
@@ -123,15 +143,22 @@ class RayFanOut:
         task = _task(function, placement.share)
         stored = ray.put(shared)
 
-        started: list[Any] = []
         running: list[Any] = []
-        for first in range(0, len(items), self.pack):
+        for first in range(0, len(items), pack):
             if len(running) >= placement.window:
                 _, running = ray.wait(running, fetch_local=False)
-            reference = placement.placed(task).remote(stored, items[first : first + self.pack])
-            started.append(reference)
+            reference = placement.placed(task).remote(stored, items[first : first + pack])
             running.append(reference)
-        try:
-            return [result for results in ray.get(started) for result in results]
-        except ray.exceptions.RayTaskError as error:
-            raise error.cause from error
+            yield reference
+
+
+def _is_ready(reference: Any) -> bool:
+    ready, _ = ray.wait([reference], timeout=0, fetch_local=False)
+    return bool(ready)
+
+
+def _results_of(references: list[Any]) -> list[Any]:
+    try:
+        return [result for results in ray.get(references) for result in results]
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from error
