@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from orchestrator.analysis.answer import Answer, Basis
 from orchestrator.analysis.progress import Progress
+from orchestrator.analysis.relations import Relation, relations
 from orchestrator.analysis.wording import headline
 from orchestrator.config.run import RunSpec
 from orchestrator.config.spec import StudySpec
@@ -311,6 +312,11 @@ class Study:
     def partition(self) -> list[list[str]]:
         """The groups of parameters that the optimiser now models together."""
         return self._engine.snapshot().state.partition
+
+    @property
+    def related(self) -> list[Relation]:
+        """Each source that the study learns from, and how far today's results bear it out."""
+        return relations(self._engine.snapshot())
 
     def _insights(self) -> "dict[str, Insight]":
         from orchestrator.analysis.insight import Insight

@@ -5,6 +5,7 @@ progress.py   a row for each finished trial, with `regret.py` and `front.py`
 insight.py    what the model says: importance, effects and groups
 outlook.py    whether more trials will help; `bounds.py` says whether wider ranges would
 failures.py   why trials fail, and with which settings
+relations.py  how far each related study agrees
 sweeps.py     a sweep's studies side by side; `standings.py` ranks their settings
 wording.py    all this in words; `records.py` has it as JSON
 report/       the page that shows it

@@ -38,6 +38,7 @@ def summary(snapshot: Snapshot, *, changes: bool = False) -> None:
     if outlook := more_trials(progress):
         line("Outlook", f"{outlook.prospect}: {outlook.why}")
     findings.print_structure(snapshot)
+    findings.print_related(snapshot)
     if changes:
         _print_changes(snapshot)
 

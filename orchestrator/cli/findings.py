@@ -10,6 +10,7 @@ from orchestrator.analysis.checked import checked, stale_checks
 from orchestrator.analysis.outlook import is_early, joined, no_groups, uses_groups
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.regret import regret_of
+from orchestrator.analysis.relations import relations
 from orchestrator.analysis.selections import count_feasible
 from orchestrator.analysis.wording import limits, results, shown
 from orchestrator.cli.lines import MAX_ITEMS, abridged, line
@@ -58,6 +59,13 @@ def print_simplification(snapshot: Snapshot, result: Simplification) -> None:
         if lost is not None:
             text += f": without it, {lost:.4g} is lost"
         line("", text)
+
+
+def print_related(snapshot: Snapshot) -> None:
+    for relation in relations(snapshot):
+        name = " ".join(relation.name.splitlines())
+        line("Related", f"{name}: {relation.contents}")
+        line("", relation.agreement)
 
 
 def print_structure(snapshot: Snapshot) -> None:

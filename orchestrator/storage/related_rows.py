@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from orchestrator.problem.related import RelatedStudy
@@ -17,6 +17,7 @@ class Outline(NamedTuple):
     results: int
     failures: int
     axes: list[str]
+    account: Sequence[str] = ()  # see `RelatedStudy`
 
 
 class Packed(NamedTuple):
@@ -35,6 +36,7 @@ class Packed(NamedTuple):
             results=len(study.results) - failures,
             failures=failures,
             axes=list(dict.fromkeys(axis for params in study.params for axis in params)),
+            account=study.account,
         )
         return cls(outline, text)
 

@@ -1,9 +1,11 @@
 import json
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
+from pupils import SPACE, Pupil, source
 
 from helpers import (
     ALONE,
@@ -16,6 +18,8 @@ from helpers import (
     write_study,
 )
 from orchestrator import EarlyStopping, Float, Study
+from orchestrator.analysis.report.figures import Figures
+from orchestrator.engine import related
 from orchestrator.tasks.synthetic import trimodal
 
 
@@ -60,6 +64,22 @@ def test_without_an_optimum_nothing_is_called_regret(mlflow_db, mirror_here):
     assert not any("regret" in key for key in run.data.metrics)
     assert run.data.metrics["gap_to_best"] == study.trials[-1].value - study.best.value
     assert sorted(v for k, v in run.data.metrics.items() if k.startswith("metrics/a")) == [1, 2]
+
+
+def test_each_related_study_has_a_tag_and_a_curve(mlflow_db, sync):
+    study, odd = Study(SPACE, optimizer=Pupil(), path="s"), "../[old] #1"
+    related.keep(study._engine.store, [source("staging"), source(odd)])
+    study.optimize(lambda params: params["x"], trials=2)
+    with patch.object(Figures, "of_report", return_value=[]):
+        sync("s")
+        (run,) = runs_in(mlflow_db)
+        related.drop(study._engine.store, [odd])
+        sync("s")
+    assert history(mlflow_db, run, "agreement/staging") == [(0, 0.95), (1, 0.95)]
+    assert sum(key.startswith("agreement/") for key in run.data.metrics) == 2
+    assert f"    {odd}: agrees, but not on x" in run.data.tags["mlflow.note.content"]
+    tags = runs_in(mlflow_db)[0].data.tags
+    assert [tags[key] for key in tags if key.startswith("related.")] == [str(study.related[0])]
 
 
 def test_a_deleted_experiment_is_explained(mlflow_db):

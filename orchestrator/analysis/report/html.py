@@ -8,6 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, Template
 
 from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.relations import relations
 from orchestrator.analysis.report import sweep_page
 from orchestrator.analysis.report.study_page import StudyPage
 from orchestrator.analysis.wording import headline
@@ -48,7 +49,13 @@ def notebook_view(snapshot: Snapshot) -> str:
     ]
     rows = [*snapshot.goal.outcomes, *snapshot.space.names[:_NOTEBOOK_PARAMETERS]]
     template = _template("notebook.html")
-    return template.render(headline=headline(snapshot), trials=trials, columns=columns, rows=rows)
+    return template.render(
+        headline=headline(snapshot),
+        trials=trials,
+        columns=columns,
+        rows=rows,
+        relations=relations(snapshot),
+    )
 
 
 def _template(name: str) -> Template:

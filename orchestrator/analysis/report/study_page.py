@@ -13,6 +13,7 @@ from orchestrator.analysis.bounds import pressed
 from orchestrator.analysis.checked import checked, stale_checks, standing
 from orchestrator.analysis.insight import Insight
 from orchestrator.analysis.regret import regret_of
+from orchestrator.analysis.relations import relations
 from orchestrator.analysis.report.chart import Caption, Section
 from orchestrator.analysis.report.charts import front
 from orchestrator.analysis.report.drawing import Image, images
@@ -84,6 +85,7 @@ class StudyPage:
             "outlook": outlook.more_trials(self._subject.progress),
             "edits": [change.sentence for change in snapshot.changes if change.sentence],
             "answer": self._subject.answer,
+            "relations": relations(snapshot),
             "pictures": pictures,
             "failures": kinds,
             "table": trial_table(snapshot, self._subject.order, kinds),

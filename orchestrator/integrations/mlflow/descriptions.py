@@ -8,6 +8,7 @@ from orchestrator.analysis.checked import checked
 from orchestrator.analysis.outlook import joined, no_groups
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.regret import regret_of
+from orchestrator.analysis.relations import relations
 from orchestrator.analysis.standings import Contest
 from orchestrator.analysis.wording import results, shown
 from orchestrator.engine.checks.check import Kind
@@ -58,6 +59,9 @@ def of_study(progress: Progress) -> str:
     for kind in Kind:
         if found := checked(snapshot, kind):
             text += _part(f"**{kind.capitalize()}**", [str(found)])
+    if related := relations(snapshot):
+        lines = [f"{relation.name}: {relation.agreement}" for relation in related]
+        text += _part("**Related studies**. The tags that begin with `related.` say more.", lines)
     groups = [", ".join(group) for group in joined(snapshot)]
     text += _part("**Parameters that work together**", groups or [no_groups(snapshot)])
     return text[:MAX_TAG]

@@ -8,6 +8,7 @@ from mlflow.entities import Metric, Run, RunTag
 
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.sweeps import final_row
+from orchestrator.engine.learning import AGREEMENT
 from orchestrator.integrations.mlflow.children import TrialRuns
 from orchestrator.integrations.mlflow.keys import milliseconds, partition_tag, safe_key
 
@@ -15,6 +16,13 @@ from orchestrator.integrations.mlflow.keys import milliseconds, partition_tag, s
 _ITERATIONS = "addbo.iterations"
 _HYPERVOLUMES = "addbo.hypervolumes"
 _AT_ONCE = 500  # iterations
+
+
+def _key_of(name: str) -> str:
+    """Of an entry in a row of progress. The name of a related study is the user's text."""
+    if name.startswith(AGREEMENT):
+        return AGREEMENT + safe_key(name.removeprefix(AGREEMENT))
+    return name
 
 
 class Series:
@@ -51,7 +59,7 @@ class Series:
         self.logged = end
 
     def _metrics_at(self, step: int) -> list[Metric]:
-        row = dict(self._progress.rows[step])
+        row = {_key_of(name): value for name, value in self._progress.rows[step].items()}
         row.pop("hypervolume", None)  # see `log_hypervolumes`
         for name, value in self._progress.trials[step].metrics.items():
             row[f"metrics/{safe_key(name)}"] = value

@@ -5,19 +5,22 @@ import json
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Run
+from mlflow.entities import Metric, Run, RunTag
 
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.checked import checked
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.records import answer_record, check_record
+from orchestrator.analysis.relations import relations
 from orchestrator.engine.checks.check import Kind
+from orchestrator.inputs.text import printable
 from orchestrator.integrations.mlflow.descriptions import NOTE, of_study
-from orchestrator.integrations.mlflow.keys import milliseconds
+from orchestrator.integrations.mlflow.keys import MAX_TAG, milliseconds, safe_key
 from orchestrator.integrations.mlflow.uploads import Uploads
 from orchestrator.space.options import strict_json
 
 _REPORTED = "addbo.reported"  # a tag: how many iterations the uploaded report covers
+_RELATED = "related."  # before a source's name, in the key of its tag
 _COLUMNS = ["iteration", "partition", "value", "trial", "status", "partition_id"]
 _METRICS_OF_CHECKS = {Kind.CONFIRM: ("gain", "low", "high"), Kind.SIMPLIFY: ("value",)}
 
@@ -33,6 +36,8 @@ class Summary:
         self._progress = progress
         self._uploads = uploads
         self._reported = int(run.data.tags.get(_REPORTED, 0))
+        tags = run.data.tags
+        self._related = {key: text for key, text in tags.items() if key.startswith(_RELATED)}
 
     def log(self) -> None:
         """Logs all but the report."""
@@ -40,6 +45,7 @@ class Summary:
         self._log_answer()
         for kind in _METRICS_OF_CHECKS:
             self._log_check(kind)
+        self._log_related()
         self._client.set_tag(self._run_id, NOTE, of_study(self._progress))
 
     def _log_table(self) -> None:
@@ -74,6 +80,20 @@ class Summary:
             for name in _METRICS_OF_CHECKS[kind]
         ]
         self._client.log_batch(self._run_id, metrics)
+
+    def _log_related(self) -> None:
+        """Each source has a tag, for as long as the study learns from it."""
+        wanted = {
+            _RELATED + safe_key(relation.name): printable(str(relation))[:MAX_TAG]
+            for relation in relations(self._progress.snapshot)
+        }
+        tags = [RunTag(key, text) for key, text in wanted.items() if text != self._related.get(key)]
+        if tags:
+            self._client.log_batch(self._run_id, tags=tags)
+        gone = self._related.keys() - wanted.keys()
+        self._related = wanted  # first, since MLflow refuses to delete a tag twice
+        for key in gone:
+            self._client.delete_tag(self._run_id, key)
 
     def log_report(self, iterations: int) -> None:
         """Logs the pictures and the report, unless the last ones cover that many iterations."""
