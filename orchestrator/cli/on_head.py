@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from orchestrator.cli import guarded_main, running
 from orchestrator.cli.jobs import PACKED, PAYLOAD
 from orchestrator.config.stored import Config
+from orchestrator.engine import related
 from orchestrator.errors import UserError
 from orchestrator.execution.settings import RayMode
 from orchestrator.integrations.hydra.plans import make_plan
@@ -19,7 +20,8 @@ from orchestrator.integrations.hydra.resuming import stored_configs
 from orchestrator.launch.copies import copy_studies
 from orchestrator.secrecy import variables
 from orchestrator.storage import archive
-from orchestrator.storage.sweep import LIST_NAME, is_sweep
+from orchestrator.storage.store import Store
+from orchestrator.storage.sweep import LIST_NAME, is_sweep, study_folders
 
 
 def _for_the_head(config: Config, out: Path) -> Config:
@@ -41,6 +43,8 @@ def _run(folder: Path) -> None:
     variables.adopt(os.environ[variables.PARCEL])
     sent = Path(import_module(PAYLOAD).__path__[0], "studies")
     copy_studies(sent, folder)
+    for study in study_folders(sent):  # one that is ahead here has not been replaced
+        related.take_over(Store(folder / study.relative_to(sent)), Store(study))
     if is_sweep(sent):
         shutil.copy(sent / LIST_NAME, folder)
     plans = []

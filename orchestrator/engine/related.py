@@ -39,6 +39,14 @@ def drop(store: Store, unwanted: Iterable[str]) -> None:
             _record(store, f"removed the related study {name}")
 
 
+def take_over(store: Store, other: Store) -> None:
+    """Gives the study just the related studies that another copy of it has."""
+    ours, theirs = store.related.digests(), other.related.digests()
+    lacking = [digest for name, digest in theirs.items() if digest != ours.get(name)]
+    keep(store, list(filter(None, map(other.related.study, lacking))))
+    drop(store, ours.keys() - theirs.keys())
+
+
 def _record(store: Store, sentence: str) -> None:
     """What a study begins with is no change to it."""
     if store.trials.count():

@@ -60,6 +60,14 @@ def test_sources_are_replaced_by_name_and_kept_all_or_none():
     assert store.related.study(store.related.digests()["a"]) == source("a", best=0.7)
 
 
+def test_a_clusters_copy_takes_over_the_submitters_sources():
+    ahead, sent = (Study(SPACE)._engine.store for _ in range(2))
+    related.keep(ahead, [source("same"), source("grown"), source("dropped")])
+    related.keep(sent, [source("same"), source("grown", best=0.7), source("added")])
+    related.take_over(ahead, sent)
+    assert ahead.related.outlines() == sent.related.outlines()
+
+
 def test_a_lesson_is_learned_again_only_if_what_it_depends_on_changes(learned, monkeypatch):
     study = opened()
     keep(source("a"), source("b"))
