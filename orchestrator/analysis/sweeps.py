@@ -10,6 +10,7 @@ import numpy as np
 
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.progress import Progress, Row, shared_reference
+from orchestrator.analysis.relations import Verdict, relations
 from orchestrator.analysis.state import StudyState, state_of
 from orchestrator.engine.engine import snapshot_of
 from orchestrator.errors import UserError
@@ -54,6 +55,9 @@ def sweep_table(sweep: Sweep) -> list[dict[str, Any]]:
             row["state"] = state_of(progress.snapshot)
             row["trials"] = len(progress.rows)
             row |= {key: last[key] for key in _RESULTS if key in last}
+            if verdicts := [relation.verdict for relation in relations(progress.snapshot)]:
+                agreeing = verdicts.count(Verdict.AGREES) + verdicts.count(Verdict.PARTLY)
+                row["sources_agreeing"] = f"{agreeing} of {len(verdicts)}"
         table.append(row)
     return table
 

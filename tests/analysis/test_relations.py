@@ -1,11 +1,13 @@
 """Every way out says how far a related study agrees."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from pupils import SPACE, Pupil, source
 
 from orchestrator import Study
+from orchestrator.analysis.sweeps import sweep_table
 from orchestrator.cli.inspect import status
 from orchestrator.engine import related
 from reports import report_text
@@ -55,6 +57,12 @@ def test_a_verdict_claims_no_more_than_the_results_show(results, correlation, ch
     state["agreements"][0] |= {"results": results, "correlation": correlation, "chance": chance}
     store.save_state(state)
     assert study.related[0].verdict == verdict
+
+
+def test_a_sweeps_table_counts_the_sources_that_agree():
+    study_with("old", Pupil()).ask()
+    sweep = SimpleNamespace(folder=Path(), studies=["s"], labels=lambda: {"s": {}})
+    assert sweep_table(sweep)[0]["sources_agreeing"] == "1 of 1"
 
 
 def test_a_source_that_cannot_teach_is_shown_as_unused():
