@@ -115,6 +115,7 @@ class SweeperConfig:
     search_space: Any = None
     custom_search_space: Any = None
     when: Any = None
+    likely: Any = None
     constraints: Any = None
     direction: Any = "minimize"
     metric: str | None = None

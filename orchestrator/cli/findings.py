@@ -4,6 +4,7 @@ import math
 from itertools import islice
 
 from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.beliefs import verdicts
 from orchestrator.analysis.bounds import pressed
 from orchestrator.analysis.changes import differing
 from orchestrator.analysis.checked import checked, stale_checks
@@ -39,6 +40,17 @@ def print_result(progress: Progress) -> None:
         line("", note)
     for advice in islice(pressed(snapshot), _MAX_BOUNDS):
         line("Bound", advice)
+    _print_beliefs(snapshot)
+
+
+def _print_beliefs(snapshot: Snapshot) -> None:
+    if not snapshot.space.beliefs:
+        return
+    beliefs = verdicts(snapshot, Answer.of(snapshot).trials)
+    for place, verdict in enumerate(beliefs[:MAX_ITEMS]):
+        line("" if place else "Likely", str(verdict))
+    if len(beliefs) > MAX_ITEMS:
+        line("", f"`addbo report` has the other {len(beliefs) - MAX_ITEMS}")
 
 
 def print_confirmation(result: Confirmation) -> None:

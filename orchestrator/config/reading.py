@@ -131,7 +131,7 @@ class _TypedSpace:
         entry = _settled(typed)
         if not isinstance(typed, dict):
             return entry
-        for key in ("choice", "ordered", "default"):
+        for key in ("choice", "ordered", "default", "likely"):
             if key in typed:
                 entry[key] = self._value(name, typed[key])
         if "when" in typed:

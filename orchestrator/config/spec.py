@@ -17,7 +17,9 @@ def _as_identity(given: Any) -> Identity:
     return given if isinstance(given, Identity) else Identity.from_spec(given)
 
 
-_Identity = Annotated[Identity, PlainValidator(_as_identity), PlainSerializer(Identity.spec)]
+_Identity = Annotated[
+    Identity, PlainValidator(_as_identity), PlainSerializer(Identity.spec_with_beliefs)
+]
 _Stopping = Annotated[EarlyStopping | None, BeforeValidator(EarlyStopping.of)]
 
 

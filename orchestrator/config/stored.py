@@ -7,6 +7,7 @@ from orchestrator.engine.spelling import Spelling, typed_so_far
 from orchestrator.integrations.mlflow import settings as tracking
 from orchestrator.problem import Problem
 from orchestrator.secrecy import urls, variables
+from orchestrator.space.spec import with_beliefs
 from orchestrator.storage.metadata import Metadata, Origin, differences
 from orchestrator.storage.store import Store
 
@@ -46,7 +47,7 @@ def follow_problem(store: Store, problem: Problem) -> None:
         if not metadata.config or metadata.origin is Origin.BUILT_IN_TASK:
             return
         task = metadata.config["task"]
-        entries = problem.space.spec()
+        entries = with_beliefs(problem.space.spec(), problem.space.beliefs)
         for name, entry in entries.items():
             before = task["space"].get(name, {})
             entry |= {key: before[key] for key in PROGRAM_KEYS if key in before}

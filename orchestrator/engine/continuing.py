@@ -14,7 +14,7 @@ from orchestrator.optimizers import Auto, registry
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.optimizers.suggest import State
 from orchestrator.problem import Problem
-from orchestrator.space.edits import edits
+from orchestrator.space.edits import belief_edits, edits
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.locks import is_running_elsewhere, lock
 from orchestrator.storage.metadata import Identity, differences, with_former_default
@@ -97,7 +97,7 @@ def change(engine: Engine, wanted: Problem, alongside: Callable[[], None]) -> li
     """
     folder = engine.store.folder
     if not _edits(engine.problem, wanted):
-        return []
+        return _change_beliefs(engine, wanted, alongside)
     _check_shares_parameters(engine.problem, wanted, folder)
     if folder and is_running_elsewhere(folder):
         raise UserError(f"another process is running {folder}. Stop it to change the space")
@@ -107,6 +107,23 @@ def change(engine: Engine, wanted: Problem, alongside: Callable[[], None]) -> li
     if len(sentences) > _LISTED:
         listed.append(f"and {len(sentences) - _LISTED} more")
     log.warning("the study has changed, and keeps its trials:\n  %s", "\n  ".join(listed))
+    return sentences
+
+
+def _change_beliefs(engine: Engine, wanted: Problem, alongside: Callable[[], None]) -> list[str]:
+    """The space keeps its version and the optimiser its state, so a run elsewhere may go on."""
+    if not any(belief_edits(engine.problem.space, wanted.space)):
+        return []
+    store = engine.store
+    with engine.turn():
+        if _edits(engine.problem, wanted):
+            raise UserError(f"another process has just changed the space of {store.folder}")
+        sentences = list(belief_edits(engine.problem.space, wanted.space))
+        with store.transaction():
+            store.update(beliefs=wanted.space.beliefs)
+            for sentence in sentences:
+                store.record_edit(sentence)
+            alongside()
     return sentences
 
 
@@ -124,7 +141,9 @@ def _store_change(engine: Engine, wanted: Problem, alongside: Callable[[], None]
         for trial in before.trials:
             if trial.status == Status.PENDING and trial.owner == Owner.RUNNER:
                 store.trials.move(trial.id, wanted.space.completed({}, after.view(trial)))
-        sentences = _edits(before.problem, wanted) + _drop_misfits_from_queue(store, wanted)
+        sentences = _edits(before.problem, wanted)
+        sentences += belief_edits(before.space, wanted.space)
+        sentences += _drop_misfits_from_queue(store, wanted)
         for sentence in sentences:
             store.record_edit(sentence)
         alongside()

@@ -4,6 +4,7 @@ A choice's belief is a list of its options. A range's is one part or a list of t
 either (low, high) or the special value. One belief holds for every entry of a vector.
 """
 
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from math import ceil, floor
 from typing import Any
@@ -13,7 +14,6 @@ import numpy as np
 from orchestrator.errors import UserError
 from orchestrator.inputs.values import is_finite, number
 from orchestrator.space import units
-from orchestrator.space.options import unboxed
 from orchestrator.space.parameters import (
     MAX_OPTIONS,
     NO_DEFAULT,
@@ -28,6 +28,7 @@ from orchestrator.space.parameters import (
     member,
     misfit,
     plain,
+    same,
     with_unit,
 )
 
@@ -143,6 +144,32 @@ def _outermost_values(parameter: Float | Int, low: float, high: float) -> tuple[
     return level(parameter, first), level(parameter, last)
 
 
+def beliefs_by_name(likely: Any) -> dict[str, Any]:
+    """The `likely` of a tool that declares its ranges in its own way. None is no beliefs."""
+    if likely is None:
+        return {}
+    if not isinstance(likely, Mapping) or not all(isinstance(name, str) for name in likely):
+        raise UserError(
+            f"`likely` maps names to beliefs, like {{'rate': [0.01, 0.1]}}, but is {likely!r:.100}"
+        )
+    return dict(likely)
+
+
+def likely_places(options: Sequence[Any], likely: Any) -> list[int]:
+    """A belief in options of any type, as the places of those in the list."""
+
+    def places_of(wanted: Any) -> list[int]:
+        return [place for place, option in enumerate(options) if same(option, wanted)]
+
+    are_several = isinstance(likely, list | tuple | set) and not places_of(likely)
+    places = []
+    for wanted in likely if are_several else [likely]:
+        if not places_of(wanted):
+            raise UserError(f"bad `likely`: {wanted!r} is not one of {list(options)!r:.200}")
+        places += places_of(wanted)
+    return places
+
+
 def spans(parameter: Parameter) -> list[tuple[Any, Any]]:
     """The first and the last value of each part. An option or the special value is both."""
     if isinstance(parameter, Choice):
@@ -172,12 +199,8 @@ def is_likely(parameter: Parameter, value: Any) -> bool:
 def belief_text(parameter: Parameter) -> str:
     """Such as `1GB to 2GB` or `adam or sgd`."""
     if isinstance(parameter, Choice):
-        return " or ".join(_option_text(parameter, option) for option in parameter.likely)
+        return " or ".join(with_unit(parameter, option) for option in parameter.likely)
     return " or ".join(_part_text(parameter, part) for part in _parts(parameter.likely))
-
-
-def _option_text(choice: Choice, option: Any) -> str:
-    return repr(unboxed(option)) if isinstance(option, dict) else with_unit(choice, option)
 
 
 def _part_text(parameter: Float | Int, part: Any) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from orchestrator.space.beliefs import belief_text
 from orchestrator.space.parameters import (
     NO_DEFAULT,
     Choice,
@@ -31,6 +32,16 @@ def edits(old: Space, new: Space) -> Iterator[str]:
     for text in old.constraints:
         if text not in new.constraints:
             yield f"removed the constraint {text!r}"
+
+
+def belief_edits(old: Space, new: Space) -> Iterator[str]:
+    """One phrase for each belief that is new, edited or gone. These make no new version."""
+    before, after = old.beliefs, new.beliefs
+    for name, parameter in new.parameters.items():
+        if name in after and repr(before.get(name, NO_DEFAULT)) != repr(after[name]):
+            yield f"set `likely` of {name} to {belief_text(parameter)}"
+        elif name in before and name not in after:
+            yield f"removed `likely` of {name}"
 
 
 def _addition(name: str, parameter: Parameter) -> str:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
 from orchestrator.space.space import Space
+from orchestrator.space.spec import with_beliefs
 from orchestrator.trial import Word
 
 
@@ -35,6 +36,11 @@ class Identity:
             "optimizer": self.optimizer,
             "seed": self.seed,
         }
+
+    def spec_with_beliefs(self) -> dict[str, Any]:
+        """All that `from_spec` takes. Beliefs do not tell one study from another."""
+        spec = self.spec()
+        return spec | {"space": with_beliefs(spec["space"], self.problem.space.beliefs)}
 
 
 def with_former_default(optimizer: dict[str, Any]) -> dict[str, Any]:
@@ -103,6 +109,7 @@ class Metadata:
     config: dict[str, Any] | None = None  # for `resume`; None if made in another way
     optimizer_folder: str | None = None  # where a user's own optimiser was imported from
     optimum: float | None = None
+    beliefs: dict[str, Any] = field(default_factory=dict)  # today's `likely`, by parameter
     mlflow: Tracking | None = None
     mlflow_parent: str | None = None  # the user's own run, under which the study's is nested
     mlflow_experiment_id: str | None = None  # the user's own, until the mirror has found its name

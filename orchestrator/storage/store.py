@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from orchestrator.secrecy import variables
+from orchestrator.space.spec import with_beliefs
 from orchestrator.storage.database import Database
 from orchestrator.storage.metadata import Ending, Identity, Metadata, Tracking
 from orchestrator.storage.objective_rows import ObjectiveRows
@@ -48,10 +49,11 @@ class Store(Database):
         return store
 
     def identity(self) -> Identity:
-        """With every version of the space."""
+        """With every version of the space. Only today's has beliefs."""
         ((spec,),) = self.query_json("SELECT value FROM meta WHERE key = 'identity'")
         spaces = self.query_json("SELECT parameters, constraints FROM spaces ORDER BY version")
         *earlier, (space, constraints) = spaces
+        space = with_beliefs(space, self.metadata.beliefs)
         return Identity.from_spec(spec | {"space": space, "constraints": constraints}, earlier)
 
     def save_identity(self, identity: Identity) -> None:
@@ -63,10 +65,12 @@ class Store(Database):
             json.dumps(spec.pop("constraints")),
         )
         self.query("INSERT OR REPLACE INTO meta VALUES ('identity', ?)", json.dumps(spec))
+        self.update(beliefs=identity.problem.space.beliefs)
 
     def epoch(self) -> Epoch:
-        """It changes whenever the space does, or the objective, or which results count."""
-        space = "(SELECT max(version) FROM spaces)"
+        """It changes with the space, a belief, the objective, or which results count."""
+        beliefs = "(SELECT value FROM meta WHERE key = 'beliefs')"
+        space = f"(SELECT max(version) FROM spaces), {beliefs}"
         rows = self.query(f"SELECT {space}, family, is_current, refuted, label FROM objectives")
         return tuple(map(tuple, rows))
 

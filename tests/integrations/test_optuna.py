@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import optuna
@@ -16,6 +17,7 @@ from orchestrator import Choice, Float, Study
 from orchestrator.errors import UserError
 from orchestrator.integrations.optuna import AddboSampler
 from orchestrator.integrations.optuna.plans import Plan
+from orchestrator.optimizers import Auto
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -26,6 +28,22 @@ class TestOptunasOwnSuite(
     @pytest.fixture
     def sampler(self, seed):
         return partial(AddboSampler, seed=seed)
+
+
+def test_beliefs_reach_the_optimiser_and_bad_ones_are_named(caplog):
+    def objective(trial):
+        trial.suggest_categorical("kind", ["a", None, "c"])
+        return trial.suggest_float("rate", 0, 1)
+
+    def run(likely):
+        optuna.create_study(sampler=AddboSampler(seed=0, likely=likely)).optimize(objective, 6)
+
+    with mock.patch.object(Auto, "suggest", autospec=True, side_effect=Auto.suggest) as asked:
+        run({"rate": (0.1, 0.2), "kind": [None, "c"], "rat": 1})
+    assert asked.call_args.args[1].space.beliefs == {"kind": [1, 2], "rate": [0.1, 0.2]}
+    assert caplog.text.count("unknown name in `likely` 'rat'") == 1
+    with pytest.raises(UserError, match="'rate': bad `likely`: 2 is outside"):
+        run({"rate": (0.5, 2)})
 
 
 def branching(trial):

@@ -11,7 +11,7 @@ from helpers import addbo, runs_in, trials_in
 from orchestrator import Choice, Float, Int, Study
 from orchestrator.engine.engine import Engine, snapshot_of
 from orchestrator.errors import UserError
-from orchestrator.integrations.hydra.grammar import listed_in
+from orchestrator.integrations.hydra.grammar import beliefs_in, listed_in
 from orchestrator.integrations.hydra.overlap import in_force, refuse_overlaps
 from orchestrator.integrations.hydra.search import Search
 from orchestrator.trial import Outcome, Owner
@@ -89,10 +89,13 @@ def test_it_writes_an_ordinary_study_that_continues(mlflow_db):
         "hydra.sweeper.sampler.seed=5",
         "hydra.sweeper.mlflow=false",
     )
-    app(*arguments, "hydra.sweeper.n_trials=3", "hydra.sweeper.sampler.seed=5")
+    belief = "+hydra.sweeper.likely.x=[0.25,0.5]"
+    app(*arguments, "hydra.sweeper.n_trials=3", "hydra.sweeper.sampler.seed=5", belief)
+    assert not any(trial.outdated for trial in trials_in("s"))
     assert len(addbo("export", "s").stdout.splitlines()) == 4
     (run,) = runs_in(mlflow_db)
     assert run.data.params["seed"] == "5"
+    assert '"likely": [0.25, 0.5]' in run.data.params["space"]
 
 
 def test_a_list_of_directions_takes_a_tuple_and_gives_the_front():
@@ -276,6 +279,20 @@ def search_of(*lines, **settings):
     search = Search(given)
     refuse_overlaps(given, search.space, "db".__eq__)
     return search
+
+
+def test_beliefs_go_by_key_and_a_fixed_key_needs_none():
+    settings = {
+        "search_space": {"n": {"type": "int", "low": 1, "high": 9, "likely": [2, 3]}},
+        "likely": {"m": {"x": 0.5}, "size": [8, 8], "db": ["good", "fast"], "held": 1},
+    }
+    lines = "m.x=interval(0,1)", "+size=[4],[8,8]", "db=good,bad,fast", "held=3"
+    search = search_of(*lines, **settings)
+    search.believe(beliefs_in(settings))
+    found = {key: parameter.likely for key, parameter in search.space.items()}
+    assert found == {"n": [2, 3], "m.x": 0.5, "+size": ["[8,8]"], "db": ["good", "fast"]}
+    with pytest.raises(UserError, match="unknown key in `likely` 'sise'"):
+        search.believe({"sise": 1})
 
 
 @pytest.mark.parametrize(

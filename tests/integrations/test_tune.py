@@ -1,6 +1,7 @@
 import math
 import pickle
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from ray import tune
@@ -11,6 +12,7 @@ from helpers import ROOT
 from orchestrator.errors import UserError
 from orchestrator.integrations.tune import AddboSearch
 from orchestrator.integrations.tune.records import as_trials
+from orchestrator.optimizers import Auto
 
 SPACE = {
     "rate": tune.loguniform(1e-4, 1),
@@ -18,6 +20,23 @@ SPACE = {
     "kind": tune.choice(["a", "b"]),
     "drop": tune.quniform(0.1, 0.5, 0.1),
 }
+
+
+def test_beliefs_reach_the_optimiser_and_bad_ones_are_refused():
+    def searcher(likely):
+        search = AddboSearch(likely=likely)
+        search.set_search_properties("loss", "min", SPACE)
+        return search
+
+    search = pickle.loads(pickle.dumps(searcher({"model/depth": (1, 2), "kind": "b"})))
+    with mock.patch.object(Auto, "suggest", autospec=True, side_effect=Auto.suggest) as asked:
+        search.suggest("first")
+        search.suggest("second")
+    assert asked.call_args.args[1].space.beliefs == {"model/depth": [1, 2], "kind": [1]}
+    with pytest.raises(UserError, match="'kind': bad `likely`: 'c' is not one of"):
+        searcher({"kind": ["a", "c"]})
+    with pytest.raises(UserError, match="unknown name in `likely` 'rat'"):
+        searcher({"rat": 0.1})
 
 
 def test_a_real_tuner_with_concurrent_trials_and_asha(local_ray, tmp_path):

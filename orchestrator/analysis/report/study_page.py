@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.analysis import failures, outlook, wording
+from orchestrator.analysis.beliefs import verdicts
 from orchestrator.analysis.bounds import pressed
 from orchestrator.analysis.checked import checked, stale_checks, standing
 from orchestrator.analysis.insight import Insight
@@ -86,6 +87,7 @@ class StudyPage:
             "edits": [change.sentence for change in snapshot.changes if change.sentence],
             "answer": self._subject.answer,
             "relations": relations(snapshot),
+            "beliefs": verdicts(snapshot, self._subject.answer.trials),
             "pictures": pictures,
             "failures": kinds,
             "table": trial_table(snapshot, self._subject.order, kinds),

@@ -10,10 +10,11 @@ from hydra.core.override_parser.types import Glob, Override, Transformer
 from orchestrator.errors import UserError
 from orchestrator.inputs.names import one_of
 from orchestrator.integrations.hydra.overrides import text_of
+from orchestrator.space.beliefs import beliefs_by_name
 from orchestrator.space.parameters import Float, Int
 
 Options = dict[str, list[Any]]  # by an option's JSON: its text in an override, and its value
-_RANGE_KEYS = "type", "low", "high", "step", "log"
+_RANGE_KEYS = "type", "low", "high", "step", "log", "likely"
 _READ_ONCE = "hydra.launcher", "hydra.sweeper", "hydra.callbacks"  # before any job is composed
 
 
@@ -33,6 +34,26 @@ def listed_in(settings: Mapping[str, Any]) -> list[str]:
     return lines
 
 
+def beliefs_in(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """By dotted key: those in `search_space`, and the sweeper's `likely`, which wins."""
+    beliefs = {}
+    for key, entry in (settings["search_space"] or {}).items():
+        if "likely" in entry:
+            beliefs[str(key)] = entry["likely"]
+    return beliefs | _by_dotted_key(beliefs_by_name(settings["likely"]))
+
+
+def _by_dotted_key(tree: Mapping[str, Any]) -> dict[str, Any]:
+    """An override like `likely.model.rate=...` makes a mapping of each part of the key."""
+    found = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            found |= {f"{key}.{rest}": leaf for rest, leaf in _by_dotted_key(value).items()}
+        else:
+            found[key] = value
+    return found
+
+
 def _from_params(key: str, given: Any) -> str:
     if isinstance(given, Mapping):
         inner = next(iter(given), "x")
@@ -45,7 +66,7 @@ def _from_search_space(key: str, given: Any) -> str:
         raise UserError(f"search_space.{key} needs a `type`. Or write it under `params`")
     kind = one_of(f"type in search_space.{key}", given.get("type"), ["int", "float", "categorical"])
     if kind == "categorical":
-        _check_entry(key, given, needed=["choices"], allowed=["type", "choices"])
+        _check_entry(key, given, needed=["choices"], allowed=["type", "choices", "likely"])
         if not isinstance(given["choices"], list):
             raise UserError(f"search_space.{key}.choices must be a list")
         return f"choice({','.join(map(text_of, given['choices']))})"

@@ -61,10 +61,35 @@ class Search:
             value = configs.first_value(bare_key)
             if value is ABSENT and not _is_added(key):
                 raise unknown("key", key, _app_keys(configs.base))
-            default = self._default(key, held.get(bare_key, value))
+            default = self._value_for(key, held.get(bare_key, value))
             condition = conditions.get(key) or self._options_having(key, configs)
             self.space[key] = replace(parameter, default=default, when=condition or None)
         refuse_overlaps(self.given, self.space, app.is_group, self._never_both)
+
+    def believe(self, beliefs: Mapping[str, Any]) -> None:
+        """Gives parameters their `likely`. A key that an override fixes has no use for its own."""
+        overrides_by_key = {given.get_key_element().lstrip("+"): given for given in self.given}
+        for name, likely in beliefs.items():
+            given = overrides_by_key[one_of("key in `likely`", name.lstrip("+"), overrides_by_key)]
+            if not given.is_sweep_override():
+                continue
+            key = given.get_key_element()
+            if key in self.written:
+                likely = self._likely_options(key, likely)
+            self.space[key] = replace(self.space[key], likely=likely)
+
+    def _likely_options(self, key: str, likely: Any) -> Any:
+        """The options as the study knows them. One that is unknown stays, for a space to refuse."""
+        whole = self._value_for(key, likely)
+        if whole is not NO_DEFAULT:
+            return [whole]
+        if not isinstance(likely, list):
+            return likely
+        options = []
+        for entry in likely:
+            option = self._value_for(key, entry)
+            options.append(entry if option is NO_DEFAULT else option)
+        return options
 
     def _parameter(self, given: Override) -> Parameter:
         if numbers := range_of(given):
@@ -121,7 +146,7 @@ class Search:
                 found[group] = having
         return found
 
-    def _default(self, key: str, value: Any) -> Any:
+    def _value_for(self, key: str, value: Any) -> Any:
         """The parameter's value that stands for the config's, if it has one."""
         if value is ABSENT:
             return NO_DEFAULT

@@ -17,7 +17,7 @@ from orchestrator.integrations.hydra.app_secrets import masked_logs
 from orchestrator.integrations.hydra.app_version import app_fingerprint
 from orchestrator.integrations.hydra.batches import launch_batch
 from orchestrator.integrations.hydra.conclusion import conclude
-from orchestrator.integrations.hydra.grammar import listed_in
+from orchestrator.integrations.hydra.grammar import beliefs_in, listed_in
 from orchestrator.integrations.hydra.job import Batch
 from orchestrator.integrations.hydra.overlap import in_force
 from orchestrator.integrations.hydra.search import Search
@@ -78,6 +78,7 @@ def _search(settings: Mapping[str, Any], arguments: list[str], app: Any, out: Pa
     if not search.space:
         raise UserError("there is nothing to tune. Give a range, like 'x=interval(0,1)'")
     search.fit_to(app, settings["when"], app.parse(earlier))
+    search.believe(beliefs_in(settings))
     return search
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.beliefs import verdicts
 from orchestrator.analysis.changes import differing
 from orchestrator.analysis.checked import checked
 from orchestrator.analysis.outlook import joined, no_groups
@@ -55,7 +56,10 @@ def of_study(progress: Progress) -> str:
     ended = snapshot.metadata.ended
     if ended and ended.status != End.FINISHED:
         text += _part(f"**{ended.status.capitalize()}**", [ended.reason])
-    text += _of_answer(progress, Answer.of(snapshot))
+    answer = Answer.of(snapshot)
+    text += _of_answer(progress, answer)
+    if beliefs := verdicts(snapshot, answer.trials):
+        text += _part("**Likely values**", list(map(str, beliefs)))
     for kind in Kind:
         if found := checked(snapshot, kind):
             text += _part(f"**{kind.capitalize()}**", [str(found)])

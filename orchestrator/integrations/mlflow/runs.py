@@ -87,7 +87,7 @@ class StudyRun:
     def _log_settings(self, logged: dict[str, str], uploads: Uploads) -> None:
         """A param cannot change, so a setting that has changed becomes a tag."""
         snapshot = self._engine.snapshot()
-        identity = snapshot.identity.spec()
+        identity = snapshot.identity.spec_with_beliefs()
         config = snapshot.metadata.config or identity
         config = each_text(config, lambda text, _: without_password(text))
         settings = leaves(config | {"optimizer": identity["optimizer"]})

@@ -5,13 +5,15 @@ moving for any other reason, the axis is its position in the range, from 0 to 1.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Any
 
 from optuna.distributions import CategoricalDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
+from orchestrator.integrations.optuna.beliefs import believing, misfit_of
 from orchestrator.integrations.optuna.plans import Plan
 from orchestrator.integrations.optuna.ranges import (
     Distribution,
@@ -46,12 +48,18 @@ class Axis:
         """Whether a trial with those values asks for it."""
         return self.parent is None or values.get(self.parent) in self.branches
 
-    def parameter(self, parents: Collection[str]) -> Parameter:
+    def parameter(self, parents: Collection[str], beliefs: Mapping[str, Any]) -> Parameter:
         """Its parameter, which has a condition only if its parent is among `parents`."""
-        parameter = Float(0, 1) if self.moves else as_parameter(self.distribution)
+        parameter = Float(0, 1) if self.moves else self._in_own_range(beliefs)
         if self.parent not in parents:
             return parameter
         return replace(parameter, when={str(self.parent): self.branches})
+
+    def _in_own_range(self, beliefs: Mapping[str, Any]) -> Parameter:
+        """A belief that does not fit this range is meant for another branch's."""
+        if self.name in beliefs and not misfit_of(self.distribution, beliefs[self.name]):
+            return believing(self.distribution, beliefs[self.name])
+        return as_parameter(self.distribution)
 
 
 @dataclass(frozen=True)
@@ -91,8 +99,8 @@ class Layout:
             return axis.is_on(values)
         return self._is_reachable(self.axes[axis.parent], values)
 
-    def space(self) -> Space:
-        return Space({key: axis.parameter(self.axes) for key, axis in self.axes.items()})
+    def space(self, beliefs: Mapping[str, Any]) -> Space:
+        return Space({key: axis.parameter(self.axes, beliefs) for key, axis in self.axes.items()})
 
     def params(self, trial: FrozenTrial, plan: Plan) -> Params:
         """A trial's values by axis. A trial from another branch than the given one has none."""

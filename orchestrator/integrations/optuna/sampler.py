@@ -15,6 +15,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from orchestrator.errors import SpaceExhausted, UserError
 from orchestrator.inputs.values import whole
+from orchestrator.integrations.optuna.beliefs import check_beliefs, warn_of_unused
 from orchestrator.integrations.optuna.layout import Layout
 from orchestrator.integrations.optuna.plans import Plan, given_values
 from orchestrator.integrations.optuna.ranges import (
@@ -29,6 +30,7 @@ from orchestrator.optimizers.history import History
 from orchestrator.optimizers.suggest import State, suggest
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import MAX_OBJECTIVES
+from orchestrator.space.beliefs import beliefs_by_name
 
 _TURN = threading.Lock()  # one for all samplers, since one that held a lock could not be pickled
 _NEAR = 0.01  # of each range: plans that were made at once and are this close count as one
@@ -46,11 +48,13 @@ class AddboSampler(BaseSampler):
         *,
         seed: int | None = None,
         constraints_func: Callable[[FrozenTrial], Sequence[float]] | None = None,
+        likely: dict[str, Any] | None = None,
     ) -> None:
         if constraints_func is not None and not callable(constraints_func):
             raise UserError(f"constraints_func must be a function, not {constraints_func!r:.100}")
         self._seed = secrets.randbits(31) if seed is None else whole("seed", seed, 0)
         self._constraints_func = constraints_func
+        self._beliefs = beliefs_by_name(likely)
         self._states: dict[str, State] = {}  # by study
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
@@ -58,7 +62,9 @@ class AddboSampler(BaseSampler):
             raise UserError(f"AddboSampler takes at most {MAX_OBJECTIVES} objectives")
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> Distributions:
-        return dict(sorted(Survey.of(study, trial).known.items()))
+        known = Survey.of(study, trial).known
+        warn_of_unused(self._beliefs, known, trial)
+        return dict(sorted(known.items()))
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: Distributions
@@ -68,6 +74,7 @@ class AddboSampler(BaseSampler):
             return {}
 
         def propose(survey: Survey) -> Plan:
+            check_beliefs(self._beliefs, survey.others)
             plan = Plan(given_values(trial, survey.known))
             try:
                 return plan | self._modelled(study, trial, survey, search_space)
@@ -89,6 +96,7 @@ class AddboSampler(BaseSampler):
         distribution = param_distribution
 
         def propose(survey: Survey) -> Plan:
+            check_beliefs(self._beliefs, [*survey.others, _asking(trial, name, distribution)])
             plan = Plan.of(trial, survey.known)
             if name in survey.known and _planned(plan, name, distribution) is None:
                 plan = self._replanned(study, _asking(trial, name, distribution), survey, plan)
@@ -121,7 +129,7 @@ class AddboSampler(BaseSampler):
         layout = Layout.of([*survey.others, trial]).given(given)
         if not layout.axes:
             return Plan()
-        space = layout.space()
+        space = layout.space(self._beliefs)
         problem = Problem(space, survey.goal, earlier=(space,))  # trials may have had other ranges
         state = self._states.get(study.study_name)
         history = History(problem, survey.trials(layout))

@@ -42,6 +42,7 @@ def migrated(state: dict[str, Any]) -> dict[str, Any]:
     state["_trials"] = [_record_of(trial, cut_short).saved() for trial in state["_trials"]]
     state["_supplied"] = list(state["_config"])
     state["_evaluated"] = []
+    state["_beliefs"] = {}
     if state["_state"]:
         state["_state"] = vars(state["_state"])
     return state

@@ -21,6 +21,7 @@ from orchestrator.optimizers.history import History
 from orchestrator.optimizers.suggest import State, suggest
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
+from orchestrator.space.beliefs import beliefs_by_name
 from orchestrator.trial import Status
 
 
@@ -38,6 +39,7 @@ class AddboSearch(Searcher):
         mode: str | list[str] | None = None,
         points_to_evaluate: list[Config] | None = None,
         seed: int | None = 0,
+        likely: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
         self._metric: Any = metric
@@ -45,6 +47,7 @@ class AddboSearch(Searcher):
         if metric and mode:
             self._goal()  # which refuses what it cannot take
         self._config = space or {}
+        self._beliefs = beliefs_by_name(likely)
         self._supplied: list[str] = []  # the keys of param_space, whose constants Tune adds itself
         self._queue = list(points_to_evaluate or ())
         if not all(isinstance(point, dict) for point in self._queue):
@@ -66,14 +69,15 @@ class AddboSearch(Searcher):
         self._metric = self._metric or metric
         self._mode = self._mode or mode
 
-        tune_space = TuneSpace(self._config)  # what cannot be taken is refused before any trial
+        # What cannot be taken is refused before any trial.
+        tune_space = TuneSpace(self._config, self._beliefs)
         problem = Problem(tune_space.space, self._goal())
         for point in self._queue:
             problem.space.completed(tune_space.wanted(point), {})
         return True
 
     def suggest(self, trial_id: str) -> Any:
-        tune_space = TuneSpace(self._config)
+        tune_space = TuneSpace(self._config, self._beliefs)
         goal = self._goal()
         self._trials += [point.as_record(tune_space, goal) for point in self._evaluated]
         self._evaluated = []
@@ -169,7 +173,10 @@ class AddboSearch(Searcher):
         checkpoint.write(checkpoint_path, self.get_state())
 
     def restore(self, checkpoint_path: str) -> None:
+        """Beliefs that this searcher was given take the place of the saved ones."""
+        given = self._beliefs
         self.set_state(checkpoint.read(checkpoint_path))
+        self._beliefs = given or self._beliefs
 
     def _check_same_mode(self, metric: Any, mode: Any) -> None:
         """Refuses a TuneConfig that wants our metric to go the other way."""

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,9 @@ from ray.tune.search.variant_generator import assign_value, parse_spec_vars
 from ray.tune.utils import flatten_dict
 
 from orchestrator.errors import UserError
-from orchestrator.inputs.names import unknown
+from orchestrator.inputs.names import one_of, unknown
+from orchestrator.space.beliefs import likely_places
+from orchestrator.space.checking import about
 from orchestrator.space.parameters import Choice, Float, Int, Parameter
 from orchestrator.space.space import Params, Space
 
@@ -31,6 +33,7 @@ def has_ranges(config: Config) -> bool:
 @dataclass(frozen=True)
 class TuneSpace:
     config: Config
+    beliefs: dict[str, Any] = field(default_factory=dict)  # by a name like `a/b`
 
     @cached_property
     def _domains(self) -> dict[Keys, Any]:
@@ -46,7 +49,14 @@ class TuneSpace:
     @cached_property
     def space(self) -> Space:
         domains = {_name(keys): domain for keys, domain in self._domains.items()}
-        return Space({name: _parameter(name, domain) for name, domain in domains.items()})
+        parameters = {name: _parameter(name, domain) for name, domain in domains.items()}
+        for name, likely in self.beliefs.items():
+            domain = domains[one_of("name in `likely`", name, domains)]
+            if isinstance(domain, sample.Categorical):
+                with about(name):
+                    likely = likely_places(domain.categories, likely)
+            parameters[name] = replace(parameters[name], likely=likely)
+        return Space(parameters)
 
     def config_of(self, params: Params, *, without: Collection[str]) -> Config:
         """A trial's config, without those top-level keys unless something under them is tuned."""
