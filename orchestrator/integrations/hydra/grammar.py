@@ -45,7 +45,7 @@ def beliefs_in(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def _by_dotted_key(tree: Mapping[str, Any]) -> dict[str, Any]:
     """An override like `likely.model.rate=...` makes a mapping of each part of the key."""
-    found = {}
+    found: dict[str, Any] = {}
     for key, value in tree.items():
         if isinstance(value, Mapping):
             found |= {f"{key}.{rest}": leaf for rest, leaf in _by_dotted_key(value).items()}
