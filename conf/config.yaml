@@ -11,6 +11,7 @@ defaults:
 seed: 0
 out: null # the study's folder; null makes a new dated one under runs/
 warm_start: null # a study's folder, a CSV file, an Optuna storage, or mlflow:EXPERIMENT
+related: null # a list of such sources, or of sweeps' folders, for a similar objective
 enqueue: null # a list of parameters to try first
 callbacks: null # functions like hooks.py:notify, called after each trial
 parallel: 1

@@ -28,6 +28,7 @@ from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
 from orchestrator.execution.settings import RayMode
 from orchestrator.inputs.names import one_of
+from orchestrator.launch import related as related_sources
 from orchestrator.launch.checking import check
 from orchestrator.launch.opening import change_problem, open_study
 from orchestrator.launch.run import Run, execute
@@ -68,6 +69,9 @@ class Study:
     objectives, optimizer and seed. `version` names what addbo cannot see of the objective, such as
     its data: under a new one, earlier results count only if reruns agree with them.
 
+    `related` is a source of results for a similar objective, or a list of them. They teach the
+    optimiser, and never count as results. A stored study keeps its own unless a list is given.
+
     Bad input raises `ValueError`. Whatever it returns is a copy.
     """
 
@@ -84,6 +88,7 @@ class Study:
         outcome_constraints: Sequence[str] = (),
         early_stopping: EarlyStopping | bool | None = None,
         warm_start: Any = None,
+        related: Any = None,
         version: str | None = None,
         path: str | Path | None = None,
     ) -> None:
@@ -99,7 +104,8 @@ class Study:
             }
         )
         folder = None if path is None else Path(path).expanduser().absolute()
-        self._engine = open_study(spec, method, folder)
+        sources = None if related is None else listed_sources(related)
+        self._engine = open_study(spec, method, folder, sources=sources)
         if warm_start is not None:
             self.warm_start(warm_start)
 
@@ -155,6 +161,17 @@ class Study:
         if isinstance(source, Study):
             source = source._engine
         return warm_start(self._engine, source, once=False)
+
+    def add_related(self, source: Any) -> list[str]:
+        """Learns from that source, or list of them, from now on. Returns their names.
+
+        One that the study holds already is read again.
+        """
+        return related_sources.add(self._engine, listed_sources(source))
+
+    def remove_related(self, name: str) -> None:
+        """Stops learning from the source of that name, as `related` has it."""
+        related_sources.remove(self._engine.store, name)
 
     def enqueue(self, params: Mapping[str, Any]) -> None:
         """The next trial. What is left out is as in the best trial, or else its default."""
@@ -360,6 +377,14 @@ class Study:
 
         columns = ["id", "status", "value", *columns_of(self._engine.problem).values()]
         return DataFrame(rows(self._engine.snapshot()) or dict.fromkeys(columns, ()))
+
+
+def listed_sources(related: Any) -> list[Any]:
+    """From one source or several, with each `Study` as its engine."""
+    if related is None:
+        return []
+    sources = related if isinstance(related, list | tuple | Iterator) else [related]
+    return [source._engine if isinstance(source, Study) else source for source in sources]
 
 
 def _run_spec(

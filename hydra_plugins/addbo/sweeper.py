@@ -131,6 +131,7 @@ class SweeperConfig:
     patience: int | None = None
     enqueue: Any = None
     warm_start: str | None = None
+    related: Any = None
     version: Any = None  # a name for what addbo cannot see of the app, such as its data
     mlflow: Any = True
     study_name: str | None = None

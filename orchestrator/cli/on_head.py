@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 from orchestrator.cli import guarded_main, running
 from orchestrator.cli.jobs import PACKED, PAYLOAD
 from orchestrator.config.stored import Config
-from orchestrator.engine import related
 from orchestrator.errors import UserError
 from orchestrator.execution.settings import RayMode
 from orchestrator.integrations.hydra.plans import make_plan
@@ -20,8 +19,7 @@ from orchestrator.integrations.hydra.resuming import stored_configs
 from orchestrator.launch.copies import copy_studies
 from orchestrator.secrecy import variables
 from orchestrator.storage import archive
-from orchestrator.storage.store import Store
-from orchestrator.storage.sweep import LIST_NAME, is_sweep, study_folders
+from orchestrator.storage.sweep import LIST_NAME, is_sweep
 
 
 def _for_the_head(config: Config, out: Path) -> Config:
@@ -43,15 +41,13 @@ def _run(folder: Path) -> None:
     variables.adopt(os.environ[variables.PARCEL])
     sent = Path(import_module(PAYLOAD).__path__[0], "studies")
     copy_studies(sent, folder)
-    for study in study_folders(sent):  # one that is ahead here has not been replaced
-        related.take_over(Store(folder / study.relative_to(sent)), Store(study))
     if is_sweep(sent):
         shutil.copy(sent / LIST_NAME, folder)
     plans = []
     for config in stored_configs(sent):
         if config["ray"]["mode"] == RayMode.JOB:
             out = folder / Path(config["out"]).relative_to(sent)
-            plans.append(make_plan(_for_the_head(config, out)))
+            plans.append(make_plan(_for_the_head(config, out)).keeping_sources())
     running.carry_out(folder, plans, sweep=is_sweep(folder))
 
 

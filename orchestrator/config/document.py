@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from orchestrator.config.fields import EMPTY_IF_NULL, ONE_OR_MANY, Name, Number
+from orchestrator.config.fields import EMPTY_IF_NULL, ONE_OR_MANY, Name, Number, Sources
 from orchestrator.config.run import BudgetSpec, RunSpec
 from orchestrator.config.section import Section
 from orchestrator.errors import UserError
@@ -133,6 +133,7 @@ class Document(RunSpec):
     seed: Any = 0
     out: Name = None
     warm_start: Name = None
+    related: Sources = Field(default_factory=list)
     enqueue: Annotated[list[Any], ONE_OR_MANY] = Field(default_factory=list)
     callbacks: Annotated[list[_Text], ONE_OR_MANY] = Field(default_factory=list)
     early_stopping: Any = None

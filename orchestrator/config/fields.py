@@ -41,6 +41,13 @@ def _as_list(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]
 
 
+def _as_sources(given: Any) -> list[str]:
+    entries = given if isinstance(given, list | tuple) else [given]
+    if any(isinstance(entry, dict | list | bool) for entry in entries):
+        raise ValueError("must be a path or an address, or a list of them, like [runs/staging]")
+    return [str(entry) for entry in entries if entry not in (None, "")]
+
+
 def among(options: Iterable[str]) -> BeforeValidator:
     """Refuses any other value, and names the nearest option."""
     known = list(map(str, options))
@@ -59,6 +66,7 @@ Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Seconds = Annotated[Number, Field(ge=1e-3), BeforeValidator(_as_seconds)]
 Switch = Annotated[bool, BeforeValidator(_none_as_false)]
 Name = Annotated[str | None, BeforeValidator(_as_name)]  # YAML may have read it as a number
+Sources = Annotated[list[str], BeforeValidator(_as_sources)]
 
 ONE_OR_MANY = BeforeValidator(_as_list)  # a single entry needs no brackets
 EMPTY_IF_NULL = BeforeValidator(lambda given: given or {})

@@ -16,7 +16,7 @@ from orchestrator.space.parameters import MAX_OPTIONS, MAX_PARAMETERS, as_text, 
 # The keys of `task` whose lists and mappings hold only text.
 _TEXT_KEYS = "command", "setup", "teardown", "env", "files", "read", "switches"
 # The keys that hold a name, even if it looks like a number.
-_NAME_KEYS = "out", "warm_start", "task.metric", "task.root", "mlflow.experiment"
+_NAME_KEYS = "out", "warm_start", "related", "task.metric", "task.root", "mlflow.experiment"
 _LABEL = re.compile(r"[-+]?(0[\d_]+|\d+(:\d+)+(\.\d*)?)")  # options like 010 and 16:9
 
 
@@ -27,6 +27,8 @@ def read_yaml(file: Path) -> Any:
         return content
     for key in _NAME_KEYS:
         _keep_as_text(key, tree, content)
+    if isinstance(tree.get("related"), list):
+        content["related"] = _settled(tree["related"], _as_argument)
     if isinstance(tree.get("task"), dict):
         _settle_task(tree, content)
     return content

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
-from orchestrator.config.fields import Name
+from orchestrator.config.fields import Name, Sources
 from orchestrator.config.run import RunSpec
 from orchestrator.config.section import Section
 from orchestrator.engine.versioning import label_of
@@ -46,6 +46,7 @@ class StudySpec(Section):
     keeps_stopping: bool = False  # whether a stored study's rule stays, in place of that one
     optimum: float | None = None
     warm_start: Name = None
+    related: Sources | None = None  # None keeps the stored sources
     enqueue: Any = Field(default_factory=list)  # the queue checks these against the study's space
 
     run: RunSpec | None = None  # None in Python, where each call of `optimize` brings its own

@@ -15,8 +15,9 @@ Config = dict[str, Any]
 
 PROGRAM_KEYS = "arg", "written"  # keys of a parameter that say how a program gets it
 _OBJECTIVE_KEYS = "function", "command", "setup", "teardown", "env", "files", "read"
-# The engine records an edit of the space or the limits as a sentence, and `source` is no setting.
-_UNRECORDED = "source", "task.space", "task.outcome_constraints"
+# The engine records an edit of the space, the limits or the related studies as a sentence, and
+# `source` is no setting.
+_UNRECORDED = "source", "related", "task.space", "task.outcome_constraints"
 
 
 def edited_keys(metadata: Metadata, config: Config) -> list[str]:

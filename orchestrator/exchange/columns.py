@@ -45,9 +45,9 @@ class Columns:
 
         rest = _without(everything, params.values())
         metrics = _marked_metrics(rest)
-        value = _find("value", rest)
+        value = find("value", rest)
         outcomes = _find_outcomes(problem.goal, rest, metrics)
-        error = _find("error", rest)
+        error = find("error", rest)
 
         return cls(
             params=params,
@@ -56,22 +56,43 @@ class Columns:
             statuses=_find_statuses(_without(rest, outcomes.values())),
             error=None if error in outcomes.values() else error,
             value=value if problem.goal.plain else None,
-            progress=_find("training_iteration", rest),
+            progress=find("training_iteration", rest),
             breaches=[at for at, cell in rest.items() if cell.startswith(_OPTUNA_CONSTRAINTS)],
             unknown_params=unknown_params,
         )
 
 
-def known_names(problem: Problem) -> set[str]:
-    """What a header may call the problem's parameters and results, for `is_known`."""
-    names = [*columns_of(problem).values(), *problem.space.names, *problem.goal.outcomes, "value"]
-    return {_key(name) for name in names}
+def known_names(problem: Problem) -> list[str]:
+    """What a header may call the problem's parameters and results."""
+    return [*columns_of(problem).values(), *problem.space.names, *problem.goal.outcomes, "value"]
 
 
-def is_known(cell: str, names: set[str]) -> bool:
-    """Whether a cell has one of those names, with or without a prefix."""
+def is_known(cell: str, keys: set[str]) -> bool:
+    """Whether a cell has a name with one of those `name_key`s, with or without a prefix."""
     readings = cell, _after_prefix(cell, _PARAM), _after_prefix(cell, _METRIC)
-    return any(_key(reading) in names for reading in readings if reading)
+    return any(name_key(reading) in keys for reading in readings if reading)
+
+
+def other_columns(header: list[str], columns: Columns) -> Names:
+    """Those that could hold a result, by their metrics' names."""
+    everything = dict(enumerate(header))
+    taken = {*columns.params.values(), *columns.statuses, *columns.breaches}
+    taken |= _marked(everything, _PARAM).keys()
+    others = {
+        place: cell.strip()
+        for place, cell in _without(everything, taken).items()
+        if place != columns.progress
+    }
+    for place, name in _marked_metrics(others).items():
+        others[place] = f"value_{name}" if _NUMBERED_OBJECTIVE.match(header[place]) else name
+    return others
+
+
+def metric_columns(header: list[str], columns: Columns) -> Names:
+    """Those of the `other_columns` that are marked as metrics."""
+    marked = _marked_metrics(dict(enumerate(header)))
+    others = other_columns(header, columns)
+    return {place: name for place, name in others.items() if place in marked}
 
 
 def _find_params(everything: Names, problem: Problem) -> tuple[dict[str, int], list[str]]:
@@ -82,7 +103,7 @@ def _find_params(everything: Names, problem: Problem) -> tuple[dict[str, int], l
     params = {}
     for axis, column in exported.items():
         as_exported = {place: axis for place, cell in everything.items() if cell == column}
-        place = _first([_find(axis, marked), _find(axis, as_exported), _find(column, foreign)])
+        place = _first([find(axis, marked), find(axis, as_exported), find(column, foreign)])
         if place is not None:
             params[axis] = place
     return params, list(_without(marked, params.values()).values())
@@ -107,12 +128,12 @@ def _find_outcomes(goal: Goal, columns: Names, metrics: Names) -> dict[str, int]
     for index, (name, outcome) in enumerate(goal.outcomes.items()):
         candidates = []
         if outcome.metric:
-            candidates += [_find(name, metrics), _find(column_of(name), columns)]
+            candidates += [find(name, metrics), find(column_of(name), columns)]
         is_objective = index < len(goal.objectives)
         if is_objective and goal.several:
-            candidates.append(_find(str(index), metrics))
+            candidates.append(find(str(index), metrics))
         elif is_objective:
-            candidates += [_find("value", columns), _find("value", metrics)]
+            candidates += [find("value", columns), find("value", metrics)]
             if not outcome.metric:
                 candidates.append(_sole_metric(columns, metrics))
         place = _first(candidates)
@@ -153,18 +174,18 @@ def _first(places: list[int | None]) -> int | None:
     return next((place for place in places if place is not None), None)
 
 
-def _find(name: str, among: Names) -> int | None:
+def find(name: str, among: Names) -> int | None:
     """Finds the column with exactly that name or, failing that, with nearly that name."""
     found = [place for place, cell in among.items() if cell == name]
     if not found:
-        key = _key(name)
-        found = [place for place, cell in among.items() if _key(cell) == key]
+        key = name_key(name)
+        found = [place for place, cell in among.items() if name_key(cell) == key]
     if len(found) > 1:
         raise UserError(f"{len(found)} columns are named {name!r}")
     return found[0] if found else None
 
 
 @cache
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
     """Gives one spelling for the nested names `model/depth` and `model.depth`."""
     return loosely(name.replace("/", "."))

@@ -3,13 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import UserError
+from orchestrator.exchange.columns import is_known, name_key
 from orchestrator.exchange.export import from_cell
 from orchestrator.exchange.sheet import Sheet, loosely
 from orchestrator.storage.trial_rows import MAX_TRIALS
@@ -22,10 +24,19 @@ _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?\s*", re.IGNORECASE)
 IsColumn = Callable[[str], bool]  # says whether a cell names a column that the study knows
 
 
-def read_sheet(file: Path, is_column: IsColumn) -> Sheet:
-    """Reads the file's one table, below any title or comments."""
+def read_sheet(file: Path, columns: Iterable[str], *, may_guess: bool = False) -> Sheet:
+    """Reads the file's one table, below any title or comments.
+
+    Its header has some of those columns. With `may_guess`, it may have none.
+    """
     text = _text_of(file)
-    dialect, rows_above = _find_header(text, is_column)
+    found = _find_header(text, _among(columns))
+    if may_guess:
+        found = _with_all_columns(text, found or _find_header(text, _could_be_name))
+    if found is None:
+        wanted = "names its columns" if may_guess else "names the parameters and `value`"
+        raise UserError(f"it has no header row that {wanted}")
+    dialect, rows_above = found
     _check_quotes(text, dialect.separator)
 
     reader = _reader(text, dialect.separator)
@@ -80,7 +91,26 @@ def _has_number(row: list[str]) -> bool:
     return any(_NUMBER.fullmatch(cell) for cell in row)
 
 
-def _find_header(text: str, is_column: IsColumn) -> tuple[_Dialect, int]:
+def _among(columns: Iterable[str]) -> IsColumn:
+    return partial(is_known, keys=set(map(name_key, columns)))
+
+
+def _could_be_name(cell: str) -> bool:
+    """A line that was split at the wrong separator leaves the right one in its cells."""
+    return bool(re.fullmatch(r"[\s#]*[^\W\d][^,;\t|]*", cell))
+
+
+def _with_all_columns(text: str, found: tuple[_Dialect, int] | None) -> tuple[_Dialect, int] | None:
+    """A header that was found by a few names, or by its looks, is known by all its own from now."""
+    if found is None:
+        return None
+    dialect, rows_above = found
+    *_, header = islice(_reader(text, dialect.separator), rows_above + 1)
+    names = [name for name in dialect.names(header) if name.strip()]
+    return _Dialect(dialect.separator, _among(names)), rows_above
+
+
+def _find_header(text: str, is_column: IsColumn) -> tuple[_Dialect, int] | None:
     """Returns the dialect, and how many rows stand above the header.
 
     The header is the first of the rows with the most known column names. `csv.Sniffer` cannot
@@ -100,8 +130,6 @@ def _find_header(text: str, is_column: IsColumn) -> tuple[_Dialect, int]:
                     best = dialect, index
         except csv.Error:  # under the wrong separator, a field can be too long
             continue
-    if best is None:
-        raise UserError("it has no header row that names the parameters and `value`")
     return best
 
 

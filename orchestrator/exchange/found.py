@@ -52,12 +52,12 @@ def sift(rows: Iterable[Row], source_axes: list[str], space: Space) -> Found:
         except UserError as error:
             left_out[str(error)].append(row.where)
 
-    reasons = _reasons(left_out)
+    explained = reasons(left_out)
     if not results:
         if space.axes.keys() - {*source_axes, *assumed, *fixed}:
-            reasons.append("a parameter that it lacks needs a default")
-        raise UserError("\n  ".join(["it holds no result that fits the space", *reasons]))
-    lines = [_counts(results, left_out), *reasons, *_mismatches(source_axes, assumed, space)]
+            explained.append("a parameter that it lacks needs a default")
+        raise UserError("\n  ".join(["it holds no result that fits the space", *explained]))
+    lines = [_counts(results, left_out), *explained, *_mismatches(source_axes, assumed, space)]
     return Found(results, source_axes, "\n  ".join(lines))
 
 
@@ -72,7 +72,7 @@ def _fitted(flat: Params, fixed: Params, space: Space) -> Params:
     return space.nest(valid)
 
 
-def _reasons(left_out: dict[str, list[str]]) -> list[str]:
+def reasons(left_out: dict[str, list[str]]) -> list[str]:
     """Gives a line for each reason, the commonest first."""
     commonest = sorted(left_out, key=lambda reason: len(left_out[reason]), reverse=True)
     lines = []

@@ -35,6 +35,11 @@ def infinity(cell: str) -> float | None:
     return -math.inf if found[1] in ("-", "−") else math.inf
 
 
+def is_number(cell: str) -> bool:
+    """Whether it is one under either decimal mark."""
+    return bool(_readings(cell.translate(_TO_ASCII)))
+
+
 class NumberReader:
     """Settles a cell like 1.234 by those of the file's cells that can be read in only one way.
 
@@ -112,7 +117,7 @@ class NumberReader:
     def _warn_once(self, cell: str, reading: str) -> None:
         if not self._has_warned:
             self._has_warned = True
-            log.warning("warm_start: by the file's other cells, %r is read as %s", cell, reading)
+            log.warning("by the file's other cells, %r is read as %s", cell, reading)
 
 
 def _readings(cell: str) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Reads a table's rows as parameters and outcomes."""
 
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -31,13 +32,17 @@ _NO_ERROR = {loosely(text) for text in ABSENT} | _DONE | {"no", "false", "no err
 # Text that says why there is no result: like `OOM at step 300`, and unlike `USD 12` or `about 12`.
 _NOTE = re.compile(r"(?!\s*(?i:about|approx|around|circa|roughly))\s*(#|Err:|([^\W\d]\W*){4})")
 _POSITIVE = re.compile(r"\s*(inf|[0.,]*[1-9])")
+log = logging.getLogger("addbo")
 
 
 def from_sheet(sheet: Sheet, problem: Problem) -> Found:
     """Finds a table's results for that problem."""
+    directions = list(sheet.directions.values())
+    if directions not in ([], [objective.direction for objective in problem.goal.objectives]):
+        log.warning("warm_start: that study's direction is %s", ", ".join(directions))
     columns = Columns.of(sheet.header, problem)
     check_sheet(sheet, columns, problem)
-    rows = _RowReader(sheet, columns, problem).rows()
+    rows = RowReader(sheet, columns, problem).rows()
     found = sift(rows, [*columns.params, *columns.unknown_params], problem.space)
     used = ", ".join(repr(sheet.header[place]) for place in columns.outcomes.values())
     return replace(found, account=f"{found.account}\n  the results are from {used}")
@@ -49,7 +54,7 @@ def _status_in(cell: str) -> str:
     return loosely(last_word)
 
 
-class _RowReader:
+class RowReader:
     """Reads each row in the light of the whole table, which shows how it writes numbers."""
 
     def __init__(self, sheet: Sheet, columns: Columns, problem: Problem) -> None:

@@ -1,7 +1,7 @@
 """A table of text, which is what most importers make of their source."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from unicodedata import normalize
 
 
@@ -16,6 +16,7 @@ class Sheet:
     separator: str  # between a file's cells, which hints at its decimal mark
     header: list[str]
     rows: dict[str, list[str]]  # by where they are, like `line 3`
+    directions: dict[str, str] = field(default_factory=dict)  # of objectives' columns, if known
 
     @classmethod
     def of(cls, records: dict[str, dict[str, str]]) -> "Sheet":

@@ -19,7 +19,7 @@ def check_sheet(sheet: Sheet, columns: Columns, problem: Problem) -> None:
     _check_columns(sheet.header, columns, problem)
     if not sheet.rows:
         raise UserError("it holds no result: there is no row below its header")
-    _check_lengths(sheet, columns)
+    check_lengths(sheet, columns)
 
 
 def _required_axes(space: Space) -> list[str]:
@@ -53,7 +53,7 @@ def _possible_metrics(header: list[str], columns: Columns) -> list[str]:
     return [cell for place, cell in enumerate(header) if place not in columns.params.values()]
 
 
-def _check_lengths(sheet: Sheet, columns: Columns) -> None:
+def check_lengths(sheet: Sheet, columns: Columns) -> None:
     """An unquoted comma in a number makes a cell too many.
 
     If the row's last cell was blank, the extra one is blank too, and looks like a trailing comma.

@@ -27,13 +27,20 @@ def from_study(source: Snapshot, problem: Problem) -> Found:
     return sift(rows, source.space.names, problem.space)
 
 
-def _outcome(trial: Trial, theirs: Goal, ours: Goal) -> Outcome | LeftOut:
+def why_left_out(trial: Trial) -> LeftOut | None:
+    """None for a trial of the search that has measured the study's objective, or failed to."""
     if trial.status in (Status.PENDING, Status.STOPPED):
         return LeftOut(f"it is {trial.status}")
     if trial.outdated:
         return LeftOut("it measured an earlier objective")
     if trial.check:
         return LeftOut("it is a rerun by confirm or simplify")
+    return None
+
+
+def _outcome(trial: Trial, theirs: Goal, ours: Goal) -> Outcome | LeftOut:
+    if left_out := why_left_out(trial):
+        return left_out
     if not _needs_judging(trial, theirs, ours):
         return Outcome(trial.value, trial.error, trial.metrics, attributes=trial.attributes)
 

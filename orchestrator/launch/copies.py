@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from orchestrator.errors import UserError
+from orchestrator.launch import related
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.locks import claim
 from orchestrator.storage.store import Store
@@ -29,6 +30,7 @@ def _results(folder: Path) -> set[tuple[object, ...]]:
 def copy_studies(source: Path, target: Path, *, files: bool = False) -> None:
     """Brings the target up to date. It keeps its own settings, and a study that is ahead there.
 
+    Its related studies become those of the copy in which they were changed last.
     The source may be running. With `files`, the trials' folders come too.
     """
     target.mkdir(parents=True, exist_ok=True)
@@ -55,6 +57,8 @@ def _update(study: Path, copy: Path) -> None:
             f"{copy} has gone on separately here and on the cluster. Both copies are untouched. "
             "Move this one aside, and give it to the other as warm_start"
         )
+    else:
+        related.catch_up(Store(copy), Store(study))
 
 
 def _replace_results(source: Store, copy: Store) -> None:
@@ -65,4 +69,5 @@ def _replace_results(source: Store, copy: Store) -> None:
     draft.update(**{name: getattr(local, name) for name in _LOCAL})
     if local.hypervolume_reference:  # MLflow has a curve that was measured up to it
         draft.update(hypervolume_reference=local.hypervolume_reference)
+    related.catch_up(draft, copy)
     draft.overwrite(copy)

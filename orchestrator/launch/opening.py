@@ -1,7 +1,8 @@
 """Opens a study from its spec, whichever way in made that."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.config import stored
 from orchestrator.engine import queue
@@ -9,6 +10,7 @@ from orchestrator.engine.continuing import begin, change
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.stopping import set_stopping
 from orchestrator.engine.versioning import Fingerprint, declare
+from orchestrator.launch import related
 from orchestrator.launch.warm_start import warm_start
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.problem import Problem
@@ -25,11 +27,14 @@ def open_study(
     folder: Path | None,
     *,
     fingerprint: Fingerprint | None = None,
+    sources: Sequence[Any] | None = None,
 ) -> Engine:
     """Begins the study, or continues the one in the folder and records what has changed.
 
     Without a folder it is held in memory. `fingerprint` is that of the objective, if it is known.
+    `sources` stands in for the spec's `related`, and may hold studies that are in memory.
     """
+    sources_update = _read_sources(spec, spec.related if sources is None else sources, folder)
     engine = begin(spec.identity, optimizer, folder, spec.config)
     store = engine.store
     if spec.enqueue:  # checked first, so that a typing error there changes nothing
@@ -42,6 +47,8 @@ def open_study(
         spec.run.mlflow.settings().apply(store)
     if spec.warm_start:
         warm_start(engine, spec.warm_start)
+    if sources_update:
+        sources_update.apply(store)
     if spec.enqueue:
         queue.enqueue(store, engine.problem.space, spec.enqueue, once=True)
     if not spec.keeps_stopping:
@@ -51,6 +58,16 @@ def open_study(
             stored.save(store, spec.config)
             store.update(optimum=spec.optimum)
     return engine
+
+
+def _read_sources(
+    spec: "StudySpec", sources: Sequence[Any] | None, folder: Path | None
+) -> related.Update | None:
+    """Comes first, so that a source which is refused changes nothing."""
+    if sources is None:
+        return None
+    mlflow_uri = spec.run.mlflow.uri if spec.run else None
+    return related.follow_list(sources, spec.identity.problem, folder, mlflow_uri)
 
 
 def change_problem(engine: Engine, problem: Problem) -> list[str]:

@@ -48,6 +48,10 @@ class Plan:
         config = self.config | {"out": str(out)}
         return replace(self, out=out, spec=self.spec.model_copy(update={"config": config}))
 
+    def keeping_sources(self) -> "Plan":
+        """The same plan, which leaves the study's related sources as they are."""
+        return replace(self, spec=self.spec.model_copy(update={"related": None}))
+
     @contextmanager
     def opened(self) -> Iterator[Engine]:
         """The study, claimed, with any changed settings recorded in it."""

@@ -2,20 +2,27 @@
 
 import logging
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from orchestrator.engine.engine import Engine
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import UserError
+from orchestrator.exchange.columns import known_names
 from orchestrator.exchange.found import Found
+from orchestrator.exchange.results import from_sheet
+from orchestrator.exchange.sheet import Sheet
 from orchestrator.exchange.studies import from_study
 from orchestrator.exchange.warm_start import add_new
 from orchestrator.integrations.mlflow.settings import SQLITE
 from orchestrator.launch import importers
 from orchestrator.launch.importers.mlflow import PREFIX as MLFLOW_PREFIX
-from orchestrator.launch.importers.optuna import from_optuna, is_optuna_study
-from orchestrator.launch.importers.source import Source
+from orchestrator.launch.importers.mlflow import uri_of
+from orchestrator.launch.importers.optuna import is_optuna_study, sheet_of
+from orchestrator.launch.importers.source import Reader, Source
 from orchestrator.secrecy import variables
+from orchestrator.secrecy.references import each_text
 from orchestrator.secrecy.urls import hidden, starred
 
 _IN_MEMORY = "from a study"  # is recorded for a source that has no path or address
@@ -28,6 +35,15 @@ def absolute(source: Any, folder: Path = Path()) -> str:
     if "://" in text or text.startswith((MLFLOW_PREFIX, "databricks#")):
         return text
     return str((folder / Path(text).expanduser()).resolve())
+
+
+def each_absolute(sources: Any, folder: Path = Path()) -> Any:
+    """The same for each text in a config's list. A variable is read when it is needed."""
+
+    def anchored(text: str, _key: str) -> str:
+        return text if not text or text.startswith("${") else absolute(text, folder)
+
+    return each_text(sources, anchored)
 
 
 def warm_start(engine: Engine, source: Any, *, once: bool = True) -> int:
@@ -82,8 +98,15 @@ def _version(source: Source) -> int | None:
 
 
 def _read(source: Any, engine: Engine) -> Found:
+    problem = engine.problem
+    contents: Sheet | Snapshot
     if isinstance(source, Source):
-        return importers.read(source, engine)
-    if isinstance(source, Engine):
-        return from_study(source.snapshot(), engine.problem)
-    return from_optuna(source, engine.problem)
+        reader = Reader(columns=known_names(problem), mlflow_uri=partial(uri_of, engine.store))
+        contents = importers.importer_of(source).read(source, reader)
+    elif isinstance(source, Engine):
+        contents = source.snapshot()
+    else:
+        contents = sheet_of(source)
+    if isinstance(contents, Sheet):
+        return from_sheet(contents, problem)
+    return from_study(contents, problem)

@@ -115,20 +115,22 @@ def placed(study: RelatedStudy, problem: Problem) -> Placed:
     )
 
 
-def _is_scale(choice: Choice) -> bool:
-    """Whether it is an ordered choice of numbers, among which any other number has a place."""
-    return choice.ordered and all(map(is_finite, choice.options))
+def has_place_on(choice: Choice, value: Any) -> bool:
+    """Whether the choice is an ordered one of numbers, among which any number has a neighbour."""
+    return choice.ordered and is_finite(value) and all(map(is_finite, choice.options))
 
 
 def _as_today(rows: list[Params], space: Space) -> list[Params]:
-    """Copies with the nearest option of each scale, and no value that a `when` switches off."""
+    """Copies with the nearest of ordered numbers, and no value that a `when` switches off."""
     rows = [dict(row) for row in rows]
     for axis, parameter in space.axes.items():
-        if isinstance(parameter, Choice) and _is_scale(parameter):
-            options = np.array(parameter.options, dtype=float)
+        if isinstance(parameter, Choice) and parameter.ordered:
             for row in rows:
-                if is_finite(row.get(axis)) and row[axis] not in parameter.options:
-                    row[axis] = parameter.options[np.abs(options - row[axis]).argmin()]
+                if row.get(axis) not in parameter.options and has_place_on(
+                    parameter, row.get(axis)
+                ):
+                    distances = np.abs(np.array(parameter.options, dtype=float) - row[axis])
+                    row[axis] = parameter.options[distances.argmin()]
     conditional = [axis for axis, parameter in space.axes.items() if parameter.when]
     for row in rows:
         for axis in [axis for axis in conditional if _is_off(axis, row, space)]:

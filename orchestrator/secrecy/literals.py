@@ -65,6 +65,8 @@ class Literals:
             return each_text(tree, lambda text, _: self._within(text))
         if isinstance(tree, str) and key in ("ray.address", "mlflow.uri", "warm_start"):
             return self._in_address(tree)
+        if key == "related":
+            return each_text(tree, lambda text, _: self._in_address(text))
         if isinstance(tree, dict) and key == "task.env":
             tree = {name: _pin_as_text(name, value) for name, value in tree.items()}
         return each_text(tree, self.in_text, key.rpartition(".")[2])

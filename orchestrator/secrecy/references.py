@@ -24,6 +24,7 @@ KEPT = (
     "ray.address",
     "mlflow.uri",
     "warm_start",
+    "related",
 )
 
 

@@ -212,9 +212,14 @@ class Database:
                 self._open()
             return self.folder
 
+    @property
+    def has_own_folder(self) -> bool:
+        """A study in memory has none, even once it is `on_disk`."""
+        return self.folder is not None and not hasattr(self, "_scratch")
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A stored study is opened again, and one in memory is copied."""
-        if self.folder and not hasattr(self, "_scratch"):
+        if self.has_own_folder:
             return type(self), (self.folder,)
         with self._connection(write=False) as db:
             return type(self), (None,), db.serialize()

@@ -135,6 +135,8 @@ class Metadata:
     queue: list[dict[str, Any]] = field(default_factory=list)  # of parameters for the next trials
     enqueued: list[dict[str, Any]] = field(default_factory=list)  # those of a config, ever
     warm_starts: dict[str, int | None] = field(default_factory=dict)  # paths read, and their mtime
+    related_entries: dict[str, Any] = field(default_factory=dict)  # see `launch.related`
+    related_edits: int = 0  # how often those have changed, so that of two copies the later wins
 
     @property
     def origin(self) -> Origin:

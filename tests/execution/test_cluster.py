@@ -7,6 +7,7 @@ import pytest
 
 from clusters import cluster
 from helpers import ALONE, addbo, free_port, runs_in, started, trials_in, until, write_study
+from orchestrator import Study
 
 WAITS = """
 import os, time
@@ -183,7 +184,9 @@ def test_a_job_can_be_left_followed_fetched_and_continued(nodes, mlflow_db, monk
     monkeypatch.setenv("PW", "hunter2")
     job = "ray=job", f"ray.address={nodes.url}", f"ray.python={sys.executable}"
     job += ("+ray.runtime_env.env_vars.LOGIN=${oc.env:PW}",)
-    addbo("run", file, *job, *joining(nodes)[-2:], "ray.detach=true", "out=s")
+    Path("old.csv").write_text("x[0],tps\n0.5,1\n")
+    addbo("run", file, *job, *joining(nodes)[-2:], "ray.detach=true", "related=old.csv", "out=s")
+    Path("old.csv").unlink()
     until(Path("gatereached").exists)
     addbo("fetch", "s")
     assert len(trials_in("s", "done")) == 2
@@ -192,6 +195,7 @@ def test_a_job_can_be_left_followed_fetched_and_continued(nodes, mlflow_db, monk
     addbo("resume", "s", "budget.trials=7", "ray.detach=false", "mlflow.enabled=true")
     assert list(Path(nodes.folder).glob("addbo-studies/*/study.db"))
     assert trials_in("s") == trials_in("steady")
+    assert [source.name for source in Study.open("s").related] == ["old.csv"]
     assert "${oc.env:PW}" in Path("s/trials/6/stdout.txt").read_text()
     assert not any(b"hunter2" in f.read_bytes() for f in Path("s").rglob("*") if f.is_file())
     assert Path("s/trials/6/made.txt").read_text() == "shipped"

@@ -161,4 +161,6 @@ def test_a_warm_start_takes_an_experiments_finished_runs(mlflow_db, source):
         mlflow_db.log_metric(run, "loss", 2.5)
         mlflow_db.set_terminated(run, status)
     trials = Study({"x": Float(0, 1)}, metric="loss", warm_start=source).trials
+    (name,) = Study({"x": Float(5, 6)}).add_related(source)
+    assert name.endswith(source.rpartition("/")[2])
     assert [(t.params["x"], t.value) for t in trials] == [(0, 2.5), (0.25, None)]

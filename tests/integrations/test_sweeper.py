@@ -218,7 +218,9 @@ def test_a_crash_or_an_odd_exception_under_joblib_fails_one_trial():
 
 def test_a_resumed_batch_leaves_a_finished_trials_folder_alone():
     arguments = *QUIET, "x=interval(0,1)"
-    app(*arguments, "hydra.sweeper.n_trials=0")
+    Path("old.csv").write_text("x,tps\n0.5,1\n")
+    begun = app(*arguments, "hydra.sweeper.n_trials=0", "hydra.sweeper.related=[old.csv]")
+    assert "related old.csv: took 1" in begun.stdout + begun.stderr
     engine = Engine.open("out")
     engine.ask(Owner.RUNNER)
     finished = engine.ask(Owner.RUNNER)

@@ -172,7 +172,9 @@ def test_the_password_of_a_tracking_server_is_used_and_not_stored(monkeypatch):
         second = addbo("sync", "s", ok=False)
         assert logins[-1] == f"me:{NEW}"
         warm = addbo("run", "study.yaml", *ALONE, "out=w", f"warm_start={uri}", ok=False)
-    assert_nowhere(["hunter2", NEW], ["s", "w"], first, second, warm, addbo("ui", "s"))
+        taught = addbo("run", "study.yaml", *ALONE, "out=w", f"related=['{uri}#a']", ok=False)
+        assert logins[-1] == "me:hunter2"
+    assert_nowhere(["hunter2", NEW], ["s", "w"], first, second, warm, taught, addbo("ui", "s"))
 
 
 APP = """

@@ -22,7 +22,7 @@ from orchestrator.execution.function import Function
 from orchestrator.inputs.names import one_of
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run
-from orchestrator.launch.warm_start import absolute
+from orchestrator.launch.warm_start import absolute, each_absolute
 from orchestrator.optimizers import registry
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.problem import Problem
@@ -39,6 +39,7 @@ def make_plan(config: Config) -> Plan:
     config = copy.deepcopy(variables.concealed(config))
     document = Document.checked(config)
     _make_paths_absolute(config)
+    config["related"] = each_absolute(document.related) or None
     config["mlflow"] = document.mlflow.model_dump()
 
     is_built_in = Origin.of_task(config["task"]) is Origin.BUILT_IN_TASK
@@ -55,6 +56,7 @@ def make_plan(config: Config) -> Plan:
             "early_stopping": document.early_stopping,
             "optimum": task.optimum,
             "warm_start": config.get("warm_start"),
+            "related": config["related"] or [],
             "enqueue": document.enqueue,
             "run": settings,
             "config": config,

@@ -12,7 +12,7 @@ from orchestrator.errors import UserError
 from orchestrator.inputs.names import one_of
 from orchestrator.integrations.hydra.groups import GROUPS, options, packaged
 from orchestrator.integrations.mlflow.settings import anchored_uri
-from orchestrator.launch.warm_start import absolute
+from orchestrator.launch.warm_start import absolute, each_absolute
 from orchestrator.optimizers import registry
 from orchestrator.secrecy import variables
 
@@ -129,5 +129,7 @@ def _anchor_paths(content: Config, folder: Path) -> None:
         path = content.get(key)
         if isinstance(path, str) and not path.startswith("${"):
             content[key] = absolute(path, folder)
+    if "related" in content:
+        content["related"] = each_absolute(content["related"], folder)
     if uri := _keys_in(content, "mlflow").get("uri"):
         content["mlflow"]["uri"] = anchored_uri(str(uri), folder)

@@ -114,6 +114,7 @@ def _study_spec(
         "written": search.written,
     }
     shared = {key: settings[key] for key in ("version", "early_stopping", "warm_start", "enqueue")}
+    shared["related"] = settings["related"] or []
     return StudySpec.checked({"identity": identity, "run": run, "app": app, **shared})
 
 

@@ -15,6 +15,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from orchestrator.errors import SpaceExhausted, UserError
 from orchestrator.inputs.values import whole
+from orchestrator.integrations import tutor
 from orchestrator.integrations.optuna.beliefs import check_beliefs, warn_of_unused
 from orchestrator.integrations.optuna.layout import Layout
 from orchestrator.integrations.optuna.plans import Plan, given_values
@@ -25,6 +26,7 @@ from orchestrator.integrations.optuna.ranges import (
     value_at,
 )
 from orchestrator.integrations.optuna.survey import Survey
+from orchestrator.integrations.optuna.teaching import Teaching
 from orchestrator.optimizers import Auto
 from orchestrator.optimizers.history import History
 from orchestrator.optimizers.suggest import State, suggest
@@ -41,6 +43,7 @@ class AddboSampler(BaseSampler):
 
     Constraints come from `trial.set_constraint` or, as for Optuna's samplers, `constraints_func`.
     Random numbers derive from the seed and the trial's number, so `reseed_rng` has nothing to do.
+    `related` takes what a `Study`'s does, and reads it at once.
     """
 
     def __init__(
@@ -49,6 +52,7 @@ class AddboSampler(BaseSampler):
         seed: int | None = None,
         constraints_func: Callable[[FrozenTrial], Sequence[float]] | None = None,
         likely: dict[str, Any] | None = None,
+        related: Any = None,
     ) -> None:
         if constraints_func is not None and not callable(constraints_func):
             raise UserError(f"constraints_func must be a function, not {constraints_func!r:.100}")
@@ -56,6 +60,8 @@ class AddboSampler(BaseSampler):
         self._constraints_func = constraints_func
         self._beliefs = beliefs_by_name(likely)
         self._states: dict[str, State] = {}  # by study
+        sources = tutor.fetch(related)
+        self._teaching = Teaching(sources, self._seed) if sources else None
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
         if len(study.directions) > MAX_OBJECTIVES:
@@ -133,6 +139,8 @@ class AddboSampler(BaseSampler):
         problem = Problem(space, survey.goal, earlier=(space,))  # trials may have had other ranges
         state = self._states.get(study.study_name)
         history = History(problem, survey.trials(layout))
+        if self._teaching:
+            history.lessons = self._teaching.lessons(survey, layout, problem)
         proposal = suggest(history, state, optimizer=Auto(), seed=self._seed_of(trial))
         if not trial.params:  # a fit to a part of the space is of no use to the next trial
             self._states[study.study_name] = proposal.state

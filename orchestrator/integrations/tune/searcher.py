@@ -12,15 +12,19 @@ from orchestrator.engine.ranking import Ranking
 from orchestrator.errors import SpaceExhausted, UserError
 from orchestrator.inputs.names import one_of
 from orchestrator.inputs.values import whole
+from orchestrator.integrations import tutor
 from orchestrator.integrations.tune import checkpoint
 from orchestrator.integrations.tune.evaluated import EvaluatedPoint, listed
 from orchestrator.integrations.tune.records import Record, as_trials
 from orchestrator.integrations.tune.space import Config, TuneSpace, has_ranges
+from orchestrator.launch.sources import announce
 from orchestrator.optimizers import Auto
 from orchestrator.optimizers.history import History
+from orchestrator.optimizers.lessons import Lesson
 from orchestrator.optimizers.suggest import State, suggest
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
+from orchestrator.problem.related import RelatedStudy
 from orchestrator.space.beliefs import beliefs_by_name
 from orchestrator.trial import Status
 
@@ -29,7 +33,7 @@ class AddboSearch(Searcher):
     """`tune.TuneConfig(search_alg=AddboSearch(), metric="loss", mode="min")`.
 
     With lists of metrics and modes, it searches for their front. It leaves `set_max_concurrency`
-    to Tune's limiter.
+    to Tune's limiter. `related` takes what a `Study`'s does, and reads it at once.
     """
 
     def __init__(
@@ -40,6 +44,7 @@ class AddboSearch(Searcher):
         points_to_evaluate: list[Config] | None = None,
         seed: int | None = 0,
         likely: dict[str, Any] | None = None,
+        related: Any = None,
     ) -> None:
         super().__init__()
         self._metric: Any = metric
@@ -57,6 +62,11 @@ class AddboSearch(Searcher):
         self._trials: list[Record] = []
         self._ids: dict[str, int] = {}  # from Tune's id of a trial to its place in `_trials`
         self._state: State | None = None
+        self._sources = tutor.fetch(related)  # these too wait for the space
+        self._related: list[RelatedStudy] = []
+        self._lessons: tuple[Lesson, ...] | None = None  # learned again after a restore
+        if self._config and metric and mode:
+            self._match_sources()
 
     def set_search_properties(self, metric: Any, mode: Any, config: Any, **spec: Any) -> bool:
         """`spec` has the budget and the rules for stopping, which Tune itself keeps to."""
@@ -74,6 +84,7 @@ class AddboSearch(Searcher):
         problem = Problem(tune_space.space, self._goal())
         for point in self._queue:
             problem.space.completed(tune_space.wanted(point), {})
+        self._match_sources()
         return True
 
     def suggest(self, trial_id: str) -> Any:
@@ -88,6 +99,7 @@ class AddboSearch(Searcher):
         if queued is not None:
             params = completed(Ranking(history), queued)
         else:
+            history.lessons = self._lessons_for(problem)
             try:
                 proposal = suggest(history, self._state, optimizer=Auto(), seed=self._seed)
             except SpaceExhausted:
@@ -154,11 +166,16 @@ class AddboSearch(Searcher):
             "_trials": [record.saved() for record in self._trials],
             "_ids": dict(self._ids),
             "_state": asdict(self._state) if self._state else None,
+            "_related": [study.as_json() for study in self._related],
+            "_lessons": None,
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
         state = checkpoint.migrated(state)
+        sources = vars(self).get("_sources", [])
+        related = vars(self).get("_related", [])
         vars(self).update(state)
+        self._restore_related(state, sources, related)
         self._queue = list(state["_queue"])
         self._evaluated = [EvaluatedPoint.from_saved(point) for point in state["_evaluated"]]
         self._trials = [Record.from_saved(record) for record in state["_trials"]]
@@ -177,6 +194,35 @@ class AddboSearch(Searcher):
         given = self._beliefs
         self.set_state(checkpoint.read(checkpoint_path))
         self._beliefs = given or self._beliefs
+
+    def _match_sources(self) -> None:
+        if not self._sources:
+            return
+        space = TuneSpace(self._config).as_written
+        held = {study.name for study in self._related}
+        for study in tutor.matched(self._sources, Problem(space, self._goal())):
+            if study.name not in held:
+                held.add(study.name)
+                announce(study)
+                self._related.append(tutor.numbered(study, space))
+        self._sources = []
+        self._lessons = None
+
+    def _lessons_for(self, problem: Problem) -> tuple[Lesson, ...]:
+        self._match_sources()
+        if self._lessons is None:
+            self._lessons = tutor.lessons_of(self._related, problem, self._seed)
+        return self._lessons
+
+    def _restore_related(
+        self, state: dict[str, Any], sources: tutor.Saved, related: list[RelatedStudy]
+    ) -> None:
+        """A saved source stays as it was read. Any other that this searcher was given is added."""
+        saved = [RelatedStudy(**study) for study in state.get("_related", ())]
+        names = {study.name for study in saved}
+        self._related = saved + [study for study in related if study.name not in names]
+        self._sources = state.get("_sources", []) + sources
+        self._lessons = None
 
     def _check_same_mode(self, metric: Any, mode: Any) -> None:
         """Refuses a TuneConfig that wants our metric to go the other way."""

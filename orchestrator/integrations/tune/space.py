@@ -13,6 +13,7 @@ from ray.tune.utils import flatten_dict
 
 from orchestrator.errors import UserError
 from orchestrator.inputs.names import one_of, unknown
+from orchestrator.integrations.tutor import as_choice
 from orchestrator.space.beliefs import likely_places
 from orchestrator.space.checking import about
 from orchestrator.space.parameters import Choice, Float, Int, Parameter
@@ -57,6 +58,16 @@ class TuneSpace:
                     likely = likely_places(domain.categories, likely)
             parameters[name] = replace(parameters[name], likely=likely)
         return Space(parameters)
+
+    @cached_property
+    def as_written(self) -> Space:
+        """The same space with the options themselves, as another study would have them."""
+        choices = {
+            _name(keys): as_choice(domain.categories)
+            for keys, domain in self._domains.items()
+            if isinstance(domain, sample.Categorical)
+        }
+        return Space(self.space.parameters | choices)
 
     def config_of(self, params: Params, *, without: Collection[str]) -> Config:
         """A trial's config, without those top-level keys unless something under them is tuned."""

@@ -1,32 +1,33 @@
-"""The kinds of source that `warm_start` can read.
+"""The kinds of source that `warm_start` and `related` can read.
 
 To add one, write a module here with the two functions of `Importer`, and list it in `IMPORTERS`.
-Most importers make a `Sheet` of their source and leave the rest to `from_sheet`.
+Most importers make a `Sheet` of their source.
 """
 
 from typing import Protocol
 
-from orchestrator.engine.engine import Engine
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import UserError
-from orchestrator.exchange.found import Found
+from orchestrator.exchange.sheet import Sheet
 from orchestrator.launch.importers import csv_file, mlflow, optuna, study
-from orchestrator.launch.importers.source import Source
+from orchestrator.launch.importers.source import Reader, Source
 
 
 class Importer(Protocol):
     def recognises(self, source: Source) -> bool:
         """Whether the source is of this importer's kind."""
 
-    def read(self, source: Source, engine: Engine) -> Found:
-        """Finds the source's results for the engine's study, and adds nothing to it."""
+    def read(self, source: Source, reader: Reader) -> Sheet | Snapshot:
+        """What the source holds, as a table or as a study of ours."""
 
 
 # The first that recognises a source reads it. `csv_file` takes any file, so it stays last.
 IMPORTERS: list[Importer] = [mlflow, optuna, study, csv_file]
+WITH_PARTS: list[Importer] = [mlflow, optuna]  # a `#` chooses among their experiments or studies
 
 
-def read(source: Source, engine: Engine) -> Found:
+def importer_of(source: Source) -> Importer:
     for importer in IMPORTERS:
         if importer.recognises(source):
-            return importer.read(source, engine)
+            return importer
     raise UserError("there is no such file or folder")

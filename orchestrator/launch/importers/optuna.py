@@ -2,13 +2,10 @@
 
 from typing import Any
 
-from orchestrator.engine.engine import Engine
-from orchestrator.exchange.found import Found
-from orchestrator.exchange.results import from_sheet
+from orchestrator.exchange.sheet import Sheet
 from orchestrator.extras import require_extra
 from orchestrator.integrations.mlflow.settings import SQLITE
-from orchestrator.launch.importers.source import Source
-from orchestrator.problem import Problem
+from orchestrator.launch.importers.source import Reader, Source
 
 _JOURNAL_SUFFIXES = (".log", ".journal")
 
@@ -18,12 +15,12 @@ def recognises(source: Source) -> bool:
     return source.is_address or is_journal or "studies" in source.tables
 
 
-def read(source: Source, engine: Engine) -> Found:
+def read(source: Source, reader: Reader) -> Sheet:
     if source.is_address:
-        return from_optuna(source.place, engine.problem, name=source.name)
+        return sheet_of(source.place, source.name)
     if source.tables:
-        return from_optuna(SQLITE + source.place, engine.problem, name=source.name)
-    return from_optuna(source.path, engine.problem, name=source.name)
+        return sheet_of(SQLITE + source.place, source.name)
+    return sheet_of(source.path, source.name)
 
 
 def is_optuna_study(value: object) -> bool:
@@ -31,8 +28,8 @@ def is_optuna_study(value: object) -> bool:
     return hasattr(value, "directions")
 
 
-def from_optuna(storage_or_study: Any, problem: Problem, *, name: str = "") -> Found:
+def sheet_of(storage_or_study: Any, name: str = "") -> Sheet:
     require_extra("optuna", "optuna")
-    from orchestrator.integrations.optuna.results import as_sheet
+    from orchestrator.exchange.optuna_trials import as_sheet
 
-    return from_sheet(as_sheet(storage_or_study, name, problem.goal), problem)
+    return as_sheet(storage_or_study, name)

@@ -1,10 +1,18 @@
-"""What the text of `warm_start` points to."""
+"""What the text of a source points to, and what an importer needs to know of its reader."""
 
 import sqlite3
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reader:
+    columns: Sequence[str]  # the names by which a file's header is recognised
+    mlflow_uri: Callable[[], str]  # of the store that `mlflow:NAME` is in
+    may_guess: bool = False  # at a header that has none of those names
 
 
 @dataclass(frozen=True)
@@ -15,9 +23,12 @@ class Source:
 
     @cached_property
     def place(self) -> str:
-        if Path(self.text).exists():  # then any # is part of the file's name
-            return self.text
-        return self.text.partition("#")[0]
+        place = self.text
+        while "#" in place:
+            if Path(place).exists():  # then its # is part of a name
+                return place
+            place = place.rpartition("#")[0]
+        return place
 
     @property
     def name(self) -> str:

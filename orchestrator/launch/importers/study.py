@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from orchestrator.engine.engine import Engine, snapshot_of
-from orchestrator.exchange.found import Found
-from orchestrator.exchange.studies import from_study
-from orchestrator.launch.importers.source import Source
+from orchestrator.engine.engine import snapshot_of
+from orchestrator.engine.snapshot import Snapshot
+from orchestrator.launch.importers.source import Reader, Source
 from orchestrator.storage.database import FILE_NAME
 
 
@@ -14,7 +13,7 @@ def recognises(source: Source) -> bool:
     return path is not None and (path.is_dir() or path.name == FILE_NAME)
 
 
-def read(source: Source, engine: Engine) -> Found:
+def read(source: Source, reader: Reader) -> Snapshot:
     path = Path(source.place)
     folder = path if path.is_dir() else path.parent
-    return from_study(snapshot_of(folder), engine.problem)
+    return snapshot_of(folder)
