@@ -119,6 +119,7 @@ def test_objectives_and_limits_match_by_name():
         CLEAN,
         "Results\n\n" + CLEAN.replace(",", ";").replace(".", ","),
         "id,X,Kind,tps,note\n1,0.25,A,10.5,fine\n2,1.5,yes,20,\n3,0.75,b,crashed,\n",
+        "run,x,kind,tps\n1,0.25,a,10.5\n2,1.5,true,20\n3,0.75,b,\nTotal,2.5,,30.5\n",
         "params.x,params.kind,params.y,metrics.tps\n0.25,a,1,10.5\n1.5,True,1,20\n0.75,b,1,\n",
     ],
 )

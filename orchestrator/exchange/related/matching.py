@@ -169,6 +169,15 @@ class _Parameters:
         lines = [f"matched {len(self.matched)} of {len(names)} parameters: {_listed(self.matched)}"]
         if lacking := [axis for axis in names if axis not in self._columns]:
             lines.append(f"it says nothing of {_listed(lacking)}")
+        gaps = [
+            axis
+            for axis, column in self._columns.items()
+            if len(column) < len(self._past.params) and not self._space.axes[axis].when
+        ]
+        if gaps:
+            lines.append(
+                f"where a row lacks these, their default or middle counts: {_listed(gaps)}"
+            )
         if self._extra:
             lines.append(f"left out, since this study lacks them: {_listed(self._extra)}")
         return lines + self._remarks[:_MAX_NAMED]

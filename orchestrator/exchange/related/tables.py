@@ -1,7 +1,7 @@
 """Reads a table whose result may have any name, and whose values may lie in any range."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from orchestrator.errors import UserError
@@ -16,11 +16,14 @@ from orchestrator.inputs.names import unknown
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal, Objective
 from orchestrator.problem.related import is_numbered, named_outcomes
+from orchestrator.space.parameters import Choice
+from orchestrator.space.space import Space
 from orchestrator.trial import Outcome
 
 Places = dict[str, int]  # of columns, by their metrics' names
 
 _ROW_NUMBER = re.compile(r"|#|(trial |run )?(id|index|number|no\.?)|trial|run|unnamed: \d+")
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|avg|median):?")
 _UNIT = re.compile(r"(?<=\d)\s*[^\W\d]*[%/]?[^\W\d]*\s*$")
 
 
@@ -48,11 +51,14 @@ def of_sheet(sheet: Sheet, problem: Problem, metric: str) -> Past:
     check_lengths(sheet, columns)
 
     goal = Goal((Objective(first),), problem.goal.constraints)
+    summaries = _summary_rows(sheet, columns, problem.space)
     params = {}
     results = {}
     left_out = defaultdict(list)
     for row in RowReader(sheet, columns, Problem(problem.space, goal)).rows():
-        if isinstance(row.outcome, LeftOut):
+        if row.where in summaries:
+            left_out["it sums up other rows"].append(row.where)
+        elif isinstance(row.outcome, LeftOut):
             left_out[row.outcome.reason].append(row.where)
         else:
             params[row.where] = row.flat
@@ -69,6 +75,20 @@ def of_sheet(sheet: Sheet, problem: Problem, metric: str) -> Past:
         },
         left_out=dict(left_out),
     )
+
+
+def _summary_rows(sheet: Sheet, columns: Columns, space: Space) -> set[str]:
+    """Those that begin with a word like `Total`, which no range keeps out here.
+
+    Such a word may be an option too. Then it is one of today's, or other rows have it as well.
+    """
+    labels = {where: loosely(row[0]) for where, row in sheet.rows.items() if row}
+    counts = Counter(labels.values())
+    first = next((space.axes[axis] for axis, place in columns.params.items() if place == 0), None)
+    options = first.options if isinstance(first, Choice) else ()
+    words = {label for label, count in counts.items() if count == 1 and _SUMMARY.fullmatch(label)}
+    words -= {loosely(str(option)) for option in options}
+    return {where for where, label in labels.items() if label in words}
 
 
 def _unless_marked(names: list[str], sheet: Sheet) -> list[str]:
