@@ -40,6 +40,7 @@ def maximise(
     domain: Domain,
     blocks: Partition,
     tried: np.ndarray,
+    hints: np.ndarray,
     settings: Search,
     rng: np.random.Generator,
     fan_out: FanOut,
@@ -48,7 +49,7 @@ def maximise(
 
     Each block finds its best move from the base, as a task of its own. The moves are applied best
     first, as far as that helps. A local search then changes discrete values, and a polish by
-    gradient changes the others.
+    gradient changes the others. `hints` are points far from the base that may be good.
     """
     moves = draw_moves(domain, blocks, base, settings, rng)
     vicinities = [[vicinity(model, moves.base) for model in term.models] for term in terms]
@@ -56,6 +57,8 @@ def maximise(
 
     score = _on_new_points(terms, domain, tried, rng)
     merged = _merged(moves, best_moves, domain, settings)
+    if len(hints):
+        merged = np.vstack([merged, _crossed(base, hints, domain, settings, rng)])
     scores = score(merged)
     beside = domain.snap(base[None] + settings.beside * rng.normal(size=len(base)))[0]
     found = _local_search(score, merged[scores.argmax()], scores.max(), domain, settings, rng)
@@ -101,6 +104,16 @@ def _merged(moves: Moves, best_moves: list[_Move], domain: Domain, settings: Sea
     if not domain.continuous:
         applied = np.vstack([applied, ranks == ks])
     return domain.snap(np.where(applied, all_moved, moves.base))
+
+
+def _crossed(
+    base: np.ndarray, hints: np.ndarray, domain: Domain, settings: Search, rng: np.random.Generator
+) -> np.ndarray:
+    """The hints, and points that take each axis from the base or from one of them."""
+    count = settings.crossings
+    mates = hints[rng.integers(len(hints), size=count)]
+    taken = rng.random((count, domain.axes)) < rng.random((count, 1))
+    return domain.snap(np.vstack([hints, np.where(taken[:, domain.axis_of], mates, base)]))
 
 
 def _on_new_points(

@@ -41,6 +41,14 @@ class HasCheapMoves(Protocol):
     def vicinity(self, base: np.ndarray, /) -> Vicinity: ...
 
 
+def moved(base: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """(m, D): the base with each row of `values` in those columns."""
+    points = np.empty((len(values), len(base)), order="F")
+    points[:] = base
+    points[:, columns] = values
+    return points
+
+
 def with_gradients(model: Predictor) -> HasGradients:
     return model if isinstance(model, HasGradients) else _FiniteDifferences(model)
 
@@ -73,9 +81,7 @@ class _PredictedAfresh:
     base: np.ndarray
 
     def predict(self, columns: np.ndarray, values: np.ndarray) -> Moments:
-        points = np.tile(self.base, (len(values), 1))
-        points[:, columns] = values
-        return self.model.predict(points)
+        return self.model.predict(moved(self.base, columns, values))
 
     def mean(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
         return self.predict(columns, values)[0]

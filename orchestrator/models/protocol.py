@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from orchestrator.models.groups import Grouping, Partition
+from orchestrator.models.trend import Trend
 from orchestrator.space.domain import Domain
 
 # fan_out(function, shared, items) returns function(shared, item) for each item, maybe in parallel.
@@ -38,6 +39,7 @@ class Prior:
 
     grouping: Grouping
     binary: bool = False  # each loss is 1 for a trial that failed, and 0 for one that did not
+    trend: Trend | None = None  # from related studies. A kind that ignores it learns less from them
 
 
 @dataclass(frozen=True, kw_only=True)

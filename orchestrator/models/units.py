@@ -8,6 +8,17 @@ _INSET = 0.05  # in y: the slope at each end is measured over at least this dist
 _FAR = 100  # in y: a value further out than this is as good as infinite
 
 
+def relative_gaps(losses: np.ndarray) -> np.ndarray:
+    """How far each loss is above the least, in units of the median such distance."""
+    gaps = losses / 2 - losses.min() / 2  # halved, so that the difference cannot overflow
+    if not gaps.any():
+        return gaps
+    positive = np.sort(gaps[gaps > 0])
+    typical = positive[(len(positive) - 1) // 2]
+    with np.errstate(over="ignore"):
+        return np.minimum(gaps / typical, 1e12)
+
+
 @dataclass(frozen=True)
 class Units:
     """Interpolates between the observed values, and goes on in a straight line past each end."""

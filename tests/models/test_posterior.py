@@ -17,7 +17,8 @@ from orchestrator.models.smooth.hyper import Hyper
 from orchestrator.models.smooth.layout import Layout
 from orchestrator.models.smooth.posterior import condition
 from orchestrator.models.smooth.settings import Priors
-from orchestrator.models.smooth.warp import relative_gaps, warp
+from orchestrator.models.smooth.warp import warp
+from orchestrator.models.units import relative_gaps
 
 GROUPS = [[0, 3], [1], [2, 4, 5]]
 LAYOUT = Layout.of(GROUPS, np.arange(6))

@@ -54,6 +54,11 @@ class Curves:
         """(terms, FACTORS): the column of each ramp, or −1."""
         return self.terms[:, :, COLUMN].astype(int)
 
+    @cached_property
+    def used(self) -> set[int]:
+        """The columns that any ramp lies on."""
+        return set(self.columns.ravel().tolist()) - {-1}
+
     def at(self, Z: np.ndarray) -> np.ndarray:
         """(m, curves)"""
         from orchestrator.models.ramps import loops  # slow to import

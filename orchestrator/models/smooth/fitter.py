@@ -56,5 +56,6 @@ class Fitter:
             groups=groups,
             layout=self.layout(groups),
             memory=memory,
+            trend=self.sample.trend and self.sample.trend.trend,
             is_rough=hyper.named["ard"] > self.settings.rough,
         )

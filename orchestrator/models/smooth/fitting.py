@@ -10,6 +10,7 @@ from orchestrator.models.linalg import diagonal, factorise
 from orchestrator.models.smooth.covariance import JITTER, Covariance
 from orchestrator.models.smooth.hyper import Hyper
 from orchestrator.models.smooth.layout import Layout
+from orchestrator.models.trend import SeenTrend
 
 _TOLERANCE = 1e-5  # a relative gain below which L-BFGS stops
 _LINE_SEARCH = 6  # evaluations in one of its line searches, at most
@@ -20,15 +21,17 @@ class Sample:
     """The results that hyperparameters are fitted to."""
 
     X: np.ndarray
-    gaps: np.ndarray  # see `warp.relative_gaps`
+    gaps: np.ndarray  # see `units.relative_gaps`
     least_noise: float  # the log of a variance that the noise surely has
+    trend: SeenTrend | None = None
 
     def thinned(self, size: int) -> "Sample":
         """Itself or, if it has more results than that, an even draw of them."""
         if len(self.X) <= size:
             return self
         rows = np.linspace(0, len(self.X) - 1, size, dtype=int)
-        return replace(self, X=self.X[rows], gaps=self.gaps[rows])
+        trend = self.trend and replace(self.trend, features=self.trend.features[rows])
+        return replace(self, X=self.X[rows], gaps=self.gaps[rows], trend=trend)
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,11 @@ def log_posterior(hyper: Hyper, sample: Sample, layout: Layout) -> tuple[float, 
     sums = covariance.sums(U, lower=True)
     K, variance = covariance.total(sums, lower=True)
     diagonal(K)[:] += hyper.noise + JITTER * variance
-    factor = factorise(K, warped.y)
+    unexplained = warped.y
+    if sample.trend:
+        K += sample.trend.covariance
+        unexplained = unexplained - sample.trend.mean
+    factor = factorise(K, unexplained)
     precision = factor.lower_precision()
 
     by = covariance.by_scales(sums, factor.alpha, precision)

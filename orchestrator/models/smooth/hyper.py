@@ -81,6 +81,8 @@ class Hyper:
     def scales(self, axes: np.ndarray) -> Scales:
         """The covariance function's scales, for columns that belong to those axes."""
         log_w, log_p, log_c = self._axis_scales * self._deviations[:, axes]
+        if self.priors.emphasis is not None:
+            log_w = log_w + self.priors.emphasis[axes] / 2
         scalars = np.exp([self.named[name] for name in _SCALARS]).tolist()
         w = np.sqrt(_softmax(2 * log_w))
         p = _softmax(log_w + log_p)

@@ -14,8 +14,8 @@ from orchestrator.models.smooth.memory import Memory
 from orchestrator.models.smooth.model import SmoothModel
 from orchestrator.models.smooth.revision import revise
 from orchestrator.models.smooth.settings import Settings
-from orchestrator.models.smooth.warp import relative_gaps
-from orchestrator.models.units import Units
+from orchestrator.models.trend import SeenTrend
+from orchestrator.models.units import Units, relative_gaps
 
 
 def fit(
@@ -28,6 +28,8 @@ def fit(
     rng: np.random.Generator,
     fan_out: FanOut,
 ) -> SmoothModel:
+    if prior.trend:
+        settings = replace(settings, priors=settings.priors.beside(prior.trend))
     memory = Memory.load(state.memory, data.names, settings.priors)
     fitter = Fitter(data, _sample(data, prior, memory, settings), settings, fan_out)
     groups = state.groups
@@ -88,7 +90,8 @@ def _sample(data: Data, prior: Prior, memory: Memory, settings: Settings) -> Sam
         hyper = memory.hyper or Hyper.centre(settings.priors, data.domain.axes, sparse=False)
         measured = _measured_noise(data.losses, data.errors, hyper.warp(gaps).y)
         least_noise = float(np.clip(np.log(measured + 1e-300), least_noise, 0))
-    return Sample(data.X, gaps, least_noise)
+    trend = prior.trend and SeenTrend.of(prior.trend, data.X)
+    return Sample(data.X, gaps, least_noise, trend)
 
 
 def _measured_noise(losses: np.ndarray, errors: np.ndarray, y: np.ndarray) -> float:

@@ -12,6 +12,7 @@ from orchestrator.models.smooth.hyper import Hyper
 from orchestrator.models.smooth.layout import Layout
 from orchestrator.models.smooth.memory import Memory
 from orchestrator.models.smooth.posterior import Posterior, Vicinity, condition
+from orchestrator.models.trend import Trend
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,11 +24,12 @@ class SmoothModel:
     layout: Layout
     memory: Memory
     is_rough: bool
+    trend: Trend | None
 
     @cached_property
     def posterior(self) -> Posterior:
         """It is made on first use, so that a draw with pending points is factored only once."""
-        return condition(self.X, self.y, self.hyper, self.layout)
+        return condition(self.X, self.y, self.hyper, self.layout, self.trend)
 
     @property
     def state(self) -> State:
@@ -75,4 +77,4 @@ class SmoothModel:
     def with_pending(self, Z: np.ndarray, believed: np.ndarray) -> Posterior:
         X = np.vstack([self.X, Z])
         y = np.concatenate([self.y, believed])
-        return condition(X, y, self.hyper, self.layout, exact=len(Z))
+        return condition(X, y, self.hyper, self.layout, self.trend, exact=len(Z))

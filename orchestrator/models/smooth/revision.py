@@ -76,7 +76,7 @@ def _better_prior(fitter: Fitter, model: SmoothModel) -> tuple[Hyper, float]:
         return model.hyper, memory.sparse_lead
 
     def score(hyper: Hyper) -> float:
-        posterior = condition(model.X, model.y, hyper, model.layout)
+        posterior = condition(model.X, model.y, hyper, model.layout, model.trend)
         return posterior.prequential_likelihood(model.y, unseen)
 
     dense, sparse = memory.last_fits

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orchestrator.models.trend import Trend
+
 # The hyperparameters that all columns share, in their order in θ. The first seven are `Scales`'s.
 GLOBALS = (
     "rq",
@@ -64,12 +66,22 @@ class Priors:
     offset: Normal = Normal(dense=0, sparse=0, spread=1, least=-8, most=4)
     dense_axes: Deviations = Deviations((0.3, 0.4, 0.3), freedom=2, perturbation=(2, 1, 0))
     sparse_axes: Deviations = Deviations((0.7, 3.0, 0.3), freedom=4, perturbation=(1, 0.3, 0))
+    emphasis: np.ndarray | None = None  # (axes,): the centre of each axis's log w², if it is not 0
 
     @cached_property
     def table(self) -> dict[str, np.ndarray]:
         """Each field of `Normal`, as an array over `GLOBALS`."""
         rows = np.array([getattr(self, name) for name in GLOBALS], dtype=float)
         return dict(zip(Normal._fields, rows.T, strict=True))
+
+    def beside(self, trend: Trend) -> "Priors":
+        """For what that trend leaves: smaller terms, mostly on the axes that it emphasises."""
+        shift = np.log1p(-trend.share)
+        smaller = {}
+        for name in GLOBALS[: GLOBALS.index("ard")]:
+            prior = getattr(self, name)
+            smaller[name] = prior._replace(dense=prior.dense + shift, sparse=prior.sparse + shift)
+        return replace(self, emphasis=trend.emphasis, **smaller)
 
     def holding(self, **values: float) -> "Priors":
         """With those hyperparameters held at those values. A log of −30 switches a term off."""

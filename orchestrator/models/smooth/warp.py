@@ -5,17 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 
-def relative_gaps(losses: np.ndarray) -> np.ndarray:
-    """How far each loss is above the least, in units of the median such distance."""
-    gaps = losses / 2 - losses.min() / 2  # halved, so that the difference cannot overflow
-    if not gaps.any():
-        return gaps
-    positive = np.sort(gaps[gaps > 0])
-    typical = positive[(len(positive) - 1) // 2]
-    with np.errstate(over="ignore"):
-        return np.minimum(gaps / typical, 1e12)
-
-
 class Warped(NamedTuple):
     y: np.ndarray  # standardised
     log_jacobian: float

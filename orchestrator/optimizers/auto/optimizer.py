@@ -1,6 +1,6 @@
 """`auto`'s settings, and whose turn it is: the start-up design's or the model's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -8,12 +8,17 @@ import numpy as np
 from orchestrator.inputs.values import whole
 from orchestrator.models.groups import Grouping
 from orchestrator.models.smooth.kind import Smooth
-from orchestrator.optimizers.auto import step
+from orchestrator.optimizers.auto import likely, step
 from orchestrator.optimizers.auto.design import design_point
 from orchestrator.optimizers.auto.recipe import Recipe
+from orchestrator.optimizers.auto.related import opening
+from orchestrator.optimizers.auto.related.guidance import Guidance
+from orchestrator.optimizers.auto.related.learning import lesson_of
 from orchestrator.optimizers.groups import GroupNames, given_groups
+from orchestrator.optimizers.lessons import Lesson
 from orchestrator.optimizers.protocol import Partition, Request, Suggestion
 from orchestrator.optimizers.random import random_point
+from orchestrator.problem.related import Placed
 from orchestrator.space.space import Space
 
 _RECIPE = Recipe(model=Smooth())
@@ -41,17 +46,48 @@ class Auto:
 
     def suggest(self, request: Request) -> Suggestion:
         recipe = self.recipe()
-        point = design_point(request, recipe.policy.design, can_model=_can_model(request))
+        if not request.lessons:
+            return self._own_choice(Guidance(request, recipe.policy), recipe)
+        opened, request = opening.take_record(request)
+        guidance = Guidance(request, recipe.policy)
+        point, opened = opening.next_point(guidance, opened)
+        suggestion = (
+            self._own_choice(guidance, recipe)
+            if point is None
+            else Suggestion(point, request.state)
+        )
+        state = opening.with_record(suggestion.state, opened)
+        return replace(suggestion, state=state, agreements=guidance.agreements())
+
+    def learn(self, source: Placed, space: Space, seed: int) -> Lesson:
+        return lesson_of(source, space, self._grouping(space), self.recipe(), seed)
+
+    def _own_choice(self, guidance: Guidance, recipe: Recipe) -> Suggestion:
+        request = guidance.request
+        point = _designed(guidance)
         if point is not None:
             return Suggestion(point, request.state)
         try:
-            return step.suggest(request, self._grouping(request.space), recipe)
+            return step.suggest(guidance, self._grouping(request.space), recipe)
         except np.linalg.LinAlgError as error:
             reason = f"the model failed ({error}), so this point is random and the fit restarts"
             return Suggestion(random_point(request.space.domain, request.rng()), fallback=reason)
 
     def _grouping(self, space: Space) -> Grouping:
         return given_groups(self.groups, space, largest=int(self.group_size))
+
+
+def _designed(guidance: Guidance) -> np.ndarray | None:
+    """The start-up design's next point, or None when it is the model's turn."""
+    request, policy = guidance.request, guidance.policy
+    can_model = _can_model(request)
+    if can_model and guidance.is_trusted and len(request.points) % policy.related.covering != 2:
+        return None
+    point = design_point(request, policy.design, can_model=can_model)
+    is_early = len(request.points) < policy.design.initial or not can_model
+    if point is not None and is_early and request.space.likely:
+        return likely.pulled(point, request, policy.likely)
+    return point
 
 
 def _can_model(request: Request) -> bool:

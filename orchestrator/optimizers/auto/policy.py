@@ -114,6 +114,32 @@ class Caution:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Related:
+    """How related studies are used."""
+
+    opening: int = 3  # sources whose best points are tried first
+    trusted: float = 0.5  # the chance of helping from which a source replaces the start-up design
+    covering: int = 4  # which then has one turn in so many
+    most_used: int = 5  # sources in one model
+    least_weight: float = 0.03
+    scatter: float = 0.05  # the variance of a result that no smooth function explains
+    doubt: float = 0.4  # the standard deviation of a source's weight, as a share of it
+    part_doubt: float = 0.5  # and of each of its parts' own
+    most_share: float = 0.8  # of the variance that sources are expected to explain
+    emphasis: float = 1.0  # the power of its importance in the sources in an axis's prior weight
+    wariness: float = 2.0  # the power of the sources' chance of success in the acquisition
+
+
+@dataclass(frozen=True, kw_only=True)
+class Likely:
+    """How the user's beliefs are followed."""
+
+    followed: float = 0.75  # the chance that a start-up trial keeps to each belief
+    strength: float = 25  # the log of the acquisition loses this, over the results, for each broken
+    edge: float = 0.2  # the distance from a likely range at which that loss is whole
+
+
+@dataclass(frozen=True, kw_only=True)
 class Policy:
     design: Design = Design()
     replicates: Replicates = Replicates()
@@ -122,6 +148,8 @@ class Policy:
     margin: Margin = Margin()
     front: Front = Front()
     caution: Caution = Caution()
+    related: Related = Related()
+    likely: Likely = Likely()
     search: Search = Search()
     most_results: int = 1_000  # in a model, whose cost can grow with their cube
     some_noise: float = 1e-4  # the variance above which results count as noisy

@@ -4,23 +4,27 @@ from dataclasses import replace
 
 import numpy as np
 
+from orchestrator.acquisition.penalty import Penalty
 from orchestrator.acquisition.search import maximise
 from orchestrator.models.groups import Grouping, Partition
 from orchestrator.models.protocol import Effort, Prior
-from orchestrator.optimizers.auto import exploring, memory
+from orchestrator.models.ramps.curves import Curves
+from orchestrator.optimizers.auto import exploring, likely, memory
 from orchestrator.optimizers.auto.aim import choose_aim
 from orchestrator.optimizers.auto.data import of_outcome
 from orchestrator.optimizers.auto.memory import Memory
 from orchestrator.optimizers.auto.recipe import Recipe
+from orchestrator.optimizers.auto.related.guidance import Guidance
 from orchestrator.optimizers.auto.safety import Safety, model_failures
 from orchestrator.optimizers.auto.surrogate import Surrogate
-from orchestrator.optimizers.protocol import Request, Suggestion
+from orchestrator.optimizers.protocol import Suggestion
 
 
-def suggest(request: Request, grouping: Grouping, recipe: Recipe) -> Suggestion:
+def suggest(guidance: Guidance, grouping: Grouping, recipe: Recipe) -> Suggestion:
+    request = guidance.request
     rng = request.rng()
     memories = [memory.load(request, column) for column in range(request.scores.losses.shape[1])]
-    surrogates = _learn(request, memories, grouping, recipe, rng)
+    surrogates = _learn(guidance, memories, grouping, recipe, rng)
     for surrogate in surrogates:
         column = surrogate.column
         memories[column] = replace(memories[column], model=surrogate.model.state)
@@ -33,7 +37,7 @@ def suggest(request: Request, grouping: Grouping, recipe: Recipe) -> Suggestion:
         memories[lead.column] = replace(lead_memory, replicates=lead_memory.replicates + 1)
     else:
         safety, failures = model_failures(request, lead_memory, recipe, rng)
-        point = _most_promising(surrogates, blocks, safety, rng)
+        point = _most_promising(surrogates, blocks, safety, guidance, rng)
         memories[lead.column] = replace(lead_memory, failures=failures)
 
     notes = {
@@ -45,13 +49,14 @@ def suggest(request: Request, grouping: Grouping, recipe: Recipe) -> Suggestion:
 
 
 def _learn(
-    request: Request,
+    guidance: Guidance,
     memories: list[Memory],
     grouping: Grouping,
     recipe: Recipe,
     rng: np.random.Generator,
 ) -> list[Surrogate]:
     """Models each outcome that has varied or, if none has, the first."""
+    request = guidance.request
     datasets = [of_outcome(request, column, recipe.policy) for column in range(len(memories))]
     varied = [
         column for column, data in enumerate(datasets) if data.losses.min() < data.losses.max()
@@ -60,7 +65,7 @@ def _learn(
     for column in varied or [0]:
         model = recipe.model.fit(
             datasets[column],
-            Prior(grouping=grouping),
+            Prior(grouping=grouping, trend=guidance.trend(column)),
             memories[column].model,
             effort=Effort.LEARN,
             rng=rng,
@@ -80,19 +85,29 @@ def _blocks(partitions: list[Partition], grouping: Grouping) -> Partition:
 
 
 def _most_promising(
-    surrogates: list[Surrogate], blocks: Partition, safety: Safety | None, rng: np.random.Generator
+    surrogates: list[Surrogate],
+    blocks: Partition,
+    safety: Safety | None,
+    guidance: Guidance,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     lead = surrogates[0]
     request = lead.request
     domain = request.space.domain
     aim = choose_aim(surrogates, _starting_trials(lead, safety), rng)
     base = domain.snap(aim.base[None])[0] if np.any(request.outside) else aim.base
+    terms = [*aim.terms, safety.chance] if safety else [*aim.terms]
+    if avoided := [
+        each for each in (guidance.hazard(), likely.penalty(request, lead.policy.likely)) if each
+    ]:
+        terms.append(Penalty(Curves.joined(avoided).summed()))
     point = maximise(
-        [*aim.terms, safety.chance] if safety else aim.terms,
+        terms,
         base,
         domain=domain,
         blocks=blocks,
         tried=request.points[request.done | request.pending | request.failed],
+        hints=guidance.leaders,
         settings=lead.policy.search,
         rng=rng,
         fan_out=request.fan_out,

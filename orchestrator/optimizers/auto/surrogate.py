@@ -13,6 +13,7 @@ from orchestrator.optimizers.auto import memory
 from orchestrator.optimizers.auto.data import of_outcome
 from orchestrator.optimizers.auto.policy import Policy
 from orchestrator.optimizers.auto.recipe import Recipe
+from orchestrator.optimizers.auto.related.guidance import Guidance
 from orchestrator.optimizers.protocol import Request
 
 
@@ -34,7 +35,10 @@ class Surrogate:
         """For analysis: with the fit in the request's state or, if it has none, a quick one."""
         data = of_outcome(request, column, recipe.policy)
         state = memory.load(request, column).model
-        prior = Prior(grouping=Grouping.settled(state.groups))
+        prior = Prior(
+            grouping=Grouping.settled(state.groups),
+            trend=Guidance(request, recipe.policy).trend(column),
+        )
         model = recipe.model.fit(
             data, prior, state, effort=Effort.REUSE, rng=request.rng(), fan_out=request.fan_out
         )
