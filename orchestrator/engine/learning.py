@@ -9,7 +9,7 @@ from orchestrator.engine.teachers import Kinship, Teacher
 from orchestrator.inputs.text import printable
 from orchestrator.models.runtime import one_thread
 from orchestrator.optimizers.history import History
-from orchestrator.optimizers.lessons import Classroom, Lesson, learn
+from orchestrator.optimizers.lessons import Classroom, Learner, Lesson, learn
 from orchestrator.optimizers.protocol import FanOut, Optimizer
 from orchestrator.problem import Problem
 from orchestrator.problem.related import Placed, placed
@@ -33,7 +33,7 @@ def taught_history(cache: Cache, optimizer: Optimizer, fan_out: FanOut) -> Histo
     history.lessons = ()
     if not teachers:
         return history
-    if not getattr(optimizer, "learns", False):
+    if not isinstance(optimizer, Learner):
         _note_ignored(cache, teachers)
         return history
 
@@ -47,7 +47,7 @@ def taught_history(cache: Cache, optimizer: Optimizer, fan_out: FanOut) -> Histo
     with cache.store.transaction():
         cache.store.update(learns=True)
         cache.store.related.delete_other_lessons([teacher.key for teacher in usable])
-    _learn(cache, history.problem, unlearned, fan_out)
+    _learn(cache, history.problem, unlearned, optimizer, fan_out)
     return taught_history(cache, optimizer, fan_out)  # the study may have changed meanwhile
 
 
@@ -65,7 +65,9 @@ def _note_ignored(cache: Cache, teachers: Sequence[Teacher]) -> None:
         log.warning("the optimizer %s does not learn from related studies. `auto` does", name)
 
 
-def _learn(cache: Cache, problem: Problem, teachers: Sequence[Teacher], fan_out: FanOut) -> None:
+def _learn(
+    cache: Cache, problem: Problem, teachers: Sequence[Teacher], learner: Learner, fan_out: FanOut
+) -> None:
     """Each lesson is stored as it comes, so an interruption loses none that was learned."""
     several = len(teachers) > 1
     subject = f"{len(teachers)} sources" if several else printable(teachers[0].outline.name)
@@ -75,7 +77,7 @@ def _learn(cache: Cache, problem: Problem, teachers: Sequence[Teacher], fan_out:
     for teacher in teachers:
         if study := teacher.read():
             sources[teacher.key] = placed(study, problem)
-    classroom = Classroom(problem.space, cache.identity.seed)
+    classroom = Classroom(problem.space, cache.identity.seed, learner)
     learned = _each_lesson(classroom, list(sources.values()), fan_out)
     for count, (key, lesson) in enumerate(zip(sources, learned, strict=True), 1):
         name = sources[key].name

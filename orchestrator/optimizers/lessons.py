@@ -1,7 +1,7 @@
 """What a related study teaches, in a form that is small and quick to use."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -61,6 +61,7 @@ class Lesson:
         return cls(name=stored["name"], readings=readings, hazard=hazard)
 
 
+@runtime_checkable
 class Learner(Protocol):
     """An optimiser that learns from related studies."""
 

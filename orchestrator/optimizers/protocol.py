@@ -40,7 +40,7 @@ class Request:
     outside: Any = False  # for each trial, whether a change of the space has left it out
     errors: np.ndarray | None = None  # standard errors by trial and outcome, if trials have repeats
     outdated: Any = False  # for each trial, whether it measured another objective; its loss is NaN
-    lessons: Sequence[Lesson] = ()  # of related studies, if the optimiser's `learns` is true
+    lessons: Sequence[Lesson] = ()  # of related studies, if the optimiser is a `Learner`
 
     @cached_property
     def scores(self) -> Scores:

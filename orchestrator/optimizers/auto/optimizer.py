@@ -29,7 +29,6 @@ class Auto:
     """An additive model that learns its groups, and allows for what is not additive."""
 
     name: ClassVar[str] = "auto"
-    learns: ClassVar[bool] = True  # from related studies
     groups: GroupNames = "learn"
     group_size: int = 6  # the most parameters in a learned group
 
