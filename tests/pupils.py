@@ -4,7 +4,7 @@ import numpy as np
 
 from orchestrator import Float
 from orchestrator.optimizers import Suggestion
-from orchestrator.optimizers.lessons import Agreement
+from orchestrator.optimizers.lessons import Agreement, Lesson
 from orchestrator.problem.related import RelatedStudy
 
 SPACE = {"x": Float(0, 1, default=0.5), "y": Float(0, 1, default=0.5)}
@@ -13,7 +13,8 @@ SPACE = {"x": Float(0, 1, default=0.5), "y": Float(0, 1, default=0.5)}
 class Pupil:
     """It searches at random, and finds that every lesson agrees, except on `x`."""
 
-    learns = True
+    def learn(self, source, space, seed):
+        return Lesson(name=source.name, readings=[], hazard=None)
 
     def suggest(self, request):
         self.lessons = request.lessons

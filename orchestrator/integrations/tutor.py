@@ -14,6 +14,7 @@ from orchestrator.launch.importers.mlflow import uri_of
 from orchestrator.launch.importers.source import Reader
 from orchestrator.launch.sources import Fetched
 from orchestrator.models.runtime import one_thread
+from orchestrator.optimizers.auto.optimizer import Auto
 from orchestrator.optimizers.lessons import Classroom, Lesson, learn
 from orchestrator.problem import Problem
 from orchestrator.problem.related import RelatedStudy, placed
@@ -101,7 +102,7 @@ def _number(parameter: Parameter, value: Any) -> Any:
 
 def lessons_of(studies: Sequence[RelatedStudy], problem: Problem, seed: int) -> tuple[Lesson, ...]:
     """Those that say something of the problem's space."""
-    classroom = Classroom(problem.space, seed)
+    classroom = Classroom(problem.space, seed, Auto())
     in_space = [placed(study, problem) for study in studies]
     with one_thread():
         return tuple(learn(classroom, source) for source in in_space if source.shared.any())

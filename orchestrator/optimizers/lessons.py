@@ -29,8 +29,14 @@ class Reading:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Reading":
-        arrays = {name: np.array(stored[name]) for name in ("importance", "leaders")}
-        return cls(**stored | arrays | {"parts": Curves.from_json(stored["parts"])})
+        return cls(
+            column=stored["column"],
+            reversed=stored["reversed"],
+            parts=Curves.from_json(stored["parts"]),
+            axes=stored["axes"],
+            importance=np.array(stored["importance"]),
+            leaders=np.array(stored["leaders"]),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

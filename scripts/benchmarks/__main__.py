@@ -9,7 +9,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks import allocator, problems, speed, tables, throughput, tradeoffs, truthful
+from benchmarks import (
+    allocator,
+    knowledge,
+    problems,
+    speed,
+    tables,
+    throughput,
+    tradeoffs,
+    truthful,
+)
 from benchmarks.ablations import ABLATED
 from benchmarks.mixed import MIXED
 from benchmarks.peers import MIXED_PEERS, PEERS
@@ -47,6 +56,7 @@ _MEASUREMENTS = (
     *speed.MEASUREMENTS,
     *throughput.MEASUREMENTS,
     *truthful.MEASUREMENTS,
+    *knowledge.MEASUREMENTS,
     allocator.page_faults,
 )
 

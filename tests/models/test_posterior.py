@@ -3,14 +3,17 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.interpolate import CubicHermiteSpline
 from scipy.optimize import approx_fprime
 from scipy.stats import boxcox, multivariate_normal, zscore
 from sklearn.gaussian_process.kernels import Matern, RationalQuadratic
 
 from orchestrator.acquisition.hypervolume import HypervolumeImprovement
+from orchestrator.acquisition.penalty import Penalty
 from orchestrator.acquisition.polish import Slope
 from orchestrator.acquisition.terms import Chance, Improvement, total
 from orchestrator.models.capabilities import vicinity, with_gradients
+from orchestrator.models.ramps.curves import Curves, term_of
 from orchestrator.models.smooth.covariance import Covariance
 from orchestrator.models.smooth.fitting import Sample, log_posterior
 from orchestrator.models.smooth.hyper import Hyper
@@ -18,6 +21,7 @@ from orchestrator.models.smooth.layout import Layout
 from orchestrator.models.smooth.posterior import condition
 from orchestrator.models.smooth.settings import Priors
 from orchestrator.models.smooth.warp import warp
+from orchestrator.models.trend import SeenTrend, Trend
 from orchestrator.models.units import relative_gaps
 
 GROUPS = [[0, 3], [1], [2, 4, 5]]
@@ -27,6 +31,17 @@ X, Z, losses = rng.random((37, 6)), rng.random((5, 6)), rng.lognormal(size=37)
 DATA, y = Sample(X, relative_gaps(losses), least_noise=-20), zscore(losses)
 THETA = rng.normal(size=len(Hyper.centre(Priors(), 6, sparse=False).theta))
 HYPER = Hyper(THETA, False, Priors()).moved(noise=-2)
+
+TERMS = [term_of((0, 0.4, 0.9)), term_of((0, 0.6, -0.8), (2, 0.5, 1.5)), term_of((3, 0.5, 1.2))]
+CURVES = Curves.joined([Curves.single(TERMS[:2], [1, -2]), Curves.single(TERMS[2:], [0.5])])
+TREND = Trend(
+    curves=CURVES,
+    centres=np.array([0.2, 0.1]),
+    mean=np.array([0.7, 1.5]),
+    covariance=np.array([[0.5, 0.2], [0.2, 0.3]]),
+    share=0.5,
+    emphasis=np.arange(6) / 3,
+)
 
 
 def kernel(A, B):
@@ -67,9 +82,29 @@ def test_the_posterior_follows_the_dense_formulas():
     assert model.factor.log_likelihood == pytest.approx(multivariate_normal(cov=K).logpdf(y))
 
 
+def test_a_trend_is_a_linear_model_on_its_curves():
+    def ramp(x, knot, width):
+        return CubicHermiteSpline([-0.5, 0.5], [0, 1], [0, 0])(((x - knot) / width).clip(-0.5, 0.5))
+
+    x = np.vstack([X, Z]).T
+    first = ramp(x[0], 0.4, 0.9) - 2 * ramp(x[0], 0.6, -0.8) * ramp(x[2], 0.5, 1.5)
+    F = np.c_[first, 0.5 * ramp(x[3], 0.5, 1.2)] - TREND.centres
+    joint, prior = covariance_of(x.T)[0] + F @ TREND.covariance @ F.T, F @ TREND.mean
+    K, k = joint[:37, :37] + HYPER.noise * np.eye(37), joint[37:, :37]
+    model = condition(X, y, HYPER, LAYOUT, TREND)
+    mean, sigma = model.predict(Z)
+    np.testing.assert_allclose(mean, prior[37:] + k @ np.linalg.solve(K, y - prior[:37]))
+    np.testing.assert_allclose(model.joint(Z)[1], joint[37:, 37:] - k @ np.linalg.solve(K, k.T))
+    np.testing.assert_allclose(sigma**2, model.joint(Z)[1].diagonal())
+    assert model.factor.log_likelihood == pytest.approx(
+        multivariate_normal(prior[:37], K).logpdf(y)
+    )
+
+
+@pytest.mark.parametrize("trend", [None, TREND])
 @pytest.mark.parametrize("columns", [*GROUPS, [0, 1, 2], [5]])
-def test_moving_some_columns_equals_predicting_afresh(columns):
-    model = condition(X, y, HYPER, LAYOUT)
+def test_moving_some_columns_equals_predicting_afresh(columns, trend):
+    model = condition(X, y, HYPER, LAYOUT, trend)
     moved = np.where(np.isin(range(6), columns), Z, Z[0])
     quick = model.vicinity(Z[0]).predict(np.array(columns), Z[:, columns])
     np.testing.assert_allclose(quick, model.predict(moved))
@@ -100,13 +135,28 @@ def test_the_posteriors_gradient_matches_finite_differences(sparse, axis_of):
     np.testing.assert_allclose(exact, numeric, rtol=1e-3, atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["improvement", "below", "above", "hypervolume"])
+def test_the_posteriors_gradient_allows_for_a_trend():
+    hyper = replace(HYPER, priors=Priors().beside(TREND))
+    sample = replace(DATA, trend=SeenTrend.of(TREND, X))
+
+    def value(theta):
+        return log_posterior(replace(hyper, theta=theta), sample, LAYOUT)[0]
+
+    _, exact = log_posterior(hyper, sample, LAYOUT)
+    np.testing.assert_allclose(exact, approx_fprime(hyper.theta, value, 1e-6), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "kind", ["improvement", "trend", "penalty", "below", "above", "hypervolume"]
+)
 def test_the_acquisitions_gradient_matches_finite_differences(kind):
     layout = Layout.of(GROUPS, np.array([0, 1, 2, 3, 2, 2]))
     model, other = (condition(X, values, HYPER, layout) for values in (y, y[::-1]))
     front = np.array([[-1, 0.5], [0, 0], [0.7, -1]])
     term = {
         "improvement": Improvement(model, -0.5),
+        "trend": Improvement(condition(X, y, HYPER, layout, TREND), -0.5),
+        "penalty": Penalty(CURVES.summed()),
         "below": Chance(model=model, level=-0.5, noise=0.1, weight=2),
         "above": Chance(model=model, level=-0.5, noise=0.1, side=-1),
         "hypervolume": HypervolumeImprovement.over(

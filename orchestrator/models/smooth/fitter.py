@@ -56,6 +56,6 @@ class Fitter:
             groups=groups,
             layout=self.layout(groups),
             memory=memory,
-            trend=self.sample.trend and self.sample.trend.trend,
+            trend=self.sample.trend.trend if self.sample.trend else None,
             is_rough=hyper.named["ard"] > self.settings.rough,
         )

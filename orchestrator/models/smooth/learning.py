@@ -90,7 +90,7 @@ def _sample(data: Data, prior: Prior, memory: Memory, settings: Settings) -> Sam
         hyper = memory.hyper or Hyper.centre(settings.priors, data.domain.axes, sparse=False)
         measured = _measured_noise(data.losses, data.errors, hyper.warp(gaps).y)
         least_noise = float(np.clip(np.log(measured + 1e-300), least_noise, 0))
-    trend = prior.trend and SeenTrend.of(prior.trend, data.X)
+    trend = SeenTrend.of(prior.trend, data.X) if prior.trend else None
     return Sample(data.X, gaps, least_noise, trend)
 
 

@@ -156,7 +156,7 @@ def condition(
     noise = np.full(len(y), hyper.noise)
     noise[len(y) - exact :] = _NO_NOISE
     diagonal(K)[:] += noise + JITTER * variance
-    seen = trend and SeenTrend.of(trend, X)
+    seen = SeenTrend.of(trend, X) if trend else None
     if seen:
         K += seen.covariance
     factor = factorise(K, y - seen.mean if seen else y)

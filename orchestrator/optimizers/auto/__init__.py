@@ -1,5 +1,6 @@
 """The default optimiser, which docs/method.md describes.
 
 `optimizer` is the way in, and `policy` has the hand-set numbers. The first trials come from
-`design`, and the later ones from `step`. Only `optimizer` knows which kind of model is used.
+`design`, and the later ones from `step`. `related` and `likely` add what is known beforehand.
+Only `optimizer` knows which kind of model is used.
 """

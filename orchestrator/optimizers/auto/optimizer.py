@@ -11,9 +11,9 @@ from orchestrator.models.smooth.kind import Smooth
 from orchestrator.optimizers.auto import likely, step
 from orchestrator.optimizers.auto.design import design_point
 from orchestrator.optimizers.auto.recipe import Recipe
-from orchestrator.optimizers.auto.related import opening
 from orchestrator.optimizers.auto.related.guidance import Guidance
 from orchestrator.optimizers.auto.related.learning import lesson_of
+from orchestrator.optimizers.auto.related.opening import Opening
 from orchestrator.optimizers.groups import GroupNames, given_groups
 from orchestrator.optimizers.lessons import Lesson
 from orchestrator.optimizers.protocol import Partition, Request, Suggestion
@@ -47,18 +47,19 @@ class Auto:
         recipe = self.recipe()
         if not request.lessons:
             return self._own_choice(Guidance(request, recipe.policy), recipe)
-        opened, request = opening.take_record(request)
+
+        before, request = Opening.taken_from(request)
         guidance = Guidance(request, recipe.policy)
-        point, opened = opening.next_point(guidance, opened)
-        suggestion = (
-            self._own_choice(guidance, recipe)
-            if point is None
-            else Suggestion(point, request.state)
-        )
-        state = opening.with_record(suggestion.state, opened)
+        leader, after = before.next_point(guidance)
+        if leader is None:
+            suggestion = self._own_choice(guidance, recipe)
+        else:
+            suggestion = Suggestion(leader, request.state)
+        state = after.stored_in(suggestion.state)
         return replace(suggestion, state=state, agreements=guidance.agreements())
 
     def learn(self, source: Placed, space: Space, seed: int) -> Lesson:
+        """What a related study teaches. Later requests have it among their `lessons`."""
         return lesson_of(source, space, self._grouping(space), self.recipe(), seed)
 
     def _own_choice(self, guidance: Guidance, recipe: Recipe) -> Suggestion:
@@ -80,7 +81,7 @@ def _designed(guidance: Guidance) -> np.ndarray | None:
     """The start-up design's next point, or None when it is the model's turn."""
     request, policy = guidance.request, guidance.policy
     can_model = _can_model(request)
-    if can_model and guidance.is_trusted and len(request.points) % policy.related.covering != 2:
+    if can_model and guidance.is_trusted:
         return None
     point = design_point(request, policy.design, can_model=can_model)
     is_early = len(request.points) < policy.design.initial or not can_model

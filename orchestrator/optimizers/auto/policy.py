@@ -118,8 +118,7 @@ class Related:
     """How related studies are used."""
 
     opening: int = 3  # sources whose best points are tried first
-    trusted: float = 0.5  # the chance of helping from which a source replaces the start-up design
-    covering: int = 4  # which then has one turn in so many
+    trusted: float = 0.2  # the chance of helping from which a source replaces the start-up design
     most_used: int = 5  # sources in one model
     least_weight: float = 0.03
     scatter: float = 0.05  # the variance of a result that no smooth function explains

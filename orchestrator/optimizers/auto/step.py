@@ -96,11 +96,9 @@ def _most_promising(
     domain = request.space.domain
     aim = choose_aim(surrogates, _starting_trials(lead, safety), rng)
     base = domain.snap(aim.base[None])[0] if np.any(request.outside) else aim.base
-    terms = [*aim.terms, safety.chance] if safety else [*aim.terms]
-    if avoided := [
-        each for each in (guidance.hazard(), likely.penalty(request, lead.policy.likely)) if each
-    ]:
-        terms.append(Penalty(Curves.joined(avoided).summed()))
+    terms = [*aim.terms, *_penalties(guidance)]
+    if safety:
+        terms.append(safety.chance)
     point = maximise(
         terms,
         base,
@@ -115,6 +113,13 @@ def _most_promising(
     if all(exploring.wants_probe(surrogate, point - base) for surrogate in surrogates):
         point = exploring.probe(point, domain, lead.policy.probes, rng)
     return safety.held_back(point, base, domain) if safety else point
+
+
+def _penalties(guidance: Guidance) -> list[Penalty]:
+    """For places where related studies failed, and for values that the user finds unlikely."""
+    curves = [guidance.hazard(), likely.penalty(guidance.request, guidance.policy.likely)]
+    present = [curve for curve in curves if curve]
+    return [Penalty(Curves.joined(present).summed())] if present else []
 
 
 def _starting_trials(lead: Surrogate, safety: Safety | None) -> np.ndarray:
