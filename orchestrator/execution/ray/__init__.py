@@ -6,6 +6,7 @@ fan_out.py    runs the optimiser's maths as tasks
 loops.py      runs the studies of a sweep side by side
 capacity.py   says how many trials fit, and waits for an autoscaler
 jobs.py       submits a whole study to a cluster's head
+strays.py     ends what a local Ray leaves behind when its driver is killed
 internals.py  holds every use of Ray's private parts
 """
 

@@ -15,6 +15,7 @@ from ray.autoscaler.v2.utils import is_autoscaler_v2
 from ray.core.generated import autoscaler_pb2
 
 _LOOPBACK_SWITCH = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # at 0, on Linux too, a node is 127.0.0.1
+_NO_AUTOSCALER = b"addbo:no-autoscaler"  # a key in the store that all of a Ray's processes share
 
 
 @contextmanager
@@ -38,6 +39,21 @@ def without_dashboard() -> AbstractContextManager[None]:
 
 
 @contextmanager
+def without_monitors() -> Iterator[None]:
+    """Starts a Ray without two Python processes that a local one has no use for.
+
+    One would relay the workers' logs. The other is the autoscaler, whose word `can_grow` would
+    wait for, so a mark takes its place.
+    """
+    with (
+        _replaced(node.Node, "start_log_monitor", lambda *_, **__: None),
+        _replaced(node.Node, "start_monitor", lambda *_, **__: None),
+    ):
+        yield
+    _gcs().internal_kv_put(_NO_AUTOSCALER, b"1", True, None)
+
+
+@contextmanager
 def on_loopback() -> Iterator[None]:
     """Keeps Ray on 127.0.0.1. Otherwise it finds its address by aiming a socket at a public one.
 
@@ -58,6 +74,11 @@ def agents() -> list[int]:
     return [child.pid for child in family if "agent" in str(child.cmdline()[:3]).lower()]
 
 
+def raylet_socket() -> str:
+    """It is in the arguments of this Ray's workers, and of no other's."""
+    return str(worker.global_worker.node.raylet_socket_name)
+
+
 def _gcs() -> Any:
     return vars(worker.global_worker)["gcs_client"]
 
@@ -73,6 +94,8 @@ def can_grow() -> bool | None:
     Both also watch a plain cluster. There the newer one finds no instance behind any node, and the
     older one names each node's type after the node.
     """
+    if _gcs().internal_kv_get(_NO_AUTOSCALER, None):
+        return False
     if is_autoscaler_v2():
         return any(node.instance_id for node in _status().cluster_resource_state.node_states)
     status = _gcs().internal_kv_get(ray_constants.DEBUG_AUTOSCALING_STATUS.encode(), None)

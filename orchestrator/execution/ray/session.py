@@ -4,6 +4,7 @@ import atexit
 import logging
 import os
 import secrets
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,7 +15,7 @@ import ray
 from orchestrator.errors import UserError
 from orchestrator.execution.processes import interrupts
 from orchestrator.execution.processes.will import Will
-from orchestrator.execution.ray import internals
+from orchestrator.execution.ray import internals, strays
 from orchestrator.execution.ray.join import join
 from orchestrator.execution.settings import RayMode, RaySettings
 from orchestrator.secrecy import variables
@@ -60,10 +61,10 @@ def _start_local(cpus: int | None, stack: ExitStack) -> None:
     _keep_token_somewhere_writable()
     stack.enter_context(internals.on_loopback())
     # Half a start-up would leave processes behind, so an interrupt waits for its end.
-    with interrupts.deferred(), internals.without_dashboard():
+    with interrupts.deferred(), internals.without_dashboard(), internals.without_monitors():
         _start(cpus)
         agents = map(str, internals.agents())
-        will = Will(["sh", "-c", 'kill -9 "$@"', "sh", *agents])
+        will = Will([sys.executable, "-P", strays.__file__, internals.raylet_socket(), *agents])
         stack.callback(will.revoke)
 
 
