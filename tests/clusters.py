@@ -35,6 +35,7 @@ node = Node(RayParams(
     gcs_address=sys.argv[1], node_ip_address="127.0.0.1", node_manager_port=0, num_cpus=1,
     resources={"far": 1}, object_store_memory=10**8, min_worker_port=0, max_worker_port=0,
     dashboard_agent_listen_port=int(sys.argv[2]), temp_dir=os.environ["RAY_TMPDIR"],
+    include_log_monitor=False,
 ))
 print("Ray runtime started")
 time.sleep(1000)
@@ -68,6 +69,7 @@ class Cluster:
             f"--include-dashboard={dashboard}",
             f"--dashboard-port={web}",
             f"--dashboard-agent-listen-port={free_port()}",
+            "--include-log-monitor=false",
             "--min-worker-port=0",
             "--max-worker-port=0",
             "--object-store-memory=100000000",

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -12,6 +13,7 @@ settings.load_profile("quick")
 
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_DISABLE_AGENT_HINT="true")
 os.environ.update(RAY_USAGE_STATS_ENABLED="0", MLFLOW_MODEL_CATALOG_URI="")
+os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"  # idle threads sleep at once, and leave us the cores
 for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
     os.environ.pop(name, None)
 
@@ -23,9 +25,8 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(items):
     """The longest first, so that no worker is left with one at the end."""
-    items.sort(
-        key=lambda item: item.path.stem not in ("test_autoscaler", "test_cluster", "test_sweep")
-    )
+    longest = "autoscaler", "cluster", "install", "ray_internals", "recovery", "sweep"
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in longest)
 
 
 def pytest_configure(config):
@@ -55,10 +56,18 @@ def ray_folder():
 
 @pytest.fixture(scope="session")
 def empty_mlflow(tmp_path_factory):
+    """The workers of one run share it."""
     from mlflow import MlflowClient
 
-    file = tmp_path_factory.mktemp("mlflow") / "mlflow.db"
-    MlflowClient(f"sqlite:///{file}").search_experiments()
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+    file = folder / "empty-mlflow.db"
+    with FileLock(f"{file}.lock"):
+        if not file.exists():
+            draft = tmp_path_factory.mktemp("mlflow") / "mlflow.db"
+            MlflowClient(f"sqlite:///{draft}").search_experiments()
+            shutil.copy(draft, file)
     return file
 
 

@@ -13,6 +13,7 @@ import psutil
 import yaml
 
 from orchestrator import Float, Study, cli
+from orchestrator.integrations.mlflow import follower
 
 ROOT = Path(__file__).parent.parent
 ADDBO = str(Path(sys.executable).with_name("addbo"))
@@ -23,10 +24,19 @@ SPHERE = "def loss(params):\n    return float(((params['x'] - 0.3) ** 2).sum())\
 # Each command gets a process of its own, forked from one that has done the slow imports.
 _FORKS = multiprocessing.get_context("forkserver")
 _SLOW = "cli integrations.hydra.compose models.smooth.learning analysis.report.html"
-_FORKS.set_forkserver_preload([f"orchestrator.{name}" for name in _SLOW.split()] + ["helpers"])
+_FORKS.set_forkserver_preload(
+    [*(f"orchestrator.{name}" for name in _SLOW.split()), "tqdm.contrib.logging", "helpers"]
+)
 
 
-def _main(arguments, environment, files):
+def log_reports_without_figures():
+    """For the mirrors that this process starts."""
+    follower._PROGRAM = (str(ROOT / "tests/plain_mirror.py"),)
+
+
+def _main(arguments, environment, files, figures):
+    if not figures:
+        log_reports_without_figures()
     os.environ.clear()
     os.environ.update(environment)
     for descriptor, file in enumerate(files, 1):
@@ -35,9 +45,9 @@ def _main(arguments, environment, files):
     sys.exit(cli.main())
 
 
-def _forked(arguments):
+def _forked(arguments, figures):
     with NamedTemporaryFile("r") as out, NamedTemporaryFile("r") as err:
-        given = arguments, dict(os.environ), [out.name, err.name]
+        given = arguments, dict(os.environ), [out.name, err.name], figures
         (process := _FORKS.Process(target=_main, args=given)).start()
         try:
             process.join()
@@ -46,13 +56,16 @@ def _forked(arguments):
         return subprocess.CompletedProcess(arguments, process.exitcode, out.read(), err.read())
 
 
-def addbo(*arguments, ok=True, **options):
-    """With any of `subprocess.run`'s options, it starts the installed program afresh."""
+def addbo(*arguments, ok=True, figures=False, **options):
+    """With any of `subprocess.run`'s options, it starts the installed program afresh.
+
+    Only then, or with `figures`, does the report that goes to MLflow have its figures.
+    """
     arguments = [ADDBO, *map(str, arguments)]
     if options:
         done = subprocess.run(arguments, capture_output=True, text=True, **options)
     else:
-        done = _forked(arguments)
+        done = _forked(arguments, figures)
     assert "Traceback" not in done.stderr, done.stderr
     assert (done.returncode == 0) == ok, done.stderr
     return done

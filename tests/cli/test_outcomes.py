@@ -23,7 +23,7 @@ LIMIT = {"metric": "speed", "direction": "maximize", "outcome_constraints": ["p9
 
 def test_a_front_shows_in_every_way_out(mlflow_db):
     file = write_study(MODEL, task=FRONT, optimizer="random")
-    addbo("run", file, "ray=none", "budget.trials=14", "out=s")
+    addbo("run", file, "ray=none", "budget.trials=14", "out=s", figures=True)
     study = Study.open("s")
     ids, status = [trial.id for trial in study.pareto], addbo("status", "s").stdout
     assert f"{len(ids)} trials, with hypervolume {study.hypervolume:.6g}" in status

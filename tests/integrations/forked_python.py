@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-import helpers  # noqa: F401 (it tells the fork server what to import)
+from helpers import log_reports_without_figures
 
 
 def python(*arguments):
@@ -29,5 +29,6 @@ def _run(arguments, environment, files):
     os.environ.update(environment)
     for descriptor, file in enumerate(files, 1):
         os.dup2(os.open(file, os.O_WRONLY), descriptor)
+    log_reports_without_figures()
     sys.argv = arguments
     runpy.run_path(str(Path(arguments[0]).absolute()), run_name="__main__")

@@ -13,6 +13,7 @@ from pathlib import Path
 from orchestrator.integrations.mlflow.environment import DEFAULTS
 from orchestrator.integrations.mlflow.places import CARD
 
+_PROGRAM = "-m", "orchestrator.integrations.mlflow.mirror"
 _PATIENCE = 600  # seconds to catch up after a run
 _HURRIED = 5  # seconds to catch up after Ctrl-C or an error
 log = logging.getLogger("addbo")
@@ -51,7 +52,7 @@ def follow(folders: Sequence[Path], patience: float = _PATIENCE) -> Iterator[Log
 
 def _start(folders: Sequence[Path]) -> subprocess.Popen[bytes]:
     """In a session of its own, so that it can still catch up after Ctrl-C."""
-    command = [sys.executable, "-Pm", "orchestrator.integrations.mlflow.mirror", *map(str, folders)]
+    command = [sys.executable, "-P", *_PROGRAM, *map(str, folders)]
     return subprocess.Popen(
         command,
         stdin=subprocess.PIPE,
