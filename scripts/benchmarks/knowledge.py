@@ -1,8 +1,9 @@
 """What beliefs gain and cost, and the CPU time that related studies take."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,12 @@ class Surveyed:
             points = np.tile(best, (8, 1))
             points[:, space.columns[name]] = rng.random(points[:, space.columns[name]].shape)
             costs[name] = np.nan_to_num([value(point) - least for point in points]).mean()
-        return cls(problem, best, least, sorted(costs, key=costs.get, reverse=True)[:_BELIEVED])
+        return cls(
+            problem,
+            best,
+            least,
+            sorted(costs, key=lambda name: costs[name], reverse=True)[:_BELIEVED],
+        )
 
     def believing(self, *, rightly: bool, seed: int) -> dict[str, Parameter]:
         """The space, with a belief on each of the weightiest parameters."""
@@ -52,6 +58,7 @@ class Surveyed:
         best_values = space.decode(self.best)
         for name in self.weightiest:
             parameter = parameters[name]
+            likely: list[Any]
             if isinstance(parameter, Choice):
                 others = [option for option in parameter.options if option != best_values[name]]
                 likely = [best_values[name] if rightly else others[rng.integers(len(others))]]
@@ -60,7 +67,9 @@ class Surveyed:
             parameters[name] = replace(parameter, likely=likely)
         return parameters
 
-    def _range(self, space: Space, name: str, rng: np.random.Generator, *, rightly: bool) -> tuple:
+    def _range(
+        self, space: Space, name: str, rng: np.random.Generator, *, rightly: bool
+    ) -> list[Any]:
         """A right one holds the best value anywhere. A wrong one is at least its width from it."""
         column = space.columns[name].start
         if rightly:
@@ -70,10 +79,12 @@ class Surveyed:
             start = rng.choice(starts[abs(starts + _WIDTH / 2 - self.best[column]) > 1.5 * _WIDTH])
         ends = np.tile(self.best, (2, 1))
         ends[:, column] = start, start + _WIDTH
-        return tuple(space.decode(end)[name] for end in ends)
+        return [space.decode(end)[name] for end in ends]
 
 
-def _long_search(value, space: Space, rng: np.random.Generator) -> np.ndarray:
+def _long_search(
+    value: Callable[[np.ndarray], float], space: Space, rng: np.random.Generator
+) -> np.ndarray:
     """The best point of 4,000 trials of a population search."""
     domain = space.domain
     points = np.vstack([domain.resting, rng.random((199, domain.dim))])
@@ -90,7 +101,7 @@ def _long_search(value, space: Space, rng: np.random.Generator) -> np.ndarray:
 
 
 def _log_regret(surveyed: Surveyed, space: dict[str, Parameter], seed: int, trials: int) -> float:
-    """The floor, which is 0.5% of the best value or of the way to it, lets small gains count less."""
+    """A floor, at 0.5% of the best value or of the way to it, lets small gains count less."""
     study = Study(space, seed=seed)
     study.optimize(surveyed.problem.function, trials)
     values = [trial.value for trial in study.trials if trial.value is not None]
@@ -98,15 +109,16 @@ def _log_regret(surveyed: Surveyed, space: dict[str, Parameter], seed: int, tria
     return float(np.log(max(min(values) - surveyed.least, 0) + floor))
 
 
-def _ratio(label: str, logs: Iterable[float]) -> Figures:
-    logs = np.array(list(logs))
+def _ratio(label: str, gaps: list[float]) -> Figures:
+    logs = np.array(gaps)
     yield label, np.exp(logs.mean())
     yield "  the factor of two standard errors", np.exp(2 * logs.std(ddof=1) / len(logs) ** 0.5)
 
 
 def beliefs() -> Figures:
     makers = [MIXED["settings-20"], MIXED["switched-24"], *SETTINGS.values()]
-    right, wrong = [], []
+    right: list[float] = []
+    wrong: list[float] = []
     for make, seed in product(makers, range(_SEEDS)):
         surveyed = Surveyed.of(make(seed))
         for gaps, trials in [(right, 25), (wrong, 100)]:

@@ -24,7 +24,7 @@ def pulled(point: np.ndarray, request: Request, settings: Likely) -> np.ndarray:
         columns = space.domain.columns([axis])
         follows = is_first or rng.random() < settings.followed
         if follows and not _holds(region, point[columns]):
-            point[columns] = _draw(region, rng)
+            point[columns] = _draw(region, 0 if is_first else settings.blur, rng)
     return point
 
 
@@ -34,11 +34,12 @@ def _holds(region: np.ndarray, values: np.ndarray) -> bool:
     return bool(((region[:, 0] <= values) & (values <= region[:, 1])).any())
 
 
-def _draw(region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _draw(region: np.ndarray, blur: float, rng: np.random.Generator) -> np.ndarray:
+    """A single likely value is blurred, since a model learns nothing from one value."""
     if region.dtype == bool:
         return np.arange(len(region)) == rng.choice(np.flatnonzero(region))
     low, high = rng.choice(region)
-    return rng.uniform(low, high, 1)
+    return rng.uniform(low, high, 1) if low < high else rng.normal(low, blur, 1)
 
 
 def penalty(request: Request, settings: Likely) -> Curves | None:

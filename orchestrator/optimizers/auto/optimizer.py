@@ -60,7 +60,7 @@ class Auto:
 
     def learn(self, source: Placed, space: Space, seed: int) -> Lesson:
         """What a related study teaches. Later requests have it among their `lessons`."""
-        return lesson_of(source, space, self._grouping(space), self.recipe(), seed)
+        return lesson_of(source, space, self.start(space, seed), self.recipe(), seed)
 
     def _own_choice(self, guidance: Guidance, recipe: Recipe) -> Suggestion:
         request = guidance.request

@@ -134,6 +134,7 @@ class Likely:
     """How the user's beliefs are followed."""
 
     followed: float = 0.75  # the chance that a start-up trial keeps to each belief
+    blur: float = 0.05  # how far those trials scatter around a single likely value
     strength: float = 25  # the log of the acquisition loses this, over the results, for each broken
     edge: float = 0.2  # the distance from a likely range at which that loss is whole
 

@@ -1,7 +1,6 @@
 """What users are told about each related study."""
 
 import numpy as np
-import scipy
 
 from orchestrator.optimizers.auto.related.trust import Trust
 from orchestrator.optimizers.lessons import Agreement, Lesson
@@ -55,16 +54,17 @@ def _disputed(trust: Trust, place: int) -> list[str]:
     y = trust.whitener @ trust.y
     prior = np.full(A.shape[1], 0.5)
     errors = y - A @ prior
-    covariance = scipy.linalg.inv(A.T @ A + 0.2 * np.eye(len(prior)))
+    covariance = np.linalg.inv(A.T @ A + 0.2 * np.eye(len(prior)))
     shift = covariance @ A.T @ errors
     slopes = prior + shift
     covariance *= (1 + errors @ (errors - A @ shift)) / (len(y) + 1)
 
+    variances = parts.var(0)
     names = []
     for axis in np.argsort(-reading.importance, kind="stable"):
         if reading.importance[axis] < _MATTERS:
             break
-        sizes = np.array([axis in axes for axes in reading.axes]) * parts.var(0)
+        sizes = np.array([axis in axes for axes in reading.axes]) * variances
         if not sizes.any():
             continue
         shares = sizes / sizes.sum()

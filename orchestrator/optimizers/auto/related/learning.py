@@ -1,12 +1,13 @@
 """Models a related study, and keeps a sketch of that model."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 
-from orchestrator.models.groups import Grouping, each_alone
+from orchestrator.models.groups import Grouping, Partition
 from orchestrator.models.linalg import standardise
 from orchestrator.models.protocol import Data, Effort, Model, Prior, State
 from orchestrator.models.ramps.curves import Curves
@@ -18,6 +19,7 @@ from orchestrator.optimizers.protocol import in_process
 from orchestrator.problem.related import Placed
 from orchestrator.space.space import Space
 
+_MOST_RESULTS = 500  # of a source, in its model
 _SAMPLE = 1_200  # points at which a model is sketched
 _MOST_COLUMNS = 30  # of a sketch
 _MOST_PARTS = 12
@@ -29,10 +31,8 @@ def squashed(losses: np.ndarray) -> np.ndarray:
     return standardise(np.log1p(relative_gaps(losses)))
 
 
-def lesson_of(
-    source: Placed, space: Space, grouping: Grouping, recipe: Recipe, seed: int
-) -> Lesson:
-    pupil = _Pupil(source, space, grouping, recipe, np.random.default_rng(seed))
+def lesson_of(source: Placed, space: Space, groups: Partition, recipe: Recipe, seed: int) -> Lesson:
+    pupil = _Pupil(source, space, groups, recipe, np.random.default_rng(seed))
     readings = []
     for column, is_signed in enumerate(source.signed):
         for is_reversed in [False] if is_signed else [False, True]:
@@ -45,7 +45,7 @@ def lesson_of(
 class _Pupil:
     source: Placed
     space: Space
-    grouping: Grouping
+    groups: Partition
     recipe: Recipe
     rng: np.random.Generator
 
@@ -62,7 +62,7 @@ class _Pupil:
         Z = self._around(X)
         curve = Curves.single([], [])
         if y.any() and len(y) > 2:
-            model = self._model(X, y, Prior(grouping=self.grouping))
+            model = self._model(X, y)
             values = model.predict(Z.clip(X.min(0), X.max(0)))[0]  # level past what it has seen
             values = values.clip(model.y.min() - 1, model.y.max() + 1)
             curve = self._sketch(model, Z, values)
@@ -82,9 +82,8 @@ class _Pupil:
         if failed.all() or not failed.any():
             return None
         X = self.source.points
-        grouping = Grouping.settled(each_alone(self.space.domain.axes))
-        model = self._model(X, failed.astype(float), Prior(grouping=grouping, binary=True))
-        at_random = -len(X) * np.log(2 * np.pi * np.e) / 2
+        model = self._model(X, failed.astype(float), binary=True)
+        at_random = -len(model.y) * np.log(2 * np.pi * np.e) / 2
         if model.log_likelihood - at_random < self.recipe.policy.caution.evidence:
             return None
 
@@ -96,21 +95,29 @@ class _Pupil:
         curve = self._sketch(model, Z, values)
         return Hazard(curve=curve, floor=float((values - curve.at(Z)[:, 0]).mean()))
 
-    def _model(self, X: np.ndarray, losses: np.ndarray, prior: Prior) -> Model:
-        domain = self.space.domain
-        data = Data(
-            domain=domain,
-            names=self.space.names,
-            X=X,
-            losses=losses,
-            trials=np.arange(len(X)),
-            total=len(X),
-        )
-        state = State(groups=prior.grouping.completed([]))
-        effort = Effort.TUNE if prior.binary else Effort.LEARN
-        return self.recipe.model.fit(
-            data, prior, state, effort=effort, rng=self.rng, fan_out=in_process
-        )
+    def _model(self, X: np.ndarray, losses: np.ndarray, *, binary: bool = False) -> Model:
+        """It is fitted to some results and then to all, so that it can test its first guesses.
+
+        It keeps the given groups: learning them takes most of a fit, and predicted no better.
+        """
+        prior = Prior(grouping=Grouping.settled(self.groups), binary=binary)
+        state = State(groups=self.groups)
+        order = self.rng.permutation(len(X))[:_MOST_RESULTS]
+        for rows in (order[: math.ceil(0.6 * len(order))], order):
+            data = Data(
+                domain=self.space.domain,
+                names=self.space.names,
+                X=X[rows],
+                losses=losses[rows],
+                trials=np.arange(len(rows)),
+                total=len(rows),
+            )
+            effort = Effort.TUNE if binary else Effort.LEARN
+            model = self.recipe.model.fit(
+                data, prior, state, effort=effort, rng=self.rng, fan_out=in_process
+            )
+            state = model.state
+        return model
 
     def _around(self, X: np.ndarray) -> np.ndarray:
         """Points of X, mostly early ones, with up to most of their axes drawn anew."""
