@@ -21,6 +21,16 @@ def in_process(function: Callable[[Any, Any], Any], shared: Any, items: Sequence
     return [function(shared, item) for item in items]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Spending:
+    """A budget of time, or of any other cost, and what the trials have taken of it."""
+
+    costs: np.ndarray  # (trials,): what each took, be it stopped or failed; NaN if it is not known
+    is_whole: np.ndarray  # (trials,): whether that is the cost of a trial that ran to its end
+    share_left: float  # of the budget, from 1 to 0
+    room: float  # the most that a trial which starts now can cost, and end within the budget
+
+
 @dataclass(frozen=True)
 class Request:
     """The trials so far, by id. Lower losses are better, whatever the study's direction."""
@@ -41,6 +51,8 @@ class Request:
     errors: np.ndarray | None = None  # standard errors by trial and outcome, if trials have repeats
     outdated: Any = False  # for each trial, whether it measured another objective; its loss is NaN
     lessons: Sequence[Lesson] = ()  # of related studies, if the optimiser is a `Learner`
+    spending: Spending | None = None  # if the budget is one of time or cost, and not of trials
+    censored: Any = False  # for each trial, whether it was cut short, so its loss is at least that
 
     @cached_property
     def scores(self) -> Scores:
