@@ -72,6 +72,9 @@ class Study:
     `related` is a source of results for a similar objective, or a list of them. They teach the
     optimiser, and never count as results. A stored study keeps its own unless a list is given.
 
+    `cost` names the metric that says what a trial cost, and `cost_budget` is the study's total of
+    it, which the optimiser plans for. A stored study keeps its own unless they are given.
+
     Bad input raises `ValueError`. Whatever it returns is a copy.
     """
 
@@ -87,6 +90,8 @@ class Study:
         objectives: Mapping[str, Any] | None = None,
         outcome_constraints: Sequence[str] = (),
         early_stopping: EarlyStopping | bool | None = None,
+        cost: str | None = None,
+        cost_budget: float | None = None,
         warm_start: Any = None,
         related: Any = None,
         version: str | None = None,
@@ -101,6 +106,8 @@ class Study:
                 "version": version,
                 "early_stopping": early_stopping,
                 "keeps_stopping": early_stopping is None,
+                "cost": cost,
+                "cost_budget": cost_budget,
             }
         )
         folder = None if path is None else Path(path).expanduser().absolute()
@@ -204,10 +211,11 @@ class Study:
     ) -> None:
         """Calls `function(params[, trial])` until the study holds that many finished trials.
 
-        It also ends after `time_budget` in this call, after `patience` trials without a gain, or
-        when a callback returns True. An exception, or more than `trial_timeout`, fails that trial
-        alone. Parallel trials are threads or, with `ray`, tasks. Raises `ValueError` if the trials
-        keep failing, and for any `timeout`, which could mean either limit.
+        It also ends after `time_budget` in this call, once the study's `cost_budget` is spent,
+        after `patience` trials without a gain, or when a callback returns True. An exception, or
+        more than `trial_timeout`, fails that trial alone. Parallel trials are threads or, with
+        `ray`, tasks. Raises `ValueError` if the trials keep failing, and for any `timeout`, which
+        could mean either limit.
         """
         listeners = self._callbacks(callbacks)
         spec = _run_spec(
@@ -219,7 +227,7 @@ class Study:
             ray=ray,
             mlflow=mlflow,
         )
-        if spec.budget.is_unlimited:
+        if spec.budget.is_unlimited and self._engine.store.metadata.cost_budget is None:
             raise UserError("give a budget: trials, steps, time_budget or patience")
         engine = self._engine
         with self._running(function, spec) as run:

@@ -63,6 +63,7 @@ def among(options: Iterable[str]) -> BeforeValidator:
 Whole = Annotated[int, Field(strict=True), BeforeValidator(_as_int)]
 Count = Annotated[Whole, Field(ge=1)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Positive = Annotated[Number, Field(gt=0)]
 Seconds = Annotated[Number, Field(ge=1e-3), BeforeValidator(_as_seconds)]
 Switch = Annotated[bool, BeforeValidator(_none_as_false)]
 Name = Annotated[str | None, BeforeValidator(_as_name)]  # YAML may have read it as a number

@@ -12,6 +12,7 @@ from orchestrator.config.fields import (
     Count,
     Name,
     Number,
+    Positive,
     Seconds,
     Switch,
     Whole,
@@ -41,6 +42,7 @@ class BudgetSpec(Section):
 
     trials: Annotated[Whole, Field(ge=0, le=MAX_TRIALS)] | None = None
     time: Seconds | None = None
+    cost: Positive | None = None  # the study stores it, for `ask` to plan by
     steps: Annotated[Number, Field(ge=0)] | None = None
     patience: Count | None = None
 

@@ -19,6 +19,7 @@ _COMPLAINTS = {
     "dict_type": _NOT_A_MAPPING,
     "finite_number": _NOT_A_NUMBER,
     "float_type": _NOT_A_NUMBER,
+    "greater_than": "must be above {gt:g}, not {given}",
     "greater_than_equal": "must be at least {ge:g}, not {given}",
     "int_type": "must be a whole number, not {given}",
     "less_than_equal": "must be at most {le:,.0f}, not {given}",

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
-from orchestrator.config.fields import Name, Sources
+from orchestrator.config.fields import Name, Positive, Sources
 from orchestrator.config.run import RunSpec
 from orchestrator.config.section import Section
 from orchestrator.engine.versioning import label_of
@@ -44,6 +44,8 @@ class StudySpec(Section):
     version: Annotated[str | None, BeforeValidator(label_of)] = None  # None keeps the stored one
     early_stopping: _Stopping = None
     keeps_stopping: bool = False  # whether a stored study's rule stays, in place of that one
+    cost: str | None = None  # a metric. In Python, None keeps the stored one
+    cost_budget: Positive | None = None  # likewise. A `run` has its own
     optimum: float | None = None
     warm_start: Name = None
     related: Sources | None = None  # None keeps the stored sources

@@ -6,6 +6,7 @@ snapshot.py    the study at one moment
 continuing.py  begins a study, or continues it with another space
 results.py     what becomes of a result when it is told
 stopping.py    applies early stopping to a running trial
+costs.py       what each trial cost; `spending.py` tells the optimiser how such a budget stands
 queue.py       the trials that the user wants next
 ranking.py     orders the settings that can win; `repeats.py` pools a setting's results
 versioning.py  begins a new version of the objective

@@ -5,11 +5,13 @@ import threading
 from functools import cache
 
 from orchestrator.engine.checks.results import CheckResults
+from orchestrator.engine.costs import CostBook, Costs
 from orchestrator.engine.rechecks import Rechecks
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.engine.teachers import Teacher, Teachers
 from orchestrator.optimizers.history import History
 from orchestrator.optimizers.suggest import State
+from orchestrator.storage.metadata import Metadata
 from orchestrator.storage.store import Store
 
 
@@ -21,6 +23,7 @@ class Cache:
         self.mutex = threading.RLock()  # hold it while you use the live history
         self._partition = cache(store.trials.partition)  # a stored partition never changes
         self.teachers = Teachers(store)
+        self._cost_book = CostBook()
         with store.transaction(write=False):
             self._start_over()
 
@@ -52,6 +55,10 @@ class Cache:
             history = self.history()
             return history, self.teachers.of(history, self.epoch)
 
+    def costs(self, history: History, metadata: Metadata) -> Costs:
+        with self.mutex:
+            return self._cost_book.of(history, metadata)
+
     def state(self) -> State | None:
         stored = self.store.state()
         return None if stored is None else State(**stored)
@@ -59,11 +66,13 @@ class Cache:
     def snapshot(self) -> Snapshot:
         with self.mutex, self.store.transaction(write=False):
             history, teachers = self.history_and_teachers()
+            metadata = self.store.metadata
             return Snapshot(
                 history=history.copy(),
                 folder=self.store.folder,
                 identity=self.identity,
-                metadata=self.store.metadata,
+                metadata=metadata,
+                costs=self.costs(history, metadata),
                 changes=self.store.changes(),
                 epoch=self.epoch,
                 revision=self._revision,

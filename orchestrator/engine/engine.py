@@ -13,6 +13,7 @@ from orchestrator.engine.cache import Cache
 from orchestrator.engine.learning import agreement_notes, taught_history
 from orchestrator.engine.reruns import Reruns
 from orchestrator.engine.snapshot import Snapshot
+from orchestrator.engine.spending import TimeLeft, spending_of
 from orchestrator.engine.stopping import should_stop
 from orchestrator.errors import UserError
 from orchestrator.inputs.values import number, whole
@@ -83,14 +84,21 @@ class Engine:
         """
         return lock(self.store.folder, "ask") if self.store.folder else self._cache.mutex
 
-    def ask(self, owner: Owner = Owner.ASK, fan_out: FanOut = in_process) -> Trial:
+    def ask(
+        self,
+        owner: Owner = Owner.ASK,
+        fan_out: FanOut = in_process,
+        time_left: TimeLeft | None = None,
+    ) -> Trial:
         """A rerun that is due, or else a queued trial, or else the optimiser's."""
         rerun = self.reruns.for_recheck(owner) or self.reruns.for_check(owner)
         if rerun:
             return rerun
         with self.turn():
-            has_queue = bool(self.store.metadata.queue)
-            trial_id = self._from_queue(owner) if has_queue else self._suggested(owner, fan_out)
+            if self.store.metadata.queue:
+                trial_id = self._from_queue(owner)
+            else:
+                trial_id = self._suggested(owner, fan_out, time_left)
         return self.trial(trial_id).copy()
 
     def _state(self) -> State:
@@ -109,17 +117,19 @@ class Engine:
             self.store.update(queue=self.store.metadata.queue[1:])
             return self.store.trials.insert(params, partition, owner=owner, chosen_by=Chooser.USER)
 
-    def _suggested(self, owner: Owner, fan_out: FanOut) -> int:
+    def _suggested(self, owner: Owner, fan_out: FanOut, time_left: TimeLeft | None) -> int:
         """The maths runs outside any transaction. The trial and the new state commit together."""
         self.store.trials.check_room(1)
         history = taught_history(self._cache, self.optimizer, fan_out)
+        metadata = self.store.metadata
         params, state, notes, fallback = suggest(
             history,
             self._state(),
             optimizer=self.optimizer,
             seed=self._cache.identity.seed,
             fan_out=fan_out,
-            forgiven=self.store.metadata.forgiven,
+            forgiven=metadata.forgiven,
+            spending=lambda: spending_of(history, self._cache.costs(history, metadata), time_left),
         )
         notes |= agreement_notes(state.agreements)
         with self.store.transaction():

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+from orchestrator.errors import UserError
 from orchestrator.optimizers.history import History
 from orchestrator.problem.conventions import conform
+from orchestrator.problem.cost import cost_fault
 from orchestrator.stopping.curve import Curve
 from orchestrator.stopping.ending import gave_up
 from orchestrator.stopping.rule import EarlyStopping
@@ -17,6 +19,11 @@ def _unless_given_up(outcome: Outcome, curve: Curve, rule: EarlyStopping | None)
         return outcome
     reason = gave_up(curve, outcome.value, rule.max_step)
     return replace(outcome, value=None, error=reason) if reason else outcome
+
+
+def _check_cost(outcome: Outcome, metric: str, history: History) -> None:
+    if fault := cost_fault(outcome, metric, history.problem.goal):
+        raise UserError(f"nothing was stored, since {fault}")
 
 
 def finish(
@@ -36,6 +43,9 @@ def finish(
     )
     if conventions != metadata.conventions:
         store.update(conventions=conventions)
+
+    if by_hand and metadata.cost and pending.owner != Owner.ADD and not pending.is_stopped:
+        _check_cost(outcome, metadata.cost, history)
 
     status = outcome.status
     if pending.is_stopped:

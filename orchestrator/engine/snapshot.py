@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator.engine.checks.results import CheckResults, Checks
+from orchestrator.engine.costs import Costs
 from orchestrator.engine.ranking import Ranking
 from orchestrator.engine.rechecks import Rechecks
 from orchestrator.engine.spelling import Spelling
@@ -34,6 +35,7 @@ class Snapshot:
     folder: Path | None  # None for a study in memory
     identity: Identity
     metadata: Metadata
+    costs: Costs  # what the study's cost is, and what each trial cost
     changes: Sequence[Change]
     epoch: Epoch
     revision: int  # of the latest write to a trial

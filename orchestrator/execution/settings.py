@@ -9,6 +9,7 @@ from typing import Any
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.sweep import LIST_NAME
+from orchestrator.storage.trial_rows import MAX_TRIALS
 from orchestrator.trial import Chooser, Owner, Trial, Word
 
 MAX_PARALLEL = MAX_REPEATS = 1_000
@@ -16,12 +17,17 @@ MAX_PARALLEL = MAX_REPEATS = 1_000
 
 @dataclass(frozen=True)
 class Budget:
-    """Totals for the study, over all its runs."""
+    """Totals for the study, over all its runs. The study itself holds any budget of cost."""
 
     trials: float = math.inf
     seconds: float = math.inf
     steps: float = math.inf  # the last that each trial reported, summed
     patience: float = math.inf  # trials without a new best
+
+    @property
+    def is_of_time(self) -> bool:
+        """Whether durations may steer the study. One that counts its work stays repeatable."""
+        return self.seconds < math.inf and self.trials >= MAX_TRIALS and self.steps == math.inf
 
     def spent(
         self, snapshot: Snapshot, elapsed: float, in_flight: Collection[int] = ()
@@ -31,6 +37,9 @@ class Budget:
             return "the budget of trials is spent"
         if elapsed >= self.seconds:
             return "the budget of time is spent"
+        costs = snapshot.costs
+        if costs.budget and costs.committed(in_flight) >= costs.budget:
+            return "the budget of cost is spent"
         if self.steps < math.inf and snapshot.steps() >= self.steps:
             return "the budget of steps is spent"
         if self.patience < math.inf and _fruitless(snapshot) >= self.patience:

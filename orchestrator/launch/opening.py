@@ -8,8 +8,10 @@ from orchestrator.config import stored
 from orchestrator.engine import queue
 from orchestrator.engine.continuing import begin, change
 from orchestrator.engine.engine import Engine
+from orchestrator.engine.spending import set_cost
 from orchestrator.engine.stopping import set_stopping
 from orchestrator.engine.versioning import Fingerprint, declare
+from orchestrator.errors import UserError
 from orchestrator.launch import related
 from orchestrator.launch.warm_start import warm_start
 from orchestrator.optimizers.protocol import Optimizer
@@ -39,6 +41,7 @@ def open_study(
     store = engine.store
     if spec.enqueue:  # checked first, so that a typing error there changes nothing
         queue.new_entries(spec.identity.problem.space, store.metadata, spec.enqueue, once=True)
+    cost, cost_budget = _cost_of(spec, store.metadata)
     change_problem(engine, spec.identity.problem)
     declare(engine, fingerprint, spec.version, _known_edits(spec, store.metadata))
     if spec.app:
@@ -53,11 +56,26 @@ def open_study(
         queue.enqueue(store, engine.problem.space, spec.enqueue, once=True)
     if not spec.keeps_stopping:
         set_stopping(store, spec.early_stopping)
+    set_cost(store, cost, cost_budget)
     if spec.config:  # last, so that a refused config is not resumed
         with store.transaction():
             stored.save(store, spec.config)
             store.update(optimum=spec.optimum)
     return engine
+
+
+def _cost_of(spec: "StudySpec", before: Metadata) -> tuple[str | None, float | None]:
+    """The metric and its budget. A budget is kept only for the metric that it was given for."""
+    if spec.run:
+        return spec.cost, spec.run.budget.cost
+    cost = spec.cost or before.cost
+    if spec.cost_budget and not cost:
+        raise UserError(
+            'cost_budget needs `cost`, the name of a metric, like cost="seconds". '
+            "For time, give `optimize` a time_budget"
+        )
+    kept_budget = before.cost_budget if cost == before.cost else None
+    return cost, spec.cost_budget or kept_budget
 
 
 def _read_sources(

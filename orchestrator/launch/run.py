@@ -142,7 +142,9 @@ def _run_in_batches(
     engine: Engine, run: Run, batches: driver.Batches, stack: ExitStack
 ) -> Scheduler:
     evaluate_all = partial(batches.evaluate, tracker=_tracker(engine, run, stack))
-    scheduler = Scheduler(engine, run.budget, lambda trial: evaluate_all([trial])[0])
+    scheduler = Scheduler(
+        engine, run.budget, lambda trial: evaluate_all([trial])[0], parallel=run.parallel
+    )
     driver.run_batches(scheduler, evaluate_all, run.parallel)
     return scheduler
 
@@ -167,6 +169,8 @@ def _run_singly(engine: Engine, run: Run, stack: ExitStack, *, watches_edits: bo
         fan_out=workers.fan_out,
         callbacks=run.callbacks,
         watch=watch,
+        parallel=run.parallel,
+        timeout=evaluator.timeout * evaluator.repeats,
     )
     driver.run(scheduler, workers.evaluate, run.parallel)
     return scheduler

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -19,6 +19,7 @@ from orchestrator.optimizers.protocol import (
     FanOut,
     Optimizer,
     Request,
+    Spending,
     Suggestion,
     in_process,
 )
@@ -130,12 +131,15 @@ def suggest(
     seed: int,
     fan_out: FanOut = in_process,
     forgiven: int = 0,
+    spending: Callable[[], Spending | None] = lambda: None,
 ) -> Proposal:
     """The next trial. A caller that keeps its `History` saves encoding the trials again."""
     started, space = time.perf_counter(), history.problem.space
     state = state.within(space) if state else State.first(optimizer, space, seed)
     with one_thread():
-        request = request_for(history, state, seed, forgiven, fan_out)
+        with history.mutex:  # so that both are of the same trials
+            request = request_for(history, state, seed, forgiven, fan_out)
+            request = replace(request, spending=spending())
         found = optimizer.suggest(request)
         suggestion = found if isinstance(found, Suggestion) else Suggestion(found)
         params = _untried(history, suggestion.point, request)

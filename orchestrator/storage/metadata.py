@@ -118,6 +118,9 @@ class Metadata:
     early_stopping: dict[str, float] | None = None
     ended: Ending | None = None  # how the last run ended
     elapsed: float = 0  # seconds of running, over all runs
+    cost: str | None = None  # the metric that is a trial's cost; None is its duration
+    cost_budget: float | None = None  # of that metric, over all runs
+    time_budget: float | None = None  # the last run's, if it had one in place of a number of trials
     forgiven: int = 0  # failures before this trial are blamed on the objective
     fixed: list[str] | None = None  # the sweeper's overrides that are not swept
     earlier_fixed: list[Any] = field(default_factory=list)  # pairs: a last trial, and those till it

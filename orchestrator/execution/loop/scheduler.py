@@ -13,6 +13,7 @@ import numpy as np
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.results import blame
 from orchestrator.engine.snapshot import Snapshot
+from orchestrator.engine.spending import TimeLeft
 from orchestrator.errors import SpaceExhausted, UserError
 from orchestrator.execution.commands.command import TEARDOWN
 from orchestrator.execution.loop.edits import EditWatch
@@ -57,6 +58,8 @@ class Scheduler:
         fan_out: FanOut = in_process,
         callbacks: Sequence[Callback] = (),
         watch: EditWatch | None = None,
+        parallel: int = 1,
+        timeout: float = math.inf,  # of a trial, with all its repeats
     ) -> None:
         self.engine = engine
         self.outages = Outages(engine, probe)
@@ -65,6 +68,8 @@ class Scheduler:
         self._fan_out = fan_out
         self._callbacks = callbacks
         self._watch = watch
+        self._parallel = parallel
+        self._timeout = timeout
         self._began = time.monotonic() - engine.store.metadata.elapsed
         self._unseen = deque[Trial]()  # ended, and not yet shown to the callbacks
         self._reason = ""  # why the last call of `next` gave no trial
@@ -101,6 +106,8 @@ class Scheduler:
         """Stores in the study how the run inside this block ended."""
         store = self.engine.store
         store.update(ended=None)
+        if self._budget.seconds and self._budget.trials:  # a check's run leaves it as it is
+            store.update(time_budget=self._budget.seconds if self._budget.is_of_time else None)
         try:
             yield
         except StillDown as outage:
@@ -228,11 +235,22 @@ class Scheduler:
     def _ask(self) -> Trial | None:
         if not self._exhausted:
             try:
-                return self.engine.ask(Owner.RUNNER, self._fan_out)
+                return self.engine.ask(Owner.RUNNER, self._fan_out, self._time_left())
             except SpaceExhausted as error:
                 self._exhausted = f"the space is exhausted: {error}"
         self._reason = self._exhausted
         return None
+
+    def _time_left(self) -> TimeLeft | None:
+        if not self._budget.is_of_time:
+            return None
+        total = self._budget.seconds
+        return TimeLeft(
+            seconds=total - self.elapsed,
+            total=total,
+            parallel=self._parallel,
+            timeout=self._timeout,
+        )
 
     def record(self, trial: Trial, outcome: Outcome) -> None:
         """Stores a trial's outcome. Any thread may call it."""
