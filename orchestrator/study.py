@@ -29,7 +29,7 @@ from orchestrator.execution.function import Function
 from orchestrator.execution.settings import RayMode
 from orchestrator.inputs.names import one_of
 from orchestrator.launch import related as related_sources
-from orchestrator.launch.checking import check
+from orchestrator.launch.checking import Order, check
 from orchestrator.launch.opening import change_problem, open_study
 from orchestrator.launch.run import Run, execute
 from orchestrator.launch.warm_start import warm_start
@@ -247,22 +247,33 @@ class Study:
         return [Callback(Function(function), study=self) for function in functions]
 
     def confirm(
-        self, function: Callable[..., Any], repeats: int = 10, **options: Any
+        self,
+        function: Callable[..., Any],
+        repeats: int = 10,
+        *,
+        trial: int | None = None,
+        **options: Any,
     ) -> Confirmation:
         """Reruns the winner and the defaults that often each, and gives the gain with its interval.
 
         If that refutes the winner, the next candidate follows, and the result is the last one's.
+        `trial` is the id of one to rerun in the winner's place, such as a point of the front.
         The options are `optimize`'s `parallel`, `trial_timeout`, `ray` and `mlflow`.
         """
         with self._running(function, _run_spec({"trials": 0}, **options)) as run:
-            return check(self._engine, run, Kind.CONFIRM, repeats)
+            return check(self._engine, run, Order(Kind.CONFIRM, repeats, trial))
 
     def simplify(
-        self, function: Callable[..., Any], trials: int = 40, **options: Any
+        self,
+        function: Callable[..., Any],
+        trials: int = 40,
+        *,
+        trial: int | None = None,
+        **options: Any,
     ) -> Simplification:
         """The fewest changes from the defaults that keep the gain, by at most that many trials."""
         with self._running(function, _run_spec({"trials": 0}, **options)) as run:
-            return check(self._engine, run, Kind.SIMPLIFY, trials)
+            return check(self._engine, run, Order(Kind.SIMPLIFY, trials, trial))
 
     @contextmanager
     def _running(self, function: Callable[..., Any], spec: RunSpec) -> Iterator[Run]:
@@ -331,7 +342,7 @@ class Study:
         """Of `pareto`, up to each objective's `worst` or else to a point past the front."""
         if not self._engine.problem.goal.several:
             raise UserError("hypervolume needs several objectives")
-        return Progress(self._engine.snapshot()).front.hypervolume
+        return Progress(self._engine.snapshot()).hypervolume
 
     @property
     def partition(self) -> list[list[str]]:

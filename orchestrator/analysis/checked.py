@@ -23,10 +23,24 @@ def checked(snapshot: Snapshot, kind: Kind) -> Any:
     return ended[0].result if ended else None
 
 
-def standing(snapshot: Snapshot) -> Confirmation | None:
-    """Gives what `confirm` has borne out, unless the search has moved on."""
+def latest_confirmations(snapshot: Snapshot) -> list[Confirmation]:
+    """Gives the latest result for the answer, and for each trial that was chosen, in order."""
+    by_trial: dict[int, Confirmation] = {}
+    has_answer = False
     for check, result in _ended(snapshot, Kind.CONFIRM):
-        if not is_current(snapshot, check) or result.refuted:
+        if check.is_chosen or not has_answer:
+            by_trial.setdefault(result.trial, result)
+        has_answer |= not check.is_chosen
+    return list(reversed(by_trial.values()))
+
+
+def standing(snapshot: Snapshot) -> Confirmation | None:
+    """Gives the answer that `confirm` has borne out, unless the search has moved on."""
+    refuted = {found.trial for found in snapshot.checks.confirmations() if found.refuted}
+    for check, result in _ended(snapshot, Kind.CONFIRM):
+        if check.is_chosen:  # a comparison with the defaults does not make that trial the best
+            continue
+        if not is_current(snapshot, check) or result.trial in refuted:
             return None
         if result.lucky_result is not None:  # it stands only if its reruns lead too
             leader = snapshot.ranking.leader()

@@ -9,6 +9,7 @@ import numpy as np
 from orchestrator.analysis.front import Front, reference_beyond
 from orchestrator.analysis.regret import Regret, regret_of
 from orchestrator.engine.snapshot import Snapshot
+from orchestrator.problem.scores import hypervolume
 from orchestrator.trial import Status, Trial
 
 Row = dict[str, float]
@@ -78,6 +79,15 @@ class Progress:
         """Whether no later trial can change the hypervolume of a row."""
         stored = self.snapshot.metadata.hypervolume_reference
         return self.goal.several and bool(stored or np.isfinite(self.goal.worst).all())
+
+    @property
+    def hypervolume(self) -> float:
+        """Of today's front. It differs from the last row's once `confirm` has changed that."""
+        if not self.snapshot.checks.confirmations():
+            return self.front.hypervolume
+        ranking = self.snapshot.ranking
+        rows = [trial.id for trial in ranking.front()]
+        return hypervolume(ranking.scores.objectives[rows], self.front.reference) if rows else 0.0
 
     def measure(self, reference: np.ndarray) -> None:
         """Gives every row its hypervolume up to that point."""

@@ -1,5 +1,6 @@
 """The sentences with which an answer explains itself."""
 
+from orchestrator.engine.checks.wording import listed
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.trial import Trial
 
@@ -40,6 +41,9 @@ def passed_over(snapshot: Snapshot) -> list[str]:
     notes = []
     for found in refuted[-_MAX_REFUTED:]:
         notes.append(f"trial {found.trial} is refuted: {found.refuted}")
+    if snapshot.goal.several:
+        for row, means in list(snapshot.ranking.flukes.items())[-_MAX_REFUTED:]:
+            notes.append(f"trial {row} was lucky, and counts with its reruns: {listed(means)}")
     if ignored := snapshot.ranking.ignored:
         notes.append(f"{ignored} results are of another objective, and do not count")
     note = _front_outside(snapshot) if snapshot.goal.several else _better_result(snapshot)
@@ -59,7 +63,7 @@ def _better_result(snapshot: Snapshot) -> str | None:
     if reasons := snapshot.problem.outside(best):
         return f"{gave}, but lies outside today's space ({'; '.join(reasons[:3])})"
     if best.id in ranking.flukes:
-        return f"{gave}, but its reruns gave {ranking.flukes[best.id]:.6g}"
+        return f"{gave}, but its reruns gave {listed(ranking.flukes[best.id])}"
     if best.imported:
         return f"{gave}, but that result is imported, and no rerun has borne it out"
     return None

@@ -35,6 +35,8 @@ def answer_record(snapshot: Snapshot, answer: Answer) -> Any:
 def check_record(snapshot: Snapshot, result: Result) -> dict[str, Any]:
     """Gives the result of `confirm` or `simplify`."""
     record = asdict(result)
+    if not snapshot.goal.several:
+        del record["objectives"]
     for key in ("params", "changes"):
         if key in record:
             record[key] = snapshot.spelling.as_ran(record[key])

@@ -97,6 +97,9 @@ def _simplified(snapshot: Snapshot) -> Trial:
     if note := stale_checks(snapshot):
         print(note, file=sys.stderr)
     runs = [trial for trial in snapshot.trials if trial.check and trial.plain == found.params]
+    if snapshot.goal.several:
+        means = {name: kept.value for name, kept in found.objectives.items()}
+        return replace(runs[-1], metrics=runs[-1].metrics | means)
     return replace(runs[-1], value=found.value)
 
 

@@ -7,7 +7,7 @@ from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.beliefs import verdicts
 from orchestrator.analysis.bounds import pressed
 from orchestrator.analysis.changes import differing
-from orchestrator.analysis.checked import checked, stale_checks
+from orchestrator.analysis.checked import checked, latest_confirmations, stale_checks
 from orchestrator.analysis.outlook import is_early, joined, no_groups, uses_groups
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.regret import regret_of
@@ -32,7 +32,7 @@ def print_result(progress: Progress) -> None:
     _print_answer(progress)
     if snapshot.wants_recheck:
         line("Recheck", "the next trials rerun the leaders of earlier or imported results")
-    if confirmed := checked(snapshot, Kind.CONFIRM):
+    for confirmed in latest_confirmations(snapshot)[-MAX_ITEMS:]:
         print_confirmation(confirmed)
     if simplified := checked(snapshot, Kind.SIMPLIFY):
         print_simplification(snapshot, simplified)
@@ -67,9 +67,8 @@ def print_simplification(snapshot: Snapshot, result: Simplification) -> None:
     line("Simplified", str(result))
     for axis, value in result.changes.items():
         text = f"{axis}={shown(snapshot, axis, value)}"
-        lost = result.contributions.get(axis)
-        if lost is not None:
-            text += f": without it, {lost:.4g} is lost"
+        if lost := result.lost_without(axis):
+            text += f": without it, {lost} is lost"
         line("", text)
 
 
@@ -120,7 +119,7 @@ def _print_answer(progress: Progress) -> None:
 
 def _print_front(progress: Progress, trials: list[Trial]) -> None:
     front = progress.front
-    volume = f"hypervolume {front.hypervolume:.6g} up to {front.describe_reference()}"
+    volume = f"hypervolume {progress.hypervolume:.6g} up to {front.describe_reference()}"
     line("Front", f"{len(trials)} trials, with {volume}")
     sample = trials[:: math.ceil(len(trials) / MAX_ITEMS)]
     for trial in sample:

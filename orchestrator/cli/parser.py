@@ -107,6 +107,9 @@ class Commands:
         command = self._add(action)
         _add_overrides(command, like="parallel=4")
         command.add_argument(size_flag, type=int, default=default, help=f"default: {default}")
+        command.add_argument(
+            "--trial", dest="trial_id", type=int, metavar="ID", help="that one, as of a front"
+        )
         command.add_argument("--json", dest="as_json", action="store_true")
 
     def _add_report(self) -> None:

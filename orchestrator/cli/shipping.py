@@ -13,7 +13,7 @@ from orchestrator.engine.versioning import declare
 from orchestrator.errors import UserError
 from orchestrator.execution.commands.command import Call, Command
 from orchestrator.execution.settings import Budget, RayMode
-from orchestrator.launch.checking import check
+from orchestrator.launch.checking import Order, check
 from orchestrator.launch.plan import Plan
 from orchestrator.launch.run import Run
 from orchestrator.space.options import strict_json
@@ -61,26 +61,31 @@ def write_files(study: Path, call: Call, folder: Path) -> None:
     write_outputs(study, files)
 
 
-def confirm(folder: Path, *, repeats: int, overrides: list[str], as_json: bool) -> int:
+def confirm(
+    folder: Path, *, repeats: int, trial_id: int | None, overrides: list[str], as_json: bool
+) -> int:
     """Rerun the winner and the defaults, and give the gain with its interval."""
-    _check(folder, Kind.CONFIRM, size=repeats, overrides=overrides, as_json=as_json)
+    _check(folder, Order(Kind.CONFIRM, repeats, trial_id), overrides=overrides, as_json=as_json)
     return 0
 
 
-def simplify(folder: Path, *, trials: int, overrides: list[str], as_json: bool) -> int:
+def simplify(
+    folder: Path, *, trials: int, trial_id: int | None, overrides: list[str], as_json: bool
+) -> int:
     """Find the fewest changes from the defaults that keep the gain."""
-    _check(folder, Kind.SIMPLIFY, size=trials, overrides=overrides, as_json=as_json)
+    _check(folder, Order(Kind.SIMPLIFY, trials, trial_id), overrides=overrides, as_json=as_json)
     return 0
 
 
-def _check(folder: Path, kind: Kind, *, size: int, overrides: list[str], as_json: bool) -> None:
+def _check(folder: Path, order: Order, *, overrides: list[str], as_json: bool) -> None:
+    kind = order.kind
     engine = Engine.open(folder)
     run = _stored_run(engine, folder, overrides)
     if run.ray.mode is RayMode.JOB:
         raise UserError(f"{kind} is not submitted as a job. Add ray=cluster, ray=local or ray=none")
     with claim(folder):
         declare(engine, run.fingerprint())
-        result = check(engine, run, kind, size)
+        result = check(engine, run, order)
 
     if result is None:
         _ask_for_trials(engine, kind)

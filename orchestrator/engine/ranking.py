@@ -21,7 +21,7 @@ class Ranking:
         self,
         history: History,
         refuted: Collection[str] = (),
-        flukes: Mapping[int, float] | None = None,
+        flukes: Mapping[int, Mapping[str, float]] | None = None,
     ) -> None:
         """`refuted` has the settings that `confirm` has ruled out, as their `params_json`.
 
@@ -73,10 +73,15 @@ class Ranking:
         for first, *later in self._pools.values():
             losses[first] = losses[[first, *later]].mean(0)
             losses[later] = np.nan
-        for row, value in self.flukes.items():
-            losses[row, 0] = self.problem.goal.objectives[0].loss(value)
+        for row, means in self.flukes.items():
+            for column, objective in enumerate(self.problem.goal.objectives):
+                losses[row, column] = objective.loss(means[objective.name])
         losses[self._barred] = np.nan
         return replace(self._unpooled, losses=losses)
+
+    def first_of_setting(self, row: int) -> int:
+        """The trial at which that one's setting stands."""
+        return next((first for first, pool in self._pools.items() if row in pool), row)
 
     def setting(self, row: int) -> Trial:
         """That trial with its setting's mean results, and with any parameters added since."""

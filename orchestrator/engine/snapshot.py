@@ -109,8 +109,9 @@ class Snapshot:
             trial = self.trials[confirmation.trial]
             if confirmation.refuted:
                 refuted |= {trial.params_json, self.problem.filled(trial).params_json}
-            elif confirmation.lucky_result is not None:
-                flukes[trial.id] = confirmation.value
+            elif confirmation.was_lucky:
+                gains = confirmation.objectives
+                flukes[trial.id] = {name: found.value for name, found in gains.items()}
         return Ranking(self.history, refuted, flukes)
 
     @property

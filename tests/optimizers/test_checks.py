@@ -176,3 +176,64 @@ def test_a_warm_start_leaves_out_the_reruns():
 def test_a_misspelt_option_is_named():
     with pytest.raises(ValueError, match=r"'paralel'.*Did you mean 'parallel'"):
         Study(cube(1)).confirm(sphere, paralel=2)
+
+
+TRADE = {"loss": "minimize", "speed": "maximize"}
+
+
+def trade(p):
+    return {"loss": 1 - p["x"] / 2, "speed": 10 - 4 * p["x"] + 3 * p["fast"]}
+
+
+def front(**options):
+    space = {name: Float(0, 1, default=0) for name in ("x", "fast", "idle")}
+    study = Study(space, objectives=TRADE, optimizer="random", **options)
+    for x, fast in [(1, 1), (0.5, 1), (0.5, 0.5)]:
+        params = {"x": x, "fast": fast, "idle": 1}
+        study.add(params, trade(params))
+    return study
+
+
+def test_a_point_of_a_front_gets_an_interval_for_each_objective(seed):
+    rng, study = np.random.default_rng(seed), front(path="s")
+    with pytest.raises(ValueError, match=r"trial=ID:\n  trial 0: loss=0.5 speed=9\n  trial 1: "):
+        study.confirm(trade)
+    result = study.confirm(
+        lambda p: trade(p) | {"loss": trade(p)["loss"] + rng.normal(0, 0.01)}, trial=0
+    )
+    loss, speed = result.objectives.values()
+    assert result.confirmed and 0.45 < loss.low < loss.high < 0.55
+    assert (speed.low, speed.high, speed.value, speed.default) == (-1, -1, 9, 10)
+    assert [trial.id for trial in study.pareto] == [0, 1]
+    assert "in speed -1 (-10.0%), from -1 to -1" in addbo("status", "s").stdout
+    record = json.loads(addbo("confirm", "s", "--trial", 0, "--json").stdout)
+    assert record["objectives"]["speed"]["gain"] == -1
+    assert "it is a rerun" in addbo("confirm", "s", "--trial", 3, ok=False).stderr
+    assert "there is no trial 99" in addbo("confirm", "s", "--trial", 99, ok=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("rerun", "is_refuted"),
+    [({"loss": 1, "speed": 9}, True), (None, True), ({"loss": 0.9, "speed": 9}, False)],
+)
+def test_a_refuted_or_lucky_point_leaves_the_front(rerun, is_refuted):
+    study = front()
+    volume = study.hypervolume
+    result = study.confirm(lambda p: rerun if p["x"] else trade(p), repeats=2, trial=1)
+    assert bool(result.refuted) == is_refuted and len(study.trials) == 7
+    assert {trial.id for trial in study.pareto if trial.params["x"]} == {0, 2}
+    assert "trial 1 " in study.answer.notes[0] and study.hypervolume != volume
+
+
+def test_a_point_of_a_front_is_simplified_in_every_objective():
+    result = front().simplify(trade, trial=0)
+    assert result.changes == {"x": 1, "fast": 1}
+    assert result.objectives["speed"].contributions == {"x": -4, "fast": 3}
+    assert "2 of 3 changes give loss=0.5 speed=9" in str(result)
+
+
+def test_a_chosen_trial_does_not_become_the_answer():
+    study = found({"x": Float(0, 1, default=0)}, {"x": 1}, lambda p: -1)
+    study.add({"x": 0.5}, -0.5)
+    assert study.confirm(lambda p: -p["x"], repeats=2, trial=1).gain == 0.5
+    assert study.best.id == 0

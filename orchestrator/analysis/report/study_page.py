@@ -11,7 +11,7 @@ import numpy as np
 from orchestrator.analysis import failures, outlook, wording
 from orchestrator.analysis.beliefs import verdicts
 from orchestrator.analysis.bounds import pressed
-from orchestrator.analysis.checked import checked, stale_checks, standing
+from orchestrator.analysis.checked import checked, latest_confirmations, stale_checks, standing
 from orchestrator.analysis.insight import Insight
 from orchestrator.analysis.regret import regret_of
 from orchestrator.analysis.relations import relations
@@ -86,6 +86,9 @@ class StudyPage:
             "outlook": outlook.more_trials(self._subject.progress),
             "edits": [change.sentence for change in snapshot.changes if change.sentence],
             "answer": self._subject.answer,
+            "confirmations": latest_confirmations(snapshot),
+            "standing": standing(snapshot),
+            "simplified": checked(snapshot, Kind.SIMPLIFY),
             "relations": relations(snapshot),
             "beliefs": verdicts(snapshot, self._subject.answer.trials),
             "pictures": pictures,
@@ -109,16 +112,14 @@ class StudyPage:
         answer = self._subject.answer
         winner = answer.trial
         if snapshot.goal.several or not winner or winner.value is None:
-            return {"winner": None, "notes": answer.notes}
+            notes = [*answer.notes, stale_checks(snapshot)]
+            return {"winner": None, "notes": list(filter(None, notes))}
 
         expected = winner.value if answer.expected is None else answer.expected
         settings = self._compared_with_defaults(winner)
         notes = [*answer.notes, stale_checks(snapshot), *pressed(snapshot)]
         return {
             "winner": winner,
-            "standing": standing(snapshot),
-            "last_check": checked(snapshot, Kind.CONFIRM),
-            "simplified": checked(snapshot, Kind.SIMPLIFY),
             "regret": regret_of(snapshot, winner),
             "has_defaults": bool(snapshot.space.defaults),
             "doubtful": self._subject.insight.doubtful() if self._subject.has_model else {},

@@ -1,7 +1,6 @@
 """Serves a check's measurements from its trials, and says which it still lacks."""
 
 import json
-import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -45,6 +44,7 @@ class Bench:
         key = json.dumps(params)
         return self._at[key][: self.used[key]]
 
-    def loss(self, trial: Trial) -> float:
-        """NaN unless it is done."""
-        return math.nan if trial.value is None else self.problem.goal.losses(trial)[0]
+    def losses(self, trial: Trial) -> list[float]:
+        """One for each objective. They are NaN unless it is done."""
+        goal = self.problem.goal
+        return goal.losses(trial)[: len(goal.objectives)]

@@ -26,8 +26,9 @@ class Check:
     objective_version: int
     after: int  # how many trials the search had finished
     pairs: int = 0  # of reruns, for `confirm`
-    default_before: float | None = None  # the defaults' result in the search, for `confirm`
-    winner_before: float | None = None  # and the winner's
+    default_before: Sequence[float] | None = None  # the defaults' objectives in the search
+    winner_before: Sequence[float] | None = None  # and the winner's, both for `confirm`
+    is_chosen: bool = False  # whether the user chose a trial that was not the single answer
     trials: int = 0  # at most, for `simplify`
     order: Sequence[str] = ()  # the axes, the most important first, for `simplify`
 

@@ -1,7 +1,7 @@
 """Measures the winner and the defaults afresh, in pairs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,8 @@ import scipy
 
 from orchestrator.engine.checks.bench import Bench
 from orchestrator.engine.checks.check import Check
+from orchestrator.engine.checks.wording import listed
+from orchestrator.problem.goal import Goal, Objective
 from orchestrator.space.options import unboxed
 from orchestrator.trial import Status, Trial
 
@@ -17,29 +19,45 @@ _EXCESS_CRASHES = 0.2  # of its reruns, by which a winner may fail more often th
 _ROUNDING = 1e-9  # of a value
 
 
-@dataclass(frozen=True)
-class Confirmation:
-    """The gain is in the objective's units, and positive when the winner is better."""
+@dataclass(frozen=True, kw_only=True)
+class Gain:
+    """In the units of one objective, and positive when the winner is better."""
 
     gain: float  # NaN if fewer than two pairs succeeded
     low: float  # with 95% confidence
     high: float
-    params: dict[str, Any]
-    trial: int  # which found them
     value: float  # the winner's mean
     default: float  # and the defaults'
+    drifted_from: float | None = None  # the defaults' old result, if they no longer give it
+    lucky_result: float | None = None  # the winner's result in the search, if it was a fluke
+
+    def interval(self) -> str:
+        share = f" ({self.gain / self.default:.1%})" if min(self.default, self.value) > 0 else ""
+        return f"{self.gain:.4g}{share}, from {self.low:.4g} to {self.high:.4g}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confirmation(Gain):
+    """Its own numbers are those of the first objective."""
+
+    objectives: dict[str, Gain]
+    params: dict[str, Any]
+    trial: int  # which found them
     pairs: int  # in which both succeeded
     failed: int  # trials
     feasible: int  # of the winner's trials in those pairs
     refuted: str | None = None  # why the trial must not be shipped, if it must not
-    drifted_from: float | None = None  # the defaults' old result, if they no longer give it
-    lucky_result: float | None = None  # the winner's result in the search, if it was a fluke
     always_failed: bool = False  # whether the winner did, in its reruns
 
     @property
     def confirmed(self) -> bool:
-        """Whether the gain is clear, and nothing speaks against the trial."""
-        return self.low > 0 and not self.refuted
+        """Whether the gain is clear in some objective, and nothing speaks against the trial."""
+        return any(found.low > 0 for found in self.objectives.values()) and not self.refuted
+
+    @property
+    def was_lucky(self) -> bool:
+        """Whether any of its results in the search was a fluke."""
+        return any(found.lucky_result is not None for found in self.objectives.values())
 
     def __str__(self) -> str:
         sentences = []
@@ -48,30 +66,42 @@ class Confirmation:
         elif self.pairs < 2:
             return f"trial {self.trial} is not confirmed: {self.failed} of the reruns failed"
         if self.pairs >= 2:
-            sentences += self._gain()
-        if self.failed and not self.refuted:
-            sentences.append(f"{self.failed} reruns failed")
-        if self.lucky_result is not None and not self.refuted:
-            sentences.append(f"Its {self.lucky_result:.6g} in the search was a fluke")
-        if self.drifted_from is not None:
+            sentences += self._gain() if len(self.objectives) == 1 else self._gains()
+        if not self.refuted:
+            sentences += self._flaws()
+        if before := self._listed(lambda found: found.drifted_from):
             sentences.append(
-                f"The defaults gave {self.drifted_from:.6g} before, so the objective seems to have "
+                f"The defaults gave {before} before, so the objective seems to have "
                 "changed. If it has, give it a new `version` and run again"
             )
         return ". ".join(sentences)
 
+    def _listed(self, number_of: Callable[[Gain], float | None]) -> str:
+        return listed({name: number_of(found) for name, found in self.objectives.items()})
+
     def _gain(self) -> list[str]:
         subject = "It" if self.refuted else f"trial {self.trial}"
         verb = "gains" if self.low > 0 or self.refuted else "shows no clear gain:"
-        share = f" ({self.gain / self.default:.1%})" if min(self.default, self.value) > 0 else ""
-        sentences = [
-            f"{subject} {verb} {self.gain:.4g}{share}, from {self.low:.4g} to {self.high:.4g} "
-            "with 95% confidence",
-            f"In {self.pairs} pairs of reruns it gave {self.value:.6g}, and the defaults "
-            f"{self.default:.6g}",
-        ]
-        if self.feasible < self.pairs and not self.refuted:
+        return [f"{subject} {verb} {self.interval()} with 95% confidence", self._means()]
+
+    def _gains(self) -> list[str]:
+        subject = "It" if self.refuted else f"trial {self.trial}"
+        gains = [f"in {name} {found.interval()}" for name, found in self.objectives.items()]
+        return [f"{subject} gains, with 95% confidence, {'; '.join(gains)}", self._means()]
+
+    def _means(self) -> str:
+        winner = self._listed(lambda found: found.value)
+        defaults = self._listed(lambda found: found.default)
+        return f"In {self.pairs} pairs of reruns it gave {winner}, and the defaults {defaults}"
+
+    def _flaws(self) -> list[str]:
+        sentences = []
+        if self.feasible < self.pairs:
             sentences.append(f"It met the limits in {self.feasible} of them")
+        if self.failed:
+            sentences.append(f"{self.failed} reruns failed")
+        if lucky := self._listed(lambda found: found.lucky_result):
+            sentences.append(f"Its {lucky} in the search was a fluke")
         return sentences
 
 
@@ -101,10 +131,9 @@ def _refutation(
     return None
 
 
-def _if_unlike(before: float | None, reruns: Sequence[Trial]) -> float | None:
+def _if_unlike(before: float, values: np.ndarray) -> float | None:
     """The old result, if it lies outside the reruns' 99.8% interval of prediction."""
-    values = np.array([trial.value for trial in _done(reruns)])
-    if before is None or len(values) < 2:
+    if math.isnan(before) or len(values) < 2:
         return None
     error = values.std(ddof=1) * math.sqrt(1 + 1 / len(values))
     margin = scipy.special.stdtrit(len(values) - 1, 0.999) * error + _ROUNDING * abs(before)
@@ -122,39 +151,66 @@ def _rerun(bench: Bench, check: Check) -> tuple[list[Trial], list[Trial]]:
     return reruns["winner"], reruns["defaults"]
 
 
-def confirm(bench: Bench, check: Check) -> Confirmation:
+def _gain_in(
+    objective: Objective,
+    goal: Goal,
+    check: Check,
+    winner: Sequence[Trial],
+    defaults: Sequence[Trial],
+) -> Gain:
     """Student's interval on the pairs' differences."""
-    winner, defaults = _rerun(bench, check)
-    pairs = [pair for pair in zip(winner, defaults, strict=True) if len(_done(pair)) == 2]
-    losses = np.full((2, 2), np.nan)
-    if len(pairs) >= 2:
-        losses = np.array([list(map(bench.loss, pair)) for pair in pairs])
-    gains = losses[:, 1] - losses[:, 0]
+
+    def values(trials: Sequence[Trial]) -> np.ndarray:
+        return np.array([goal.values(trial)[objective.name] for trial in trials])
+
+    def before(results: Sequence[float] | None) -> float:
+        place = goal.objectives.index(objective)
+        return math.nan if results is None else float(np.ravel(results)[place])
+
+    pairs = np.c_[values(winner), values(defaults)]
+    pairs = pairs[~np.isnan(pairs).any(1)]
+    if len(pairs) < 2:
+        pairs = np.full((2, 2), np.nan)
+    gains = objective.loss(pairs[:, 1] - pairs[:, 0]) + 0.0  # which turns −0 into 0
     gain = float(gains.mean())
     margin = float(
         scipy.special.stdtrit(len(gains) - 1, 0.975) * gains.std(ddof=1) / len(gains) ** 0.5
     )
-    value, default = bench.problem.goal.objectives[0].value(losses.mean(0)).tolist()
-    is_worse = gain + margin < 0 and check.winner != check.defaults
-    drifted_from = _if_unlike(check.default_before, defaults)
-    lucky_result = _if_unlike(check.winner_before, winner)
-    loss = bench.problem.goal.objectives[0].loss
-    is_fluke = (
-        drifted_from is None and lucky_result is not None and loss(lucky_result) < loss(value)
-    )
-    return Confirmation(
+    value, default = pairs.mean(0).tolist()
+
+    drifted_from = _if_unlike(before(check.default_before), values(_done(defaults)))
+    unlike = _if_unlike(before(check.winner_before), values(_done(winner)))
+    was_better = unlike is not None and objective.loss(unlike) < objective.loss(value)
+    return Gain(
         gain=gain,
         low=gain - margin,
         high=gain + margin,
-        params={name: unboxed(stored) for name, stored in check.winner.items()},
-        trial=check.trial,
         value=value,
         default=default,
+        drifted_from=drifted_from,
+        lucky_result=unlike if was_better and drifted_from is None else None,
+    )
+
+
+def _is_worse(gains: Sequence[Gain]) -> bool:
+    """Clearly so in one objective, with no gain in another to make up for it."""
+    return any(found.high < 0 for found in gains) and all(found.gain <= 0 for found in gains)
+
+
+def confirm(bench: Bench, check: Check) -> Confirmation:
+    goal = bench.problem.goal
+    winner, defaults = _rerun(bench, check)
+    pairs = [pair for pair in zip(winner, defaults, strict=True) if len(_done(pair)) == 2]
+    gains = [_gain_in(objective, goal, check, winner, defaults) for objective in goal.objectives]
+    is_worse = _is_worse(gains) and check.winner != check.defaults
+    return Confirmation(
+        **vars(gains[0]),
+        objectives=dict(zip(goal.outcomes, gains, strict=False)),
+        params={name: unboxed(stored) for name, stored in check.winner.items()},
+        trial=check.trial,
         pairs=len(pairs),
         failed=2 * check.pairs - len(_done([*winner, *defaults])),
         feasible=_within_limits([trial for trial, _ in pairs]),
         refuted=_refutation(winner, defaults, is_worse=is_worse),
         always_failed=not _done(winner),
-        drifted_from=drifted_from,
-        lucky_result=lucky_result if is_fluke else None,
     )

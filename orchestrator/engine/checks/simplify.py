@@ -7,6 +7,7 @@ k changes of n take about k log n trials, and a pair that works only together is
 
 import json
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ import scipy
 
 from orchestrator.engine.checks.bench import Bench
 from orchestrator.engine.checks.check import Check
+from orchestrator.engine.checks.wording import listed
 from orchestrator.errors import UserError
 from orchestrator.space.options import unboxed
 from orchestrator.space.parameters import same
@@ -28,29 +30,49 @@ _REPEATS = 3  # of one point, at most
 _RESERVED = 5  # trials for the changes' contributions, at most
 
 
-@dataclass(frozen=True)
-class Simplification:
-    changes: dict[str, Any]  # from the defaults
+@dataclass(frozen=True, kw_only=True)
+class Kept:
+    """What the fewer changes keep of one objective."""
+
     value: float  # with those
-    params: dict[str, Any]  # all of them
     contributions: dict[str, float]  # what is lost without each change, as far as was measured
     default: float  # the defaults' value
     winner: float  # and the value with all its changes
-    before: int  # the number of those
+
+
+@dataclass(frozen=True, kw_only=True)
+class Simplification(Kept):
+    """Its own numbers are those of the first objective."""
+
+    objectives: dict[str, Kept]
+    changes: dict[str, Any]  # from the defaults
+    params: dict[str, Any]  # all of them
+    trial: int  # which found the winner
+    before: int  # the number of the winner's changes
 
     def __str__(self) -> str:
         if math.isnan(self.default + self.winner):
             return "the defaults or the winner failed when they were rerun"
+        value = self._listed(lambda kept: kept.value)
+        default = self._listed(lambda kept: kept.default)
+        winner = self._listed(lambda kept: kept.winner)
         if not self.changes:
-            return (
-                f"its few reruns show no clear gain: {self.winner:.6g} against {self.default:.6g}"
-            )
+            return f"its few reruns show no clear gain: {winner} against {default}"
+        result = f"{len(self.changes)} of {self.before} changes give {value}"
+        if len(self.objectives) > 1:
+            return f"{result}: the defaults gave {default}, and trial {self.trial} {winner}"
         share = (self.value - self.default) / ((self.winner - self.default) or math.inf)
         return (
-            f"{len(self.changes)} of {self.before} changes give {self.value:.6g}, which is "
-            f"{share:.0%} of the gain: the defaults gave {self.default:.6g}, and "
-            f"the winner {self.winner:.6g}"
+            f"{result}, which is {share:.0%} of the gain: the defaults gave {default}, and "
+            f"the winner {winner}"
         )
+
+    def lost_without(self, axis: str) -> str:
+        """What is lost without that change, as text. It is empty if that was not measured."""
+        return self._listed(lambda kept: kept.contributions.get(axis), digits=4)
+
+    def _listed(self, number_of: Callable[[Kept], float | None], digits: int = 6) -> str:
+        return listed({name: number_of(kept) for name, kept in self.objectives.items()}, digits)
 
 
 class _OutOfTrials(Exception):
@@ -59,30 +81,32 @@ class _OutOfTrials(Exception):
 
 @dataclass(frozen=True)
 class _Ends:
-    """The mean losses of the winner and of the defaults, and how sure their difference is."""
+    """The mean losses of the winner and of the defaults, and how sure their difference is.
 
-    winner: float
-    default: float
-    noise: float  # the standard deviation of one result
+    Each array has an entry for each objective.
+    """
+
+    winner: np.ndarray
+    default: np.ndarray
+    noise: np.ndarray  # the standard deviation of one result
     pairs: int
 
     @property
-    def gain(self) -> float:
+    def gain(self) -> np.ndarray:
         return self.default - self.winner
 
     @property
-    def is_clear(self) -> bool:
+    def is_clear(self) -> np.ndarray:
         """By Student's t, at 1%."""
-        return (
-            self.gain
-            > scipy.special.stdtrit(2 * self.pairs - 2, 0.99) * self.noise * (2 / self.pairs) ** 0.5
-        )
+        error = self.noise * (2 / self.pairs) ** 0.5
+        return self.gain > scipy.special.stdtrit(2 * self.pairs - 2, 0.99) * error
 
     @property
-    def bar(self) -> float:
-        """The greatest loss that still keeps the gain."""
-        allowance = min(_SIGMAS * self.noise, self.gain / 4)
-        return self.winner + max(_LOST * self.gain, allowance)
+    def bar(self) -> np.ndarray:
+        """The greatest loss that still keeps the gain or, where there is none, adds no harm."""
+        most = np.where(self.is_clear, self.gain / 4, np.inf)
+        allowance = np.minimum(_SIGMAS * self.noise, most)
+        return self.winner + np.maximum(_LOST * np.abs(self.gain), allowance)
 
 
 def _measure_ends(bench: Bench, check: Check) -> _Ends:
@@ -91,11 +115,11 @@ def _measure_ends(bench: Bench, check: Check) -> _Ends:
     bench.run([*both, *reversed(both)])
     pairs, most_pairs = 2, check.trials // 8
     while True:
-        losses = np.array([list(map(bench.loss, bench.seen(params)[:pairs])) for params in both])
-        winner, default = losses.mean(1).tolist()
-        ends = _Ends(winner, default, float(losses.var(1, ddof=1).mean() ** 0.5), pairs)
-        has_noise = ends.noise > 0  # not so if a rerun failed, which makes it NaN
-        if ends.is_clear or not has_noise or pairs >= most_pairs:
+        losses = np.array([list(map(bench.losses, bench.seen(params)[:pairs])) for params in both])
+        winner, default = losses.mean(1)
+        ends = _Ends(winner, default, losses.var(1, ddof=1).mean(0) ** 0.5, pairs)
+        has_noise = (ends.noise > 0).any()  # not so if a rerun failed, which makes it NaN
+        if ends.is_clear.any() or not has_noise or pairs >= most_pairs:
             return ends
         bench.run(both)
         pairs += 1
@@ -125,9 +149,9 @@ class _Search:
         except UserError:
             return None
 
-    def loss(self, params: Params) -> float:
-        """The mean so far. NaN if a trial there has failed."""
-        return float(np.mean([self.bench.loss(trial) for trial in self.bench.seen(params)]))
+    def losses(self, params: Params) -> np.ndarray:
+        """The mean so far of each objective. NaN if a trial there has failed."""
+        return np.mean([self.bench.losses(trial) for trial in self.bench.seen(params)], 0)
 
     def _is_in_doubt(self, params: Params) -> bool:
         """Whether another trial there could change on which side of the bar it lies."""
@@ -135,7 +159,8 @@ class _Search:
         if count == 0:
             return True
         margin = _SIGMAS * self.ends.noise / count**0.5
-        return count < _REPEATS and abs(self.loss(params) - self.ends.bar) < margin
+        is_near = np.abs(self.losses(params) - self.ends.bar) < margin
+        return count < _REPEATS and bool(is_near.any())
 
     def _keeps_gain(self, changes: list[str], reserved: int) -> bool:
         """It leaves `reserved` trials unspent."""
@@ -148,7 +173,8 @@ class _Search:
         if not trials:
             raise _OutOfTrials
         within_limits = sum(trial.feasible is not False for trial in trials)
-        return self.loss(params) <= self.ends.bar and 2 * within_limits > len(trials)
+        is_below_bar = bool((self.losses(params) <= self.ends.bar).all())
+        return is_below_bar and 2 * within_limits > len(trials)
 
     def fewest(self) -> list[str]:
         """Throughout, the needed changes and the first `enough` of the others keep the gain."""
@@ -175,7 +201,7 @@ class _Search:
                     too_few = length
         return others[:enough] + needed
 
-    def contributions(self, params: Params, changes: list[str]) -> dict[str, float]:
+    def contributions(self, params: Params, changes: list[str]) -> dict[str, np.ndarray]:
         """What is lost without each change, as far as the remaining trials can measure it."""
         without = {}
         for axis in changes:
@@ -187,8 +213,9 @@ class _Search:
         self.bench.run(list(untried.values())[:room])
 
         measured = {axis: reduced for axis, reduced in without.items() if self.bench.seen(reduced)}
-        lost = {axis: self.loss(reduced) - self.loss(params) for axis, reduced in measured.items()}
-        return {axis: loss for axis, loss in lost.items() if not math.isnan(loss)}
+        with_all = self.losses(params)
+        lost = {axis: self.losses(reduced) - with_all for axis, reduced in measured.items()}
+        return {axis: losses for axis, losses in lost.items() if not np.isnan(losses).any()}
 
 
 def _next_length(too_few: int, enough: int) -> int:
@@ -202,18 +229,25 @@ def simplify(bench: Bench, check: Check) -> Simplification:
     ends = _measure_ends(bench, check)
     search = _Search(bench, check, ends)
     params = check.defaults
-    if ends.is_clear:
+    if ends.is_clear.any():
         params = search.params(search.fewest()) or check.winner
     flat = search.space.flatten(params)
     changes = [axis for axis in check.order if axis in flat and search.is_changed(axis, flat[axis])]
     contributions = search.contributions(params, changes)
-    objective = bench.problem.goal.objectives[0]
+    objectives = {}
+    for place, objective in enumerate(bench.problem.goal.objectives):
+        objectives[objective.name] = Kept(
+            value=float(objective.value(search.losses(params)[place])),
+            contributions={axis: float(lost[place]) for axis, lost in contributions.items()},
+            default=float(objective.value(ends.default[place])),
+            winner=float(objective.value(ends.winner[place])),
+        )
+    first, *_ = objectives.values()
     return Simplification(
+        **vars(first),
+        objectives=objectives,
         changes={axis: unboxed(flat[axis]) for axis in changes},
-        value=objective.value(search.loss(params)),
         params={name: unboxed(value) for name, value in params.items()},
-        contributions=contributions,
-        default=objective.value(ends.default),
-        winner=objective.value(ends.winner),
+        trial=check.trial,
         before=sum(search.is_changed(axis, value) for axis, value in search.winner.items()),
     )

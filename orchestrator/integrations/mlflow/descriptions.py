@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.beliefs import verdicts
 from orchestrator.analysis.changes import differing
-from orchestrator.analysis.checked import checked
+from orchestrator.analysis.checked import checked, latest_confirmations
 from orchestrator.analysis.outlook import joined, no_groups
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.regret import regret_of
@@ -60,9 +60,10 @@ def of_study(progress: Progress) -> str:
     text += _of_answer(progress, answer)
     if beliefs := verdicts(snapshot, answer.trials):
         text += _part("**Likely values**", list(map(str, beliefs)))
-    for kind in Kind:
-        if found := checked(snapshot, kind):
-            text += _part(f"**{kind.capitalize()}**", [str(found)])
+    if confirmations := latest_confirmations(snapshot):
+        text += _part("**Confirm**", list(map(str, confirmations)))
+    if simplified := checked(snapshot, Kind.SIMPLIFY):
+        text += _part("**Simplify**", [str(simplified)])
     if related := relations(snapshot):
         lines = [f"{relation.name}: {relation.agreement}" for relation in related]
         text += _part("**Related studies**. The tags that begin with `related.` say more.", lines)

@@ -75,10 +75,11 @@ class Summary:
         record = check_record(snapshot, found)
         self._uploads.put_dict(self._client, self._run_id, record, f"{kind}.json")
         moment = milliseconds(self._progress.trials[-1].finished)
-        metrics = [
-            Metric(f"{kind}/{name}", getattr(found, name), moment, 0)
-            for name in _METRICS_OF_CHECKS[kind]
-        ]
+        metrics = []
+        for objective, numbers in found.objectives.items():
+            where = f"{kind}/{found.trial}/{safe_key(objective)}" if snapshot.goal.several else kind
+            for name in _METRICS_OF_CHECKS[kind]:
+                metrics.append(Metric(f"{where}/{name}", getattr(numbers, name), moment, 0))
         self._client.log_batch(self._run_id, metrics)
 
     def _log_related(self) -> None:
