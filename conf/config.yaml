@@ -19,6 +19,7 @@ parallel: 1
 budget: # totals for the study; with none set, 100 trials
   trials: null
   time: null
+  cost: null # of the metric that task.cost names
   steps: null
   patience: null # trials without a gain
 

@@ -298,6 +298,11 @@ class Study:
         return list(map(snapshot.complete, snapshot.trials))
 
     @property
+    def spent(self) -> float:
+        """The trials' total of `cost`, as `cost_budget` counts it. Without one, their seconds."""
+        return self._engine.snapshot().costs.spent
+
+    @property
     def answer(self) -> Answer:
         """The trial to ship, or the front, with the reason."""
         snapshot = self._engine.snapshot()

@@ -16,6 +16,7 @@ class Task:
     objective: Function | Command | None  # None leaves the evaluation to `ask` and `tell`
     direction: str = "minimize"
     metric: str | None = None
+    cost: str | None = None  # the metric that says what a trial cost
     constraints: Sequence[str] = ()
     objectives: Mapping[str, Any] | None = None
     outcome_constraints: Sequence[str] = ()

@@ -13,6 +13,7 @@ switches: null
 constraints: []
 direction: minimize
 metric: null
+cost: null # the metric that says what a trial cost
 objectives: null
 outcome_constraints: null
 optimum: null

@@ -128,6 +128,8 @@ class SweeperConfig:
     out: str | None = None  # the study's folder; None is the sweep's
     optimizer: Any = "auto"
     time_budget: Any = None
+    cost: str | None = None
+    cost_budget: Any = None
     patience: int | None = None
     enqueue: Any = None
     warm_start: str | None = None

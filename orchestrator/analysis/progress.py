@@ -28,6 +28,8 @@ _RESERVED = {
     "front_size",
     "partition_id",
     "n_groups",
+    "cost",
+    "total_cost",
     "steps",
     "steps_saved",
     "stopped_at",
@@ -60,12 +62,14 @@ class Progress:
         self._baseline: Trial | None = None
         self._unjudged: deque[Trial] = deque()  # their limits wait for the defaults' result
         self._feasible = 0
+        self._total_cost = 0.0
         self._steps = 0.0
         self._steps_saved = 0.0
 
     def update(self, snapshot: Snapshot) -> "Progress":
         """Takes a later snapshot of the same study, and reads only the trials that are new."""
-        if snapshot.epoch != self.snapshot.epoch:
+        has_new_cost = snapshot.costs.metric != self.snapshot.costs.metric
+        if snapshot.epoch != self.snapshot.epoch or has_new_cost:
             self._restart(snapshot)
         self.snapshot = snapshot
         for trial_id in snapshot.history.order[len(self.trials) :]:
@@ -103,6 +107,7 @@ class Progress:
             row |= self._result(trial)
         if rule := self.snapshot.stopping:
             row |= self._work(trial, rule.max_step)
+        row |= self._cost(trial)
         row |= self._so_far()
 
         self.trials.append(trial)
@@ -124,6 +129,17 @@ class Progress:
         if partition_id not in self.partitions:
             self.partitions[partition_id] = self.snapshot.partition(partition_id)
         return {"partition_id": partition_id, "n_groups": len(self.partitions[partition_id])}
+
+    def _cost(self, trial: Trial) -> Row:
+        costs = self.snapshot.costs
+        amount = float(costs.amounts[trial.id])
+        self._total_cost += float(costs.charges[trial.id])
+        if not (costs.metric or costs.time_budget):
+            return {}
+        row = {"total_cost": self._total_cost}
+        if not np.isnan(amount):
+            row["cost"] = amount
+        return row
 
     def _work(self, trial: Trial, max_step: float) -> Row:
         steps = 0 if trial.check else self.snapshot.curves.of(trial.id).last_step

@@ -63,6 +63,26 @@ def headline(snapshot: Snapshot) -> str:
     return "; ".join(parts)
 
 
+def spent(snapshot: Snapshot) -> str:
+    """Says how much of its cost or its time a study has used, like `410 of 3,600 seconds`.
+
+    It is empty for a study that counts neither.
+    """
+    costs = snapshot.costs
+    if costs.metric:
+        used, budget = costs.spent, costs.budget
+    elif costs.time_budget:
+        used, budget = snapshot.metadata.elapsed, costs.time_budget
+    else:
+        return ""
+    share = f" of {_amount(budget)}" if budget else ""
+    return f"{_amount(used)}{share} {costs.name}"
+
+
+def _amount(number: float) -> str:
+    return f"{number:,.0f}" if number >= 1000 else f"{number:.4g}"
+
+
 def savings(snapshot: Snapshot) -> str | None:
     """Says what early stopping has saved, if it is on and any steps were reported."""
     rule = snapshot.stopping

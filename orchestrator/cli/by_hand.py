@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from orchestrator.analysis.wording import results
+from orchestrator.analysis.wording import results, spent
 from orchestrator.engine import queue
 from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError
@@ -14,6 +14,7 @@ from orchestrator.execution.commands.command import read_result
 from orchestrator.execution.processes.process import TrialFailure
 from orchestrator.execution.settings import MAX_PARALLEL
 from orchestrator.inputs.names import one_of
+from orchestrator.inputs.text import printable
 from orchestrator.inputs.values import whole
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import judge
@@ -30,6 +31,8 @@ def ask(folder: Path, count: int) -> int:
     for _ in range(whole("-n", count, 1, MAX_PARALLEL)):
         trial = engine.ask()
         print(strict_json({"id": trial.id, "params": trial.plain}), flush=True)
+    if engine.snapshot().costs.is_spent:
+        print("the budget of cost is spent, so these trials go beyond it", file=sys.stderr)
     return 0
 
 
@@ -68,6 +71,8 @@ def tell(folder: Path, trial_id: int, value: str) -> int:
     clauses = [f"trial {trial_id}: {_as_told(snapshot.goal, trial, outcome)}"]
     for limit in snapshot.goal.broken(trial, snapshot.baseline):
         clauses.append(f"it breaks {limit}")
+    if snapshot.costs.budget:
+        clauses.append(f"spent: {printable(spent(snapshot))}")
     print("; ".join(clauses), file=sys.stderr)
     return 0
 

@@ -8,7 +8,7 @@ from orchestrator.analysis.outlook import more_trials
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.state import StudyState, state_of
 from orchestrator.analysis.sweeps import sweep_table
-from orchestrator.analysis.wording import savings, tally
+from orchestrator.analysis.wording import savings, spent, tally
 from orchestrator.cli import findings
 from orchestrator.cli.lines import abridged, line
 from orchestrator.engine.snapshot import Snapshot
@@ -48,6 +48,8 @@ def _print_activity(snapshot: Snapshot) -> None:
     line("Study", str(snapshot.folder))
     line("State", _state_with_advice(snapshot, state))
     line("Trials", tally(snapshot))
+    if used := spent(snapshot):
+        line("Spent", used)
     if label := snapshot.versions.current.label:
         line("Version", label)
     if queue := snapshot.metadata.queue:

@@ -99,9 +99,18 @@ def _advice(folder: Path, failed: Sequence[Plan]) -> str:
     again = _resume_command(folder)
     with suppress(UserError):
         if not all(plan.run.has_work(Engine.open(plan.out)) for plan in failed):
-            largest = max(plan.run.budget.trials for plan in failed)
-            again += f" budget.trials={2 * largest}"
+            again += _larger_budget(failed)
     return f"Fix the cause, then continue with: {again}"
+
+
+def _larger_budget(plans: Sequence[Plan]) -> str:
+    """The overrides that double it."""
+    budgets = [plan.spec.run.budget for plan in plans if plan.spec.run]
+    overrides = ""
+    for key in ("trials", "time", "cost"):
+        if largest := max(getattr(budget, key) or 0 for budget in budgets):
+            overrides += f" budget.{key}={2 * largest:.10g}"
+    return overrides
 
 
 def _run_sweep(folder: Path, plans: Sequence[Plan]) -> None:

@@ -97,6 +97,7 @@ class TaskSpec(Section):
     constraints: Any = None
     direction: Any = "minimize"
     metric: Any = None
+    cost: Name = None
     objectives: Any = None
     outcome_constraints: Any = None
     optimum: Number | None = None

@@ -16,7 +16,15 @@ from orchestrator.space.parameters import MAX_OPTIONS, MAX_PARAMETERS, as_text, 
 # The keys of `task` whose lists and mappings hold only text.
 _TEXT_KEYS = "command", "setup", "teardown", "env", "files", "read", "switches"
 # The keys that hold a name, even if it looks like a number.
-_NAME_KEYS = "out", "warm_start", "related", "task.metric", "task.root", "mlflow.experiment"
+_NAME_KEYS = (
+    "out",
+    "warm_start",
+    "related",
+    "task.metric",
+    "task.cost",
+    "task.root",
+    "mlflow.experiment",
+)
 _LABEL = re.compile(r"[-+]?(0[\d_]+|\d+(:\d+)+(\.\d*)?)")  # options like 010 and 16:9
 
 

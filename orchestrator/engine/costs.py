@@ -45,6 +45,10 @@ class Costs:
     def spent(self) -> float:
         return float(self.charges.sum())
 
+    @property
+    def is_spent(self) -> bool:
+        return self.budget is not None and self.spent >= self.budget
+
     def committed(self, running: Collection[int]) -> float:
         """What will have been spent when those trials end, if they cost the usual."""
         known = self.amounts[np.isfinite(self.amounts)]

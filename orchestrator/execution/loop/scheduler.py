@@ -23,6 +23,7 @@ from orchestrator.execution.loop.tally import Tally
 from orchestrator.execution.settings import Budget
 from orchestrator.inputs.text import printable
 from orchestrator.optimizers.protocol import FanOut, in_process
+from orchestrator.problem.cost import cost_fault
 from orchestrator.storage.metadata import End, Ending
 from orchestrator.trial import Chooser, Outcome, Owner, Status, Trial
 
@@ -70,6 +71,7 @@ class Scheduler:
         self._watch = watch
         self._parallel = parallel
         self._timeout = timeout
+        self._cost = engine.store.metadata.cost
         self._began = time.monotonic() - engine.store.metadata.elapsed
         self._unseen = deque[Trial]()  # ended, and not yet shown to the callbacks
         self._reason = ""  # why the last call of `next` gave no trial
@@ -224,6 +226,11 @@ class Scheduler:
         return self._rerun(in_flight, Chooser.OPTIMIZER, Chooser.USER) or self._ask()
 
     def _why_it_cannot_search(self, snapshot: Snapshot) -> str | None:
+        if snapshot.costs.budget and self._tally.lacks_costs:
+            return (
+                f"the budget is a cost, but the last {self._tally.unpriced} results have no valid "
+                f"{snapshot.costs.metric!r}. They are kept"
+            )
         if self._budget.steps < math.inf and self._tally.succeeded:
             # Another thread may have had the first success since the snapshot was taken.
             if not (snapshot.steps() or self.engine.snapshot().steps()):
@@ -271,6 +278,8 @@ class Scheduler:
 
         if trial.status == Status.DONE and not self._tally.succeeded:
             _warn_if_curve_misleads(self.engine.snapshot(), trial)
+        if trial.status == Status.DONE:
+            self._check_cost(trial)
         if TEARDOWN in trial.attributes:
             log.warning("trial %d: %s", trial.id, printable(trial.attributes[TEARDOWN]))
         is_stopped = trial.status == Status.STOPPED
@@ -279,6 +288,12 @@ class Scheduler:
         if trial.status == Status.FAILED:
             first_line = (trial.error or "").partition("\n")[0]
             log.warning("trial %d failed: %s", trial.id, first_line)
+
+    def _check_cost(self, trial: Trial) -> None:
+        fault = self._cost and cost_fault(trial, self._cost, self.engine.problem.goal)
+        self._tally.unpriced = self._tally.unpriced + 1 if fault else 0
+        if fault:
+            log.warning("trial %d counts as free, since %s", trial.id, printable(fault))
 
 
 def _warn_if_curve_misleads(snapshot: Snapshot, trial: Trial) -> None:

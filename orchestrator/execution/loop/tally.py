@@ -7,6 +7,7 @@ from orchestrator.trial import Status, Trial
 _PATIENCE = 10  # failures, with no success, before giving up
 _STREAK = 50  # failures in a row, after a success, before giving up
 _MOST_DIVERGED = 20  # curves that turn to NaN, with no success, before giving up
+_MOST_UNPRICED = 3  # results in a row without a cost, before giving up on a budget of that
 _BASELINE_TRIES = 3  # of the defaults, where a limit is relative to them
 
 
@@ -16,6 +17,7 @@ class Tally:
         self.failures: list[Trial] = []  # of this run
         self.streak = 0  # of failures
         self.diverged = 0  # trials that were stopped because their curve turned to NaN
+        self.unpriced = 0  # results in a row that lack a valid cost
 
     def count(self, trial: Trial, *, has_diverged: bool) -> None:
         """Takes in a trial that has ended."""
@@ -49,6 +51,10 @@ class Tally:
     @property
     def only_diverges(self) -> bool:
         return self.diverged >= _MOST_DIVERGED and not self.succeeded
+
+    @property
+    def lacks_costs(self) -> bool:
+        return self.unpriced >= _MOST_UNPRICED
 
     def baseline_failures(self, snapshot: Snapshot) -> list[Trial]:
         return list(filter(snapshot.problem.is_baseline, self.failures))

@@ -49,11 +49,16 @@ def make_plan(config: Config) -> Plan:
     optimizer = _optimizer(document, task, config["task"].get("root"))
     task_settings = config["task"] if is_built_in else None
     settings = document.run_spec()
+    if settings.budget.cost and not task.cost:
+        raise UserError(
+            "budget.cost needs task.cost, the name of a metric. For time, set budget.time"
+        )
     spec = StudySpec.checked(
         {
             "identity": identify(problem, optimizer, document.seed, task_settings),
             "version": config["task"].get("version"),
             "early_stopping": document.early_stopping,
+            "cost": task.cost,
             "optimum": task.optimum,
             "warm_start": config.get("warm_start"),
             "related": config["related"] or [],
@@ -126,6 +131,7 @@ def _users_task(section: Config) -> Task:
         objective=objective,
         direction=spec.direction,
         metric=spec.metric,
+        cost=spec.cost,
         constraints=spec.constraints or [],
         objectives=spec.objectives,
         outcome_constraints=spec.outcome_constraints,
@@ -153,6 +159,8 @@ def _check_metrics_are_read(task: Task, goal: Goal) -> None:
     for name, outcome in goal.outcomes.items():
         if name not in patterns and (outcome.metric or len(patterns) > 1):
             raise UserError(f"task.read has no {name!r}. Set task.metric to one of {patterns}")
+    if task.cost and task.cost not in patterns:
+        raise UserError(f"task.read has no {task.cost!r}, which task.cost names")
 
 
 def _loaded(function: Function, root: Path) -> Function:

@@ -37,6 +37,7 @@ from orchestrator.trial import Outcome, Trial
 _BUDGET_NAMES = {
     "trials": "n_trials",
     "time": "time_budget",
+    "cost": "cost_budget",
     "steps": "n_steps",
     "patience": "patience",
 }
@@ -113,7 +114,10 @@ def _study_spec(
         "fixed": variables.concealed_settings(search.fixed),
         "written": search.written,
     }
-    shared = {key: settings[key] for key in ("version", "early_stopping", "warm_start", "enqueue")}
+    if run.budget.cost and not settings["cost"]:
+        raise UserError("cost_budget needs `cost`, the name of a metric. For time, set time_budget")
+    keys = "version", "early_stopping", "cost", "warm_start", "enqueue"
+    shared = {key: settings[key] for key in keys}
     shared["related"] = settings["related"] or []
     return StudySpec.checked({"identity": identity, "run": run, "app": app, **shared})
 

@@ -6,6 +6,7 @@ then draw it, and the report shows it in its section.
 
 from orchestrator.analysis.report.charts import (
     contour,
+    cost,
     curves,
     effects,
     front,
@@ -20,6 +21,7 @@ from orchestrator.analysis.report.charts import (
 # Within a section of the report, figures stand in this order.
 CHARTS = [
     progress.CHART,
+    cost.CHART,
     curves.CHART,
     partition.CHART,
     timeline.CHART,

@@ -1,9 +1,14 @@
 """A budget of cost or of time, and what the optimiser is told of it."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from helpers import ALONE, addbo
 from orchestrator import Float, Study
+from orchestrator.analysis.progress import Progress
 
 SPACE = {"x": Float(0, 1, default=0.5)}
 
@@ -101,3 +106,40 @@ def test_durations_steer_only_a_budget_of_time():
     assert (told.costs > 0).all()
     assert 0 < told.share_left < 1
     assert study._engine.snapshot().costs.may_steer
+
+
+def test_a_run_whose_results_have_no_cost_ends_and_keeps_them(caplog):
+    study = costly(cost_budget=10)
+    with pytest.raises(ValueError, match="the last 3 results have no valid 'seconds'"):
+        study.optimize(lambda params: {"loss": params["x"], "seconds": -1})
+    assert [trial.status for trial in study.trials] == ["done"] * 3
+    assert "trial 0 counts as free, since the cost 'seconds' must not be negative" in caplog.text
+
+
+def test_progress_is_shown_against_cost():
+    study = costly()
+    for loss, seconds in [(3, 10), (None, 5), (1, 20)]:
+        study.tell(study.ask().id, {"loss": loss, "seconds": seconds})
+    rows = Progress(study._engine.snapshot()).rows
+    assert [(row["cost"], row["total_cost"]) for row in rows] == [(10, 10), (5, 15), (20, 35)]
+    assert study.spent == 35
+    best = study.figure("cost").axes[0].lines[-1]
+    assert best.get_xydata().tolist() == [[10, 3], [15, 3], [35, 1]]
+
+
+def test_a_config_has_a_cost_for_runs_and_for_ask_and_tell():
+    Path("model.py").write_text("def loss(p):\n    return {'loss': p['x'], 'euros': 4}\n")
+    Path("study.yaml").write_text(
+        "task: {function: 'model.py:loss', metric: loss, space: {x: {float: [0, 1]}}}\n"
+        "budget: {cost: 10}\noptimizer: random\nout: s\n"
+    )
+    assert "budget.cost needs task.cost" in addbo("run", "study.yaml", *ALONE, ok=False).stderr
+    ran = addbo("run", "study.yaml", "task.cost=euros", *ALONE)
+    assert "10/10 euros" in ran.stderr
+    assert "the budget of cost is spent" in ran.stdout
+    assert "20 of 20 euros" in addbo("resume", "s", "budget.cost=20").stdout
+
+    asked = addbo("ask", "s")
+    assert "the budget of cost is spent" in asked.stderr
+    trial_id = json.loads(asked.stdout)["id"]
+    assert "21 of 20 euros" in addbo("tell", "s", trial_id, '{"loss": null, "euros": 1}').stderr
