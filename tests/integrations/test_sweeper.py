@@ -135,6 +135,13 @@ def test_a_job_that_exits_fails_its_trial_alone():
     assert "best_value: 2" in Path("out/optimization_results.yaml").read_text()
 
 
+def test_a_budget_of_cost_ends_the_sweep():
+    settings = ["mlflow=false", "optimizer=random", "n_jobs=1", "cost=value", "cost_budget=25"]
+    overrides = [f"hydra.sweeper.{setting}" for setting in settings]
+    assert not app("hydra/sweeper=addbo", "x=interval(5,6)", *overrides).returncode
+    assert len(trials_in("out")) == 3  # each costs from 10 to 12
+
+
 TRAINER = """
 import hydra, json, time
 from omegaconf import OmegaConf
