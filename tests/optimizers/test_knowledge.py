@@ -102,6 +102,15 @@ def test_a_source_with_next_to_nothing_does_no_harm(results):
     assert study.importance
 
 
+def test_a_source_that_varied_none_of_todays_parameters_does_no_harm():
+    source = Study({"x0": Float(0.5, 0.5), "other": Float(0, 1)})
+    for other in np.linspace(0, 1, 8).tolist():
+        source.add({"x0": 0.5, "other": other}, other)
+    study = filled(seeded(SPACE, related=source), loss, 6)
+    assert "fallback" not in study.ask().notes
+    assert study.related[0].correlation == 0
+
+
 def test_the_first_free_trial_follows_every_belief():
     space = {
         "rate": Float(1e-4, 1, log=True, default=1, likely=(0.02, 0.1)),

@@ -18,6 +18,8 @@ _RIDGE = 1e-4  # for each point. It keeps terms that are nearly alike from cance
 
 def sketch(Z: np.ndarray, values: np.ndarray, domain: Domain, columns: np.ndarray) -> Curves:
     """A sum of terms on those columns that has nearly those values at Z, up to a constant."""
+    if not len(columns):
+        return Curves.single([], [])
     ramps = _ramps(domain, columns)
     each_alone = Curves.joined([Curves.single([term_of(ramp)], [1]) for ramp in ramps])
     selection = _Selection(values)
