@@ -39,7 +39,7 @@ class Relation:
     verdict: Verdict
     reason: str  # for the verdict
     chance: float | None  # that it helps to predict today's results
-    correlation: float | None  # of its predictions with them, by rank
+    correlation: float | None  # of its predictions with them
     disputed: list[str]  # the parameters whose effect today differs from that in the source
 
     @property
@@ -116,12 +116,12 @@ def _relation(snapshot: Snapshot, teacher: Teacher, agreement: Agreement | None)
 
 
 def _judged(agreement: Agreement | None) -> tuple[Verdict, str]:
-    if agreement is None:
+    if agreement is None or not agreement.results:
         return Verdict.UNTESTED, "it has not been compared with today's results yet"
     results = _counted(agreement.results, "result")
     if agreement.correlation is None:
         return Verdict.UNTESTED, f"it has been compared with only {results}"
-    reason = f"its predictions have a rank correlation of {agreement.correlation:.2f}"
+    reason = f"its predictions have a correlation of {agreement.correlation:.2f}"
     reason += f" with {results} here"
     if agreement.reversed:
         reason += ", taking its higher values as the better"

@@ -94,6 +94,6 @@ class Agreement:
     name: str  # the lesson's
     results: int  # of today's, on which this rests
     chance: float  # that the source helps to predict today's results; near 0.5 at first
-    correlation: float | None  # of its predictions with them, by rank; None while they are few
+    correlation: float | None  # of its predictions with them; None while they are few
     reversed: bool  # its direction was unknown, and its higher values proved to be the better
     disputed: list[str]  # the parameters whose effect today differs from that in the source

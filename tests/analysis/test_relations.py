@@ -34,7 +34,7 @@ def test_every_way_out_has_the_source_and_keeps_its_name_as_text(capsys):
     assert "Related    <b>old</b> Best ?: 12 results and 1 failure" in printed
     for text in (printed, *pages):
         assert "1 of 2 parameters matched; it lacks y; left out gone" in text
-        assert "grees, but not on x: its predictions have a rank correlation of 0.80" in text
+        assert "grees, but not on x: its predictions have a correlation of 0.80" in text
     assert all("&lt;b&gt;old" in page and "<b>old" not in page for page in pages)
 
 

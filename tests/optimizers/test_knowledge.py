@@ -63,6 +63,15 @@ def test_it_names_the_parameter_on_which_a_source_is_wrong():
     assert relation.chance > 0.9 and relation.disputed == ["x2"]
 
 
+def test_a_source_agrees_though_it_cannot_order_the_trials_near_the_best():
+    study = filled(seeded(SPACE, related=last_week()), loss, 4, seed=1)
+    for place, params in enumerate(points(20, seed=2)):
+        near = params | {"x0": 0.3, "x1": 0.2, "x2": 0.001 * place}
+        study.add(near, 0.04 - loss(near))
+    study.ask()
+    assert study.related[0].verdict == "agrees"
+
+
 def test_it_learns_the_sign_of_a_table_and_distrusts_a_source_that_is_reversed():
     pd.DataFrame([row | {"tps": -loss(row)} for row in points(40)]).to_csv("old.csv", index=False)
     backwards = filled(Study(SPACE), lambda params: -loss(params))

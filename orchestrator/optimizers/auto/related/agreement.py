@@ -25,22 +25,17 @@ def agreement(lesson: Lesson, trust: Trust | None) -> Agreement:
         name=lesson.name,
         results=len(trust.data.X),
         chance=float(trust.chances[place]),
-        correlation=_rank_correlation(trust.predictions[place], trust.y) if has_enough else None,
+        correlation=_correlation(trust.predictions[place], trust.y) if has_enough else None,
         reversed=has_enough and trust.readings[place].reversed,
         disputed=_disputed(trust, place) if has_enough else [],
     )
 
 
-def _rank_correlation(first: np.ndarray, second: np.ndarray) -> float:
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Not by rank: a good source crowds the trials near the best, where their order is chance."""
     if not (np.ptp(first) and np.ptp(second)):
         return 0.0
-    return float(np.corrcoef(_ranks(first), _ranks(second))[0, 1])
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """Equal values share a rank."""
-    ordered = np.sort(values)
-    return ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
+    return float(np.corrcoef(first, second)[0, 1])
 
 
 def _disputed(trust: Trust, place: int) -> list[str]:
