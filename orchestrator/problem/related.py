@@ -32,6 +32,7 @@ class RelatedStudy:
     results: list[dict[str, float] | None]  # of each trial, by metric; None for a failure
     # Of each metric, the source's objective first: "minimize", "maximize", or None if not known.
     directions: dict[str, str | None]
+    infeasible: list[int] = field(default_factory=list)  # the trials that broke its own limits
     matched: list[str] = field(default_factory=list)  # the axes that it shared when it was read
     account: list[str] = field(default_factory=list)  # lines on what was taken, and what was not
 
@@ -47,6 +48,7 @@ class Placed:
     points: np.ndarray  # (trials, columns); a value outside today's range lies outside the cube
     losses: np.ndarray  # (trials, outcomes), on the source's own scale; NaN where there is none
     failed: np.ndarray  # (trials,)
+    infeasible: np.ndarray  # (trials,): by the source's own limits, if today has any limits too
     shared: np.ndarray  # (axes,): whether the source has each of today's axes
     signed: np.ndarray  # (outcomes,): whether it is known that the source's lower losses are better
 
@@ -110,6 +112,7 @@ def placed(study: RelatedStudy, problem: Problem) -> Placed:
         points=space.locate(rows),
         losses=losses,
         failed=np.array([result is None for result in study.results]),
+        infeasible=np.isin(np.arange(len(rows)), study.infeasible if goal.limits else []),
         shared=np.array([axis in known for axis in space.names]),
         signed=signed,
     )

@@ -56,6 +56,15 @@ def test_it_tries_the_old_winner_after_the_defaults_and_soon_beats_it():
     assert len(study.trials) == 12 and study.best_observed.value < second.value / 2
 
 
+def test_the_old_winner_is_one_that_kept_its_limits():
+    limited = {"metric": "loss", "outcome_constraints": ["size >= 0.6"]}
+    source = Study(SPACE, **limited)
+    filled(source, lambda params: {"loss": loss(params), "size": params["x0"]}, 20)
+    study = seeded(SPACE, related=source, **limited)
+    study.tell(study.ask().id, {"loss": 8, "size": 0.9})
+    assert study.ask().params == pytest.approx(source.best_observed.params)
+
+
 def test_it_names_the_parameter_on_which_a_source_is_wrong():
     study = filled(seeded(SPACE, related=last_week()), lambda params: loss(params, -2), 40, seed=1)
     study.ask()

@@ -57,11 +57,13 @@ def related_study(name: str, past: Past, problem: Problem, metric: str = "") -> 
         account.append(f"kept the best and a draw of the others, {MAX_ROWS:,} in all")
     account += [*parameters.account(), *metrics.account(), *left_out]
     params = list(rows.values())
+    wheres, infeasible = list(rows), set(past.infeasible)
     return RelatedStudy(
         name=name,
         params=[params[row] for row in kept],
         results=[results[row] for row in kept],
         directions=metrics.directions,
+        infeasible=[place for place, row in enumerate(kept) if wheres[row] in infeasible],
         matched=parameters.matched,
         account=variables.censored(account),
     )

@@ -22,6 +22,7 @@ class Past:
     results: dict[str, Result]  # by row
     objectives: dict[str, str | None]  # with their directions, where those are known
     left_out: dict[str, list[str]]  # rows, by the reason
+    infeasible: list[str] = field(default_factory=list)  # rows that broke the source's own limits
     units: dict[str, str] = field(default_factory=dict)  # of the axes held in bytes or seconds
     specials: dict[str, Any] = field(default_factory=dict)  # by axis, a value like -1 for automatic
 
@@ -32,6 +33,7 @@ def of_study(source: Snapshot) -> Past:
     params = {}
     results = {}
     left_out = defaultdict(list)
+    infeasible = []
     for trial in source.trials:
         where = f"trial {trial.id}"
         if ruled_out := why_left_out(trial):
@@ -39,6 +41,8 @@ def of_study(source: Snapshot) -> Past:
         else:
             params[where] = source.problem.view(trial)
             results[where] = _result(trial, first)
+            if trial.feasible is False:
+                infeasible.append(where)
 
     axes = source.space.axes
     return Past(
@@ -47,6 +51,7 @@ def of_study(source: Snapshot) -> Past:
         results=results,
         objectives=objectives,
         left_out=dict(left_out),
+        infeasible=infeasible,
         units={axis: parameter.unit for axis, parameter in axes.items() if parameter.unit},
         specials={
             axis: parameter.special

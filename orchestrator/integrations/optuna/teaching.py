@@ -74,8 +74,10 @@ def _by_axis(study: RelatedStudy, layout: Layout) -> RelatedStudy:
         for place, params in enumerate(study.params)
         if all(params.get(name, value) == value for name, value in layout.branch.items())
     ]
+    infeasible = set(study.infeasible)
     return replace(
         study,
+        infeasible=[place for place, row in enumerate(rows) if row in infeasible],
         params=[_on_axes(study.params[row], layout) for row in rows],
         results=[study.results[row] for row in rows],
     )

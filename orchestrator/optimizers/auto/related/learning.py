@@ -67,13 +67,14 @@ class _Pupil:
             values = values.clip(model.y.min() - 1, model.y.max() + 1)
             curve = self._sketch(model, Z, values)
         parts, axes = self._in_parts(curve, Z)
+        feasible_first = np.argsort(self.source.infeasible[best_first], kind="stable")
         return Reading(
             column=column,
             reversed=is_reversed,
             parts=parts,
             axes=axes,
             importance=self._importance(curve, Z),
-            leaders=self.space.domain.snap(X[:_LEADERS]),
+            leaders=self.space.domain.snap(X[feasible_first[:_LEADERS]]),
         )
 
     def hazard(self) -> Hazard | None:
