@@ -17,13 +17,13 @@ PARAM = "param:"
 SETTING = "setting:"
 ATTRIBUTE = "attribute:"
 _PREFIXES = (METRIC, PARAM, SETTING, ATTRIBUTE, "curve:", "trial:")
-_RESERVED = ("id", "status", "value", "error", "partition_id", "started", "seconds", "study")
+RESERVED = ("id", "status", "value", "error", "partition_id", "started", "seconds", "study")
 
 
 def column_of(axis: str, taken: Collection[str] = ()) -> str:
     """A parameter's column has its name, unless that could be taken for another column."""
     folded = axis.strip().casefold()
-    if folded in _RESERVED or folded in taken or folded.startswith(_PREFIXES):
+    if folded in RESERVED or folded in taken or folded.startswith(_PREFIXES):
         return PARAM + axis
     return axis
 

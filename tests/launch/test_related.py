@@ -130,6 +130,11 @@ def test_a_table_keeps_its_failures_and_its_rows_out_of_range(text):
     assert not arrays.signed[0]
 
 
+def test_an_exports_own_columns_are_not_taken_for_parameters():
+    kept, _ = from_csv("id,status,value,x,gone,partition_id,seconds\n0,done,3,0.5,7,0,0.1\n")
+    assert "left out, since this study lacks them: gone" in kept.account
+
+
 def test_a_tables_result_is_found_by_todays_name_or_by_the_users():
     text = "x,p99,tps\n0.5,3,40\n"
     with pytest.raises(ValueError, match=r"any of p99, tps. Name one, as in old.csv#tps"):
