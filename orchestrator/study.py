@@ -1,7 +1,7 @@
 """The Python interface."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -37,7 +37,9 @@ from orchestrator.optimizers import registry
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
+from orchestrator.problem.parts import judge_whole, workloads_of
 from orchestrator.problem.results import judge
+from orchestrator.problem.workloads import Workloads
 from orchestrator.space.parameters import Parameter
 from orchestrator.space.space import Space
 from orchestrator.stopping.rule import EarlyStopping
@@ -72,6 +74,9 @@ class Study:
     `related` is a source of results for a similar objective, or a list of them. They teach the
     optimiser, and never count as results. A stored study keeps its own unless a list is given.
 
+    With `workloads`, a trial has a result for each, which `aggregate` combines: "geometric", "mean"
+    or "worst". `each`, like "<= 1.02 * default", limits how much worse any one may get.
+
     `cost` names the metric that says what a trial cost, and `cost_budget` is the study's total of
     it, which the optimiser plans for. A stored study keeps its own unless they are given.
 
@@ -89,6 +94,9 @@ class Study:
         metric: str | None = None,
         objectives: Mapping[str, Any] | None = None,
         outcome_constraints: Sequence[str] = (),
+        workloads: Iterable[str] | None = None,
+        aggregate: str = "geometric",
+        each: str | None = None,
         early_stopping: EarlyStopping | bool | None = None,
         cost: str | None = None,
         cost_budget: float | None = None,
@@ -97,7 +105,8 @@ class Study:
         version: str | None = None,
         path: str | Path | None = None,
     ) -> None:
-        goal = Goal.of(metric, direction, objectives, outcome_constraints)
+        suite = Workloads.of(workloads, aggregate, each)
+        goal = Goal.of(metric, direction, objectives, outcome_constraints, suite)
         problem = Problem(Space(space, constraints), goal)
         method = registry.build(optimizer)
         spec = StudySpec.checked(
@@ -146,18 +155,27 @@ class Study:
         """Stores a result on the way. True means: stop that trial now, then `tell` as usual."""
         return self._engine.report(trial_id, value, step)
 
-    def tell(self, trial_id: int, value: Any) -> None:
+    def next_workload(self, trial_id: int) -> str | None:
+        """The one to run now, until it is told. None once the trial is done, stopped or failed."""
+        return self._engine.next_workload(trial_id)
+
+    def tell(self, trial_id: int, value: Any, *, workload: str | None = None) -> None:
         """Records a number, named numbers, or one for each objective. All else fails the trial.
 
         A result that lacks a metric is refused, so that a typing error costs no result.
+        With workloads, name the one that gave it, or give a mapping of the results by workload.
         """
-        outcome = judge(self._engine.problem.goal, value, strict=True)
-        self._engine.tell(trial_id, outcome, by_hand=True)
+        goal = self._engine.problem.goal
+        if workload is None:
+            self._engine.tell(trial_id, judge_whole(goal, value), by_hand=True)
+            return
+        name = workloads_of(goal).named(workload)
+        self._engine.tell_part(trial_id, name, judge(goal, value, strict=True), by_hand=True)
 
     def add(self, params: Mapping[str, Any], value: Any) -> None:
-        """Records a result that was obtained elsewhere."""
+        """Records a result that was obtained elsewhere. With workloads, give a mapping by name."""
         engine = self._engine
-        outcome = judge(engine.problem.goal, value, strict=True, is_import=True)
+        outcome = judge_whole(engine.problem.goal, value, is_import=True)
         engine.add([(engine.problem.space.validate(params), outcome)])
 
     def warm_start(self, source: Any) -> int:

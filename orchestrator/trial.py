@@ -29,7 +29,7 @@ class Status(Word):
     PENDING = "pending"
     DONE = "done"
     FAILED = "failed"
-    STOPPED = "stopped"  # early, by the rule
+    STOPPED = "stopped"  # early, by the rule; or it lacks a workload
 
 
 class Owner(Word):
@@ -47,6 +47,44 @@ class Chooser(Word):
     USER = "user"
     CHECK = "check"  # `confirm` or `simplify`
     RECHECK = "recheck"  # the test of an earlier or imported result
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A trial's result on one workload."""
+
+    value: float | None = None  # None if it failed, and with several objectives
+    metrics: dict[str, float] = field(default_factory=dict)
+    error: str | None = None
+    attributes: dict[str, Any] = field(default_factory=dict)
+    repeats: tuple[dict[str, float], ...] = ()
+    worker: str | None = field(default=None, compare=False)
+    started: float | None = field(default=None, compare=False)  # None if it was told by hand
+    finished: float | None = field(default=None, compare=False)
+    copied_from: int | None = field(default=None, compare=False)  # the trial that measured it
+
+    @classmethod
+    def of(cls, outcome: "Outcome") -> "Part":
+        shared = {name: getattr(outcome, name) for name in cls.__slots__ if name != "copied_from"}
+        return cls(**shared)
+
+    @property
+    def seconds(self) -> float | None:
+        """How long it ran, if that is known."""
+        if self.started is None or self.finished is None:
+            return None
+        return max(self.finished - self.started, 0)
+
+    def of_metric(self, objective: str) -> float | None:
+        """Its value or, with several objectives, that one's. None if it failed."""
+        if self.error is not None:
+            return None
+        return self.metrics.get(objective) if self.value is None else self.value
+
+    def copy(self) -> "Part":
+        attributes = deepcopy(self.attributes) if self.attributes else {}
+        repeats = tuple(map(dict, self.repeats))
+        return replace(self, metrics=dict(self.metrics), attributes=attributes, repeats=repeats)
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,6 +116,8 @@ class Trial:
     stopped_at: float | None = field(default=None, compare=False)  # the step, if it was told to
     # A finished trial that is run once more to test the system. Nothing of that run is kept.
     is_probe: bool = field(default=False, compare=False)
+    workload: str | None = field(default=None, compare=False)  # the one that is being run
+    parts: dict[str, Part] = field(default_factory=dict)  # by workload, in the order of their ends
 
     def report(self, value: Any, step: float | None = None) -> bool:
         """Stores a result on the way, at the next step if none is given. True means: stop now."""
@@ -93,6 +133,9 @@ class Trial:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_report"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"parts": {}} | state)  # an older release may have pickled it
 
     @cached_property
     def params(self) -> dict[str, Any]:
@@ -130,6 +173,7 @@ class Trial:
             curve=dict(self.curve),
             attributes=deepcopy(self.attributes),
             repeats=deepcopy(self.repeats),
+            parts={workload: part.copy() for workload, part in self.parts.items()},
         )
 
     def __repr__(self) -> str:
@@ -168,6 +212,7 @@ class Outcome:
     repeats: tuple[dict[str, float], ...] = ()
     metric: str | None = None  # the entry that `value` was taken from, if the goal names none
     units: dict[str, str] = field(default_factory=dict)  # in which metrics were printed
+    parts: dict[str, "Outcome"] = field(default_factory=dict)  # by workload, in place of a value
 
     @property
     def status(self) -> Status:

@@ -9,6 +9,7 @@ from orchestrator.config.run import RunSpec
 from orchestrator.config.section import Section
 from orchestrator.engine.versioning import label_of
 from orchestrator.errors import UserError
+from orchestrator.problem.workloads import Workloads
 from orchestrator.stopping.rule import EarlyStopping, stopping_for
 from orchestrator.storage.metadata import Identity
 
@@ -55,6 +56,11 @@ class StudySpec(Section):
 
     config: dict[str, Any] | None = None  # for `resume`, with references in place of secrets
     app: AppSpec | None = None
+
+    @property
+    def workloads(self) -> Workloads | None:
+        """They are part of the identity's goal, so a way in gives them to `Goal.of`."""
+        return self.identity.problem.workloads
 
     @model_validator(mode="after")
     def _fit_the_goal(self) -> Self:

@@ -23,7 +23,6 @@ class Cache:
         self.mutex = threading.RLock()  # hold it while you use the live history
         self._partition = cache(store.trials.partition)  # a stored partition never changes
         self.teachers = Teachers(store)
-        self._cost_book = CostBook()
         with store.transaction(write=False):
             self._start_over()
 
@@ -34,6 +33,8 @@ class Cache:
         self._history.mutex = self.mutex
         self._revision = -1
         self._last_row = 0  # of the measurements
+        self._last_part = self.store.parts.last_row()  # the trials bring those up to it
+        self._cost_book = CostBook()
         self.checks = CheckResults(self.identity.problem)
         self.rechecks = Rechecks()
 
@@ -47,6 +48,10 @@ class Cache:
                 self._history.curves.add(trial_id, step, math.nan if value is None else value)
             changed, self._revision = self.store.trials.since(self._revision)
             self._history.update(changed)
+            if self.identity.problem.workloads:
+                parts, self._last_part = self.store.parts.since(self._last_part)
+                for trial_id in parts.keys() - {trial.id for trial in changed}:
+                    self._history.add_parts(trial_id, parts[trial_id])
             return self._history
 
     def history_and_teachers(self) -> tuple[History, tuple[Teacher, ...]]:

@@ -12,7 +12,7 @@ from orchestrator.optimizers.points import with_room
 from orchestrator.problem.cost import cost_in
 from orchestrator.problem.goal import Goal
 from orchestrator.storage.metadata import Metadata
-from orchestrator.trial import Owner, Status, Trial
+from orchestrator.trial import Owner, Part, Status, Trial
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -61,11 +61,23 @@ def _duration(trial: Trial) -> float:
     """Only a worker knows it. The time from an `ask` to its `tell` may be mostly waiting."""
     if trial.worker is None or trial.started is None or trial.finished is None:
         return math.nan
-    return max(trial.finished - trial.started, 0)
+    span = max(trial.finished - trial.started, 0)
+    if not trial.parts:
+        return span
+    return min(span, sum(part.seconds or 0 for part in _own_parts(trial)))  # a resume leaves a gap
 
 
-def _amount(trial: Trial, metric: str, goal: Goal) -> float:
+def _own_parts(trial: Trial) -> list[Part]:
+    return [part for part in trial.parts.values() if part.copied_from is None]
+
+
+def _amount(trial: Trial | Part, metric: str, goal: Goal) -> float:
     """A trial's metrics are the means of its repeats, and each of those was paid for."""
+    if isinstance(trial, Trial) and trial.parts:
+        if trial.status == Status.PENDING:
+            return math.nan
+        amounts = [_amount(part, metric, goal) for part in _own_parts(trial)]
+        return math.nan if np.isnan(amounts).all() else float(np.nansum(amounts))
     return cost_in(trial, metric, goal) * max(len(trial.repeats), 1)
 
 
@@ -77,8 +89,13 @@ class CostBook:
         self._rows = np.empty((0, 4))
         self._count = 0  # of the trials that it has seen
         self._unsettled: list[int] = []  # those of them that have no iteration yet
+        self._revised: dict[int, Trial] = {}  # those that got a part after their end, as last seen
 
     def of(self, history: History, metadata: Metadata) -> Costs:
+        for trial_id in history.revised:
+            if self._revised.get(trial_id) is not history.trials[trial_id]:
+                self._revised[trial_id] = history.trials[trial_id]
+                self._unsettled.append(trial_id)
         self._update(history.trials, metadata.cost, history.problem.goal)
         amounts, seconds, is_whole, is_charged = self._rows[: len(history.trials)].T.copy()
         return Costs(

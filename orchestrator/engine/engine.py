@@ -1,16 +1,18 @@
 """The steps that add to a study: ask, report, tell and add."""
 
+import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from orchestrator.engine import queue, results
+from orchestrator.engine import parts, queue, results
 from orchestrator.engine.cache import Cache
 from orchestrator.engine.learning import agreement_notes, taught_history
+from orchestrator.engine.racing import Racing
 from orchestrator.engine.reruns import Reruns
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.engine.spending import TimeLeft, spending_of
@@ -18,16 +20,18 @@ from orchestrator.engine.stopping import should_stop
 from orchestrator.errors import UserError
 from orchestrator.inputs.values import number, whole
 from orchestrator.optimizers import registry
+from orchestrator.optimizers.history import History
 from orchestrator.optimizers.protocol import FanOut, Optimizer, in_process
 from orchestrator.optimizers.suggest import State, suggest
 from orchestrator.problem import Problem
+from orchestrator.problem.parts import workloads_of
 from orchestrator.problem.results import reported, scalar
 from orchestrator.space.space import Params
 from orchestrator.stopping.rule import EarlyStopping
 from orchestrator.storage.locks import lock
 from orchestrator.storage.store import Store
 from orchestrator.storage.trial_rows import MAX_TRIALS
-from orchestrator.trial import Chooser, Outcome, Owner, Trial
+from orchestrator.trial import Chooser, Outcome, Owner, Status, Trial
 
 MAX_REPORTS = 100_000  # of one trial
 log = logging.getLogger("addbo")
@@ -44,6 +48,7 @@ class Engine:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._cache = Cache(store)
+        self._racing = Racing()
         self.reruns = Reruns(self._cache, self.turn)
 
     @classmethod
@@ -189,11 +194,75 @@ class Engine:
         with self._cache.mutex:
             history = self._cache.history()
             with self.store.transaction():
-                results.finish(self.store, history, trial_id, outcome, by_hand=by_hand)
+                if history.problem.workloads:
+                    self.store.trials.check_pending(trial_id)
+                    self._finish_by_workload(self.trial(trial_id), outcome, by_hand=by_hand)
+                else:
+                    results.finish(self.store, history, trial_id, outcome, by_hand=by_hand)
                 if elapsed is not None:
                     self.store.update(elapsed=elapsed)
             self.reruns.settle()
             return self.trial(trial_id)
+
+    def _finish_by_workload(self, trial: Trial, outcome: Outcome, *, by_hand: bool) -> None:
+        """The outcome has the parts, or is a failure. A trial that then lacks a part is stopped."""
+        store, goal = self.store, self._cache.identity.problem.goal
+        if not outcome.parts:
+            parts.fail(store, goal, trial, outcome, by_hand=by_hand)
+            return
+        parts.tell_parts(
+            store, goal, trial, outcome.parts, by_hand=by_hand, has_lost=lambda trial: True
+        )
+
+    def _with_workloads(self, trial_id: int) -> tuple[History, Trial]:
+        history = self._cache.history()
+        workloads_of(history.problem.goal)
+        if whole("a trial's id", trial_id, 0, MAX_TRIALS) >= len(history.trials):
+            raise UserError(f"there is no trial {trial_id}")
+        return history, history.trials[int(trial_id)]
+
+    def next_workload(self, trial_id: int, running: Collection[str] = ()) -> str | None:
+        """None once the trial has ended, or while all that it lacks are `running`.
+
+        One that was handed out is given again until it is told, unless it is among those.
+        """
+        with self._cache.mutex:
+            history, trial = self._with_workloads(trial_id)
+            if trial.status != Status.PENDING:
+                return None
+            todays = workloads_of(history.problem.goal).places
+            for name in self.store.parts.handed_out(trial.id):
+                if name in todays and name not in running and name not in trial.parts:
+                    return name
+            chosen = self._racing.next_workload(history, self.store.metadata, trial, running)
+            if chosen is not None:
+                self.store.parts.hand_out(trial.id, chosen)
+            return chosen
+
+    def tell_part(
+        self,
+        trial_id: int,
+        workload: str,
+        outcome: Outcome,
+        *,
+        by_hand: bool = False,
+        elapsed: float | None = None,
+    ) -> Trial:
+        """As `tell`, for one workload. The trial ends if it is whole, has failed or has lost.
+
+        A part that comes after that is kept too, and may complete a trial that was stopped.
+        """
+        with self._cache.mutex:
+            self._with_workloads(trial_id)  # first, so that a refusal upgrades no old file
+            with self.store.transaction():
+                history, trial = self._with_workloads(trial_id)
+                has_lost = partial(self._racing.has_lost, history, self.store.metadata)
+                goal, told = history.problem.goal, {workload: outcome}
+                parts.tell_parts(self.store, goal, trial, told, by_hand=by_hand, has_lost=has_lost)
+                if elapsed is not None:
+                    self.store.update(elapsed=elapsed)
+            self.reruns.settle()
+            return self.trial(trial.id)
 
     def add(self, found: Sequence[tuple[Params, Outcome]], source: str | None = None) -> None:
         """Stores results from elsewhere, all or none. Their parameters must be validated.
@@ -215,4 +284,8 @@ class Engine:
                         chosen_by=Chooser.USER,
                         objective_version=version,
                     )
-                    results.finish(self.store, history, trial_id, outcome, by_hand=not source)
+                    if history.problem.workloads:
+                        trial = Trial(trial_id, json.dumps(params), owner=Owner.ADD)
+                        self._finish_by_workload(trial, outcome, by_hand=not source)
+                    else:
+                        results.finish(self.store, history, trial_id, outcome, by_hand=not source)

@@ -1,5 +1,7 @@
 """How far the reruns of earlier and imported results have come."""
 
+from dataclasses import replace
+
 from orchestrator.engine.checks.recheck import Finding, Recheck
 from orchestrator.optimizers.history import History
 from orchestrator.trial import Status, Trial
@@ -26,7 +28,8 @@ class Rechecks:
     def _recheck(self, history: History, family: int) -> Recheck | None:
         if family not in self._by_family:
             results = results_of(history, family)
-            self._by_family[family] = Recheck(history.problem, results) if results else None
+            problem = replace(history.problem, goal=history.problem.goal.measured)
+            self._by_family[family] = Recheck(problem, results) if results else None
         return self._by_family[family]
 
     def findings(self, history: History, forgiven: int) -> dict[int, Finding]:

@@ -24,7 +24,7 @@ def pools(history: History) -> Iterator[list[int]]:
 
 def repeats_differ(history: History) -> bool | None:
     """Whether a setting has given different results here. None if none has given two."""
-    goal = history.problem.goal
+    goal = history.problem.goal.measured
     samples: list[Sequence[object]] = []
     for results in _repeated_results(history):
         samples.append([goal.losses(trial) for trial in results if not trial.imported])

@@ -6,6 +6,7 @@ from orchestrator.errors import UserError
 from orchestrator.optimizers.history import History
 from orchestrator.problem.conventions import conform
 from orchestrator.problem.cost import cost_fault
+from orchestrator.problem.goal import Goal
 from orchestrator.stopping.curve import Curve
 from orchestrator.stopping.ending import gave_up
 from orchestrator.stopping.rule import EarlyStopping
@@ -21,19 +22,15 @@ def _unless_given_up(outcome: Outcome, curve: Curve, rule: EarlyStopping | None)
     return replace(outcome, value=None, error=reason) if reason else outcome
 
 
-def _check_cost(outcome: Outcome, metric: str, history: History) -> None:
-    if fault := cost_fault(outcome, metric, history.problem.goal):
+def check_cost(outcome: Outcome, metric: str, goal: Goal) -> None:
+    if fault := cost_fault(outcome, metric, goal):
         raise UserError(f"nothing was stored, since {fault}")
 
 
 def finish(
     store: Store, history: History, trial_id: int, outcome: Outcome, *, by_hand: bool
 ) -> None:
-    """Call it in a transaction.
-
-    A runner's failure may be an outage's, so it stays in doubt: it gets its iteration, and so
-    reaches MLflow, only once it is blamed on its setting.
-    """
+    """Call it in a transaction."""
     pending = store.trials.check_pending(trial_id)
     metadata = store.metadata
     rule = EarlyStopping.of(metadata.early_stopping)
@@ -45,15 +42,26 @@ def finish(
         store.update(conventions=conventions)
 
     if by_hand and metadata.cost and pending.owner != Owner.ADD and not pending.is_stopped:
-        _check_cost(outcome, metadata.cost, history)
+        check_cost(outcome, metadata.cost, history.problem.goal)
 
     status = outcome.status
     if pending.is_stopped:
         outcome, status = replace(outcome, value=None, error=None), Status.STOPPED
+    may_be_outage = pending.owner == Owner.RUNNER and not by_hand
+    save(store, trial_id, status, outcome, may_be_outage=may_be_outage)
+
+
+def save(
+    store: Store, trial_id: int, status: Status, outcome: Outcome, *, may_be_outage: bool
+) -> None:
+    """A failure that may be an outage's stays in doubt.
+
+    It gets its iteration, and so reaches MLflow, only once it is blamed on its setting.
+    """
     store.trials.save_result(trial_id, status, outcome)
     if status != Status.FAILED:  # so the system was up when this trial started
         blame(store, before=outcome.started)
-    is_in_doubt = status == Status.FAILED and pending.owner == Owner.RUNNER and not by_hand
+    is_in_doubt = status == Status.FAILED and may_be_outage
     if not is_in_doubt:
         store.trials.give_iteration(trial_id)
 

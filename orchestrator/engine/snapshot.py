@@ -19,6 +19,7 @@ from orchestrator.optimizers.suggest import State, request_for
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.versions import Versions
+from orchestrator.problem.workloads import Workloads
 from orchestrator.space.space import Space
 from orchestrator.stopping.curves import Curves
 from orchestrator.stopping.rule import EarlyStopping
@@ -57,6 +58,10 @@ class Snapshot:
     @property
     def goal(self) -> Goal:
         return self.problem.goal
+
+    @property
+    def workloads(self) -> Workloads | None:
+        return self.problem.workloads
 
     @property
     def trials(self) -> Sequence[Trial]:

@@ -3,19 +3,20 @@
 import copy
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from orchestrator.optimizers.lessons import Lesson
 from orchestrator.optimizers.points import Points, with_room
-from orchestrator.problem import Problem
+from orchestrator.optimizers.races import Races
+from orchestrator.problem import Problem, each
 from orchestrator.problem.scores import Scores
 from orchestrator.problem.versions import Versions
 from orchestrator.stopping.curve import Curve
 from orchestrator.stopping.curves import Curves
-from orchestrator.trial import Status, Trial
+from orchestrator.trial import Part, Status, Trial
 
 LATEST = 200  # trials whose repeats tell of the noise
 
@@ -39,11 +40,15 @@ class History:
         self.points = Points(problem)
         self.curves = Curves(problem)
         self.baseline: Trial | None = None  # the first result at the defaults, if a limit needs it
+        self.baseline_runs: list[Trial] = []  # the results at the defaults that `each` goes by
+        self.caps = problem.goal.caps(None)  # those of `each`
+        self.races = Races()
         self.lessons: tuple[Lesson, ...] = ()  # of related studies; whoever holds those sets them
 
         self.pending: set[int] = set()
         self.checks: set[int] = set()  # the trials of `confirm` and `simplify`
         self.outdated: set[int] = set()
+        self.revised: set[int] = set()  # the trials that got another part after they had ended
         self.imports: list[int] = []  # the imported results that count
         self.own_results = 0  # the search's results that count and were not imported
         self.ignored = 0  # outdated results
@@ -64,24 +69,63 @@ class History:
         twin._losses, twin._stale = self._losses.copy(), set()
         twin.mutex, twin.points = threading.RLock(), Points(self.problem)
         twin.curves = self.curves.copy()
+        twin.races, twin.revised = self.races.copy(), self.revised.copy()
         return twin
 
     def update(self, changed: Iterable[Trial]) -> None:
         """Takes new and changed trials, in order of id, and says of each whether it is feasible."""
         changed = [self.versions.marked(trial) for trial in changed]
+        self.revised.update(trial.id for trial in changed if self._has_iteration(trial.id))
         for trial in changed:
             self._take(trial)
-        numbered = {trial.iteration: trial.id for trial in changed if trial.iteration is not None}
+        numbered = {
+            trial.iteration: trial.id
+            for trial in changed
+            if trial.iteration is not None and trial.id not in self.revised
+        }
         self.order += [numbered[iteration] for iteration in sorted(numbered)]
 
         to_judge = changed
-        if not self.baseline:
+        goal = self.problem.goal
+        if goal.each and goal.each.is_relative:
+            to_judge = list(self.trials) if self._pool_baseline(changed) else changed
+        elif not self.baseline:
             self.baseline = self._baseline_among(changed)
             to_judge = list(self.trials) if self.baseline else changed
         for trial in to_judge:
             if trial.status == Status.DONE and not trial.outdated:
-                feasible = self.problem.goal.meets(trial, self.baseline)
-                self.trials[trial.id] = replace(trial, feasible=feasible)
+                self._judge(trial)
+
+    def add_parts(self, trial_id: int, parts: Mapping[str, Part]) -> None:
+        """Of a trial that is otherwise unchanged."""
+        trial = self.trials[trial_id]
+        self.trials[trial_id] = replace(trial, parts={**trial.parts, **parts})
+
+    def _has_iteration(self, trial_id: int) -> bool:
+        return trial_id < len(self.trials) and self.trials[trial_id].iteration is not None
+
+    def _judge(self, trial: Trial) -> None:
+        if self.caps:
+            _, excess = self.caps.worst(trial.parts)
+            trial = replace(trial, metrics=trial.metrics | {each.EXCESS: excess})
+            self._stale.add(trial.id)
+        feasible = self.problem.goal.meets(trial, self.baseline)
+        self.trials[trial.id] = replace(trial, feasible=feasible)
+
+    def _pool_baseline(self, changed: list[Trial]) -> bool:
+        """Sets the caps by the search's first runs of the defaults. True if there is a new one."""
+        goal = self.problem.goal
+        results = (t for t in changed if t.status == Status.DONE and not (t.outdated or t.check))
+        runs = [*self.baseline_runs, *filter(self.problem.is_baseline, results)]
+        if goal.workloads is None or len(runs) == len(self.baseline_runs):
+            return False
+        runs.sort(key=lambda trial: trial.iteration or 0)
+        runs = [trial for trial in runs if not trial.imported] or runs  # those ran elsewhere
+        names, metric = goal.workloads.names, goal.objectives[0].name
+        self.baseline_runs = runs[: each.runs_wanted(runs, names, metric)]
+        self.baseline = each.pooled(self.baseline_runs, names, metric)
+        self.caps = goal.caps(self.baseline)
+        return True
 
     def _baseline_among(self, trials: list[Trial]) -> Trial | None:
         results = (trial for trial in trials if trial.status == Status.DONE and not trial.outdated)
@@ -97,6 +141,8 @@ class History:
         self._stale.add(trial.id)
         _set_membership(self.pending, trial.id, trial.status == Status.PENDING)
         _set_membership(self.outdated, trial.id, trial.outdated)
+        if trial.status != Status.PENDING:
+            self.races.note_ending(trial.id)
         if trial.curve:
             self.curves.by_trial[trial.id] = Curve(list(trial.curve), list(trial.curve.values()))
         if trial.check:

@@ -23,6 +23,7 @@ from orchestrator.optimizers.protocol import (
     Suggestion,
     in_process,
 )
+from orchestrator.problem.each import runs_wanted
 from orchestrator.problem.scores import Scores
 from orchestrator.space.parameters import as_json
 from orchestrator.space.space import Params, Space
@@ -76,9 +77,19 @@ def _mask(count: int, rows: Iterable[int]) -> np.ndarray:
 def _forecast_scores(history: History) -> Scores:
     """With a forecast for the objective of each stopped trial."""
     scores = history.scores()
+    if history.problem.workloads:
+        return history.races.with_forecasts(history, scores)
     for row, loss in history.curves.final_losses(history.counted(), scores).items():
         scores.losses[row, 0] = loss
     return replace(scores)  # which forgets what was feasible
+
+
+def _without_forecast(history: History, scores: Scores) -> set[int]:
+    """The trials that lack a workload and have no loss. They say nothing, but have not failed."""
+    if not history.problem.workloads:
+        return set()
+    rows = np.flatnonzero(np.isnan(scores.losses[:, 0])).tolist()
+    return {row for row in rows if history.trials[row].status == Status.STOPPED}
 
 
 def _standard_errors(history: History) -> np.ndarray | None:
@@ -103,7 +114,7 @@ def request_for(
         points, outside = history.points.of(history.trials)
         scores = _forecast_scores(history)
         pending = _mask(len(points), history.pending - history.outdated)
-        outdated = _mask(len(points), history.outdated)
+        outdated = _mask(len(points), history.outdated | _without_forecast(history, scores))
         errors = _standard_errors(history)
     return Request(
         space=space,
@@ -167,7 +178,9 @@ def _untried(history: History, suggested: Any, request: Request) -> Params:
     """The defaults at first. After that, the nearest feasible point that is new."""
     space = request.space
     with history.mutex:
-        if _lacks_baseline(history):  # even if it has failed before
+        if _lacks_baseline(history) or _lacks_baseline_runs(
+            history
+        ):  # even if it has failed before
             return history.problem.baseline
     point, wanted = _point_of(space, suggested)
     if space.defaults and not history.baseline and _is_first_choice(history, request):
@@ -204,6 +217,18 @@ def _lacks_baseline(history: History) -> bool:
         return False
     running = (history.trials[row] for row in history.pending - history.outdated)
     return not any(map(history.problem.is_baseline, running))
+
+
+def _lacks_baseline_runs(history: History) -> bool:
+    """Whether `each` needs another run of the defaults, to tell how noisy the workloads are."""
+    runs, workloads = history.baseline_runs, history.problem.workloads
+    if not (runs and workloads):
+        return False
+    settings = {runs[0].params_json, json.dumps(history.problem.baseline)}
+    alike = [trial for setting in settings for trial in history.at(setting)]
+    own = [trial for trial in alike if not (trial.outdated or trial.check or trial.imported)]
+    tries = [trial for trial in own if trial.id >= runs[0].id and trial.status != Status.STOPPED]
+    return len(tries) < runs_wanted(runs, workloads.names, history.problem.goal.objectives[0].name)
 
 
 def _is_first_choice(history: History, request: Request) -> bool:

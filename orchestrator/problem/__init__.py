@@ -6,6 +6,7 @@ from functools import cached_property
 
 from orchestrator.errors import UserError
 from orchestrator.problem.goal import Goal
+from orchestrator.problem.workloads import Workloads
 from orchestrator.space.parameters import count, same
 from orchestrator.space.searchable import check_searchable
 from orchestrator.space.space import Params, Space
@@ -28,7 +29,12 @@ class Problem:
             if low > high:
                 raise UserError(f"no value of {name} meets all its outcome constraints")
         if self.goal.relative and not self.space.defaults:
-            raise UserError("an outcome constraint uses `default`, but no parameter has a default")
+            limit = "an outcome constraint" if self.goal.measured.relative else "`each`"
+            raise UserError(f"{limit} uses `default`, but no parameter has a default")
+
+    @property
+    def workloads(self) -> Workloads | None:
+        return self.goal.workloads
 
     @property
     def _spaces(self) -> tuple[Space, ...]:

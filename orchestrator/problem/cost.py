@@ -4,16 +4,16 @@ import math
 from difflib import get_close_matches
 
 from orchestrator.problem.goal import Goal
-from orchestrator.trial import Outcome, Trial
+from orchestrator.trial import Outcome, Part, Trial
 
 
-def _given(result: Trial | Outcome, metric: str, goal: Goal) -> float | None:
+def _given(result: Trial | Part | Outcome, metric: str, goal: Goal) -> float | None:
     """The objective may be the cost too, and then it may have come without its name."""
     is_objective = metric == goal.objectives[0].name
     return result.metrics.get(metric, result.value if is_objective else None)
 
 
-def cost_in(result: Trial | Outcome, metric: str, goal: Goal) -> float:
+def cost_in(result: Trial | Part | Outcome, metric: str, goal: Goal) -> float:
     """It is NaN unless the result has a valid one."""
     cost = _given(result, metric, goal)
     return math.nan if cost is None or cost < 0 else cost

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,7 +11,9 @@ import numpy as np
 from orchestrator.errors import UserError
 from orchestrator.inputs.names import one_of
 from orchestrator.inputs.values import number
+from orchestrator.problem.each import EXCESS, Caps, Each
 from orchestrator.problem.limits import Limit, parse
+from orchestrator.problem.workloads import Workloads
 from orchestrator.trial import Status, Trial
 
 MAX_OBJECTIVES = 4  # the cost of the expected gain in hypervolume grows exponentially
@@ -70,6 +72,11 @@ class Goal:
 
     objectives: tuple[Objective, ...] = (Objective(),)
     constraints: tuple[str, ...] = ()  # the outcome constraints, as the user wrote them
+    workloads: Workloads | None = None
+
+    def __post_init__(self) -> None:
+        if self.each:
+            _check_each(self.each, self.objectives[0])
 
     @classmethod
     def of(
@@ -78,23 +85,25 @@ class Goal:
         direction: str = "minimize",
         objectives: Any = None,
         outcome_constraints: Any = None,
+        workloads: Workloads | None = None,
     ) -> "Goal":
         """Reads the options of these names, as `Study` and a config take them."""
         constraints = _checked_constraints(outcome_constraints)
         if objectives is None:
             if isinstance(metric, list | tuple) or isinstance(direction, list | tuple):
                 raise UserError("for several objectives, write objectives: {a: minimize, b: ...}")
-            return cls((Objective(metric, direction),), constraints)
+            return cls((Objective(metric, direction),), constraints, workloads)
         if metric is not None or direction != "minimize":
             raise UserError("give `objectives`, or `metric` and `direction`, but not both")
-        return cls(_checked_objectives(objectives), constraints)
+        return cls(_checked_objectives(objectives), constraints, workloads)
 
     @classmethod
     def from_spec(cls, spec: Mapping[str, Any]) -> "Goal":
         """The inverse of `spec`."""
         entries = spec.get("objectives") or [[spec["metric"], spec["direction"]]]
         objectives = tuple(Objective(*entry) for entry in entries)
-        return cls(objectives, tuple(spec.get("outcome_constraints", ())))
+        workloads = Workloads.of(spec.get("workloads"), spec.get("aggregate"), spec.get("each"))
+        return cls(objectives, tuple(spec.get("outcome_constraints", ())), workloads)
 
     def spec(self) -> dict[str, Any]:
         """The goal as JSON. The objectives are a list: their order says what a tuple means."""
@@ -105,8 +114,10 @@ class Goal:
                 [objective.metric, objective.direction, objective.worst]
                 for objective in self.objectives
             ]
-        if self.limits:
+        if self.constraints:
             spec["outcome_constraints"] = list(self.constraints)
+        if self.workloads:
+            spec |= self.workloads.spec()
         return spec
 
     def __str__(self) -> str:
@@ -114,13 +125,35 @@ class Goal:
             f"{objective.direction} {objective.metric or 'the value'}"
             for objective in self.objectives
         ]
-        if self.limits:
-            phrases.append(f"with {' and '.join(self.constraints)}")
+        limits = list(self.constraints)
+        if self.each:
+            limits.append(f"each workload {self.each.text}")
+        if limits:
+            phrases.append(f"with {' and '.join(limits)}")
         return ", ".join(phrases)
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:
-        return parse(self.constraints)
+        """That of `each` is the last, and its metric is derived."""
+        derived = (self.each.excess_limit,) if self.each else ()
+        return parse(self.constraints) + derived
+
+    @property
+    def each(self) -> Each | None:
+        return self.workloads.each if self.workloads else None
+
+    def caps(self, baseline: Trial | None) -> Caps | None:
+        """What `each` allows, given a study's `baseline`. None without it, or until it is known."""
+        if self.workloads is None or self.each is None:
+            return None
+        return self.each.caps(self.workloads.names, self.objectives[0].name, baseline)
+
+    @cached_property
+    def measured(self) -> "Goal":
+        """The goal without `each`: its outcomes are those that a result must have."""
+        if self.workloads is None or self.each is None:
+            return self
+        return replace(self, workloads=replace(self.workloads, each=None))
 
     @property
     def several(self) -> bool:
@@ -135,7 +168,8 @@ class Goal:
     @cached_property
     def relative(self) -> bool:
         """Whether a limit depends on the result of the defaults."""
-        return any(limit.factor for limit in self.limits)
+        is_each_relative = self.each is not None and self.each.is_relative
+        return is_each_relative or any(limit.factor for limit in self.limits)
 
     @cached_property
     def outcomes(self) -> dict[str, Objective]:
@@ -185,8 +219,11 @@ class Goal:
 
     def meets(self, trial: Trial, baseline: Trial | None) -> bool | None:
         """Whether a done trial keeps the limits. None while that waits for the defaults' result."""
-        if self.limits and self.broken(trial, baseline):
-            return False
+        if self.limits:
+            values, defaults = self.values(trial), self.values(baseline)
+            for limit in self.limits:
+                if limit.is_broken_by(values[limit.metric], default=defaults[limit.metric]):
+                    return False
         if self.relative and baseline is None:
             return None
         return True
@@ -199,9 +236,32 @@ class Goal:
         for limit in self.limits:
             value = values[limit.metric]
             default = defaults[limit.metric]
-            if limit.is_broken_by(value, default=default):
+            if not limit.is_broken_by(value, default=default):
+                continue
+            if self.each and limit.metric == EXCESS:
+                found.append(f"{limit.describe(default)}{self._worst_part(trial, baseline)}")
+            else:
                 found.append(f"{limit.describe(default)} with {value:.6g}")
         return found
+
+    def _worst_part(self, trial: Trial, baseline: Trial | None) -> str:
+        """The end of a phrase about a trial that breaks `each`."""
+        caps = self.caps(baseline)
+        if caps is None or not trial.parts:
+            return ""
+        name, _ = caps.worst(trial.parts)
+        allowed = caps.allowed[caps.names.index(name)]
+        value = trial.parts[name].of_metric(caps.metric)
+        return f" with {value:.6g} on {name}, where {allowed:.6g} is allowed"
+
+
+def _check_each(each: Each, objective: Objective) -> None:
+    if each.limit.upper != objective.is_minimised:
+        example = "<= 1.02 * default" if objective.is_minimised else ">= 0.98 * default"
+        raise UserError(
+            f"each {each.text!r} would limit how much better a workload gets. To "
+            f"{objective.direction}, write it like {example!r}"
+        )
 
 
 def _checked_constraints(given: Any) -> tuple[str, ...]:

@@ -38,6 +38,7 @@ def judge(goal: Goal, result: Any, *, strict: bool = False, is_import: bool = Fa
     caller who can correct the name and tell again. Where the goal names no metric, `conform`
     has the last word.
     """
+    goal = goal.measured
     if isinstance(result, Mapping):
         return _of_mapping(goal, result, strict=strict)
     if goal.several and _is_sequence(result):
@@ -247,7 +248,7 @@ def _mean_outcome(goal: Goal, outcomes: list[Outcome]) -> Outcome:
 def reported(goal: Goal, result: Any) -> float:
     """The objective's value in a report on the way. It is NaN unless it is finite."""
     if isinstance(result, Mapping):
-        name = _objective_in(goal, result)
+        name = _objective_in(goal.measured, result)
         if name not in result:
             raise UserError(f"the report {list(result)!r:.200} has no entry {name!r}: set `metric`")
         result = result[name]

@@ -108,6 +108,8 @@ class EarlyStopping:
 def stopping_for(goal: Goal, given: Any) -> EarlyStopping | None:
     """Reads the option `early_stopping`, and refuses it for a goal that it cannot serve."""
     rule = EarlyStopping.of(given)
+    if rule and goal.workloads:
+        raise UserError("early_stopping cannot go with workloads, whose race stops poor trials")
     if rule and goal.several:
         raise UserError("early_stopping cannot take several objectives: a curve has one value")
     return rule

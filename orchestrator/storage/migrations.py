@@ -130,6 +130,23 @@ def _to_3(db: sqlite3.Connection) -> None:
         ALTER TABLE trials ADD stopped_at REAL;
         ALTER TABLE trials ADD attempt INTEGER NOT NULL DEFAULT 0;
         ALTER TABLE measurements ADD workload TEXT;
+        CREATE TABLE parts (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,  -- never used again: readers fetch what is new
+            trial INTEGER NOT NULL REFERENCES trials,
+            workload TEXT NOT NULL,
+            value REAL,
+            error TEXT,
+            attributes TEXT NOT NULL,
+            worker TEXT,
+            started REAL,
+            finished REAL,
+            copied_from INTEGER REFERENCES trials,
+            UNIQUE (trial, workload)
+        );
+        CREATE TABLE handed_out (
+            trial INTEGER NOT NULL REFERENCES trials, workload TEXT NOT NULL,
+            UNIQUE (trial, workload)
+        );
         INSERT INTO objectives (version, family) VALUES (0, 0);
         UPDATE trials SET chosen_by = 'user' WHERE owner = 'add'""",
     )

@@ -12,6 +12,7 @@ from orchestrator.space.spec import with_beliefs
 from orchestrator.storage.database import Database
 from orchestrator.storage.metadata import Ending, Identity, Metadata, Tracking
 from orchestrator.storage.objective_rows import ObjectiveRows
+from orchestrator.storage.part_rows import PartRows
 from orchestrator.storage.related_rows import RelatedRows
 from orchestrator.storage.trial_rows import TrialRows
 
@@ -36,7 +37,8 @@ class Change(NamedTuple):
 class Store(Database):
     def __init__(self, folder: Path | None) -> None:
         super().__init__(folder)
-        self.trials = TrialRows(self)
+        self.parts = PartRows(self)
+        self.trials = TrialRows(self, self.parts)
         self.objectives = ObjectiveRows(self)
         self.related = RelatedRows(self)
 

@@ -11,15 +11,27 @@ from orchestrator.errors import UserError
 from orchestrator.inputs.text import printable
 from orchestrator.secrecy import variables
 from orchestrator.storage.database import Database, storable
-from orchestrator.trial import Chooser, Outcome, Owner, Status, Trial
+from orchestrator.storage.part_rows import PartRows
+from orchestrator.trial import Chooser, Outcome, Owner, Part, Status, Trial
 
 MAX_TRIALS = 100_000
 
-_DERIVED = "metrics", "dir", "feasible", "curve", "repeats", "outdated", "imported", "is_probe"
+_DERIVED: tuple[str, ...] = (
+    "metrics",
+    "dir",
+    "feasible",
+    "curve",
+    "repeats",
+    "outdated",
+    "imported",
+    "is_probe",
+)
+_DERIVED += "workload", "parts"
 _COLUMNS = ", ".join(f'"{field.name}"' for field in fields(Trial) if field.name not in _DERIVED)
 _SPACE = "(SELECT max(version) FROM spaces)"
 _OBJECTIVE = "(SELECT version FROM objectives WHERE is_current)"
 _MEAN, _TAKEN_BACK = 0, -1  # as a measurement's `repeat`; real repeats count from 1
+_RESULTS = "trial = ? AND step IS NULL AND workload IS NULL"  # the measurements of a whole trial
 
 
 def _next(column: str, table: str = "trials") -> str:
@@ -38,8 +50,9 @@ class Report(NamedTuple):
 
 
 class TrialRows:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, parts: PartRows) -> None:
         self._database, self._query = database, database.query
+        self._parts = parts
 
     def count(self) -> int:
         return self._query(f"SELECT {_next('id')}")[0][0]
@@ -108,7 +121,9 @@ class TrialRows:
 
     def renew(self, trial_id: int) -> None:
         """A trial that is about to run again will measure today's objective."""
-        self._change(trial_id, f"objective_version = {_OBJECTIVE}")
+        with self._database.transaction():
+            self._parts.discard(trial_id)
+            self._change(trial_id, f"objective_version = {_OBJECTIVE}")
 
     def mark_stopped(self, trial_id: int, step: float) -> None:
         """It stays pending until its result is told."""
@@ -139,6 +154,11 @@ class TrialRows:
                 row = trial_id, repeat, storable(name), value, finished
                 self._query("INSERT INTO measurements VALUES (?, NULL, ?, ?, ?, ?, NULL)", *row)
 
+    def replace_result(self, trial_id: int, status: Status, outcome: Outcome) -> None:
+        """For a result that is combined anew from the trial's parts. Call it in a transaction."""
+        self._query(f"UPDATE measurements SET repeat = ? WHERE {_RESULTS}", _TAKEN_BACK, trial_id)
+        self.save_result(trial_id, status, outcome)
+
     def doubted(
         self, before: float | None = None, started_before: float | None = None
     ) -> list[int]:
@@ -160,10 +180,10 @@ class TrialRows:
                 "status = 'pending', error = NULL, attributes = '{}', finished = NULL, "
                 "attempt = attempt + 1",
             )
-            results = "trial = ? AND step IS NULL"
             self._query(
-                f"UPDATE measurements SET repeat = ? WHERE {results}", _TAKEN_BACK, trial_id
+                f"UPDATE measurements SET repeat = ? WHERE {_RESULTS}", _TAKEN_BACK, trial_id
             )
+            self._parts.discard(trial_id, only_failed=True)
 
     def report(self, trial_id: int, step: float, name: str, value: float) -> None:
         """SQLite stores NaN as NULL."""
@@ -187,7 +207,10 @@ class TrialRows:
                 f"SELECT revision, {_COLUMNS} FROM trials WHERE revision > ?", revision
             )
             results = self._results_since(revision) if rows else {}
-            trials = [_trial_of(row, results.get(row["id"], {})) for row in rows]
+            parts = self._parts.of_trials(revision) if rows else {}
+            trials = [
+                _trial_of(row, results.get(row["id"], {}), parts.get(row["id"], {})) for row in rows
+            ]
         latest = max((row["revision"] for row in rows), default=revision)
         return sorted(trials, key=lambda trial: trial.id), latest
 
@@ -196,7 +219,8 @@ class TrialRows:
         results: dict[int, dict[int, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
         for trial_id, repeat, name, value in self._query(
             "SELECT trial, repeat, name, m.value FROM trials CROSS JOIN measurements AS m "
-            "ON trial = id WHERE revision > ? AND step IS NULL AND repeat != ? ORDER BY m.rowid",
+            "ON trial = id WHERE revision > ? AND step IS NULL AND workload IS NULL "
+            "AND repeat != ? ORDER BY m.rowid",
             revision,
             _TAKEN_BACK,
         ):
@@ -204,7 +228,7 @@ class TrialRows:
         return results
 
 
-def _trial_of(row: Any, results: dict[int, dict[str, float]]) -> Trial:
+def _trial_of(row: Any, results: dict[int, dict[str, float]], parts: dict[str, Part]) -> Trial:
     columns = dict(row)
     del columns["revision"]
     parsed = {
@@ -215,5 +239,6 @@ def _trial_of(row: Any, results: dict[int, dict[str, float]]) -> Trial:
         "attributes": json.loads(row["attributes"]),
         "metrics": results.get(_MEAN, {}),
         "repeats": tuple(metrics for repeat, metrics in results.items() if repeat != _MEAN),
+        "parts": parts,
     }
     return Trial(**columns | parsed)

@@ -46,7 +46,7 @@ def test_an_unusable_file_is_explained_and_left_alone(harm, message):
 
 def test_a_full_disk_is_explained_and_loses_nothing():
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (90_000, 90_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (110_000, 110_000))
 
     arguments = "run", *ALONE, "optimizer=random", "budget.trials=50"
     assert "disk full" in addbo(*arguments, "out=s", ok=False, preexec_fn=limit).stderr

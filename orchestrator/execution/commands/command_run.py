@@ -89,7 +89,7 @@ class CommandRun:
         self._report_last_steps()
         steps = self._steps
         try:
-            result = self.command.result(self.folder, list(self.goal.outcomes), self.mask)
+            result = self.command.result(self.folder, list(self.goal.measured.outcomes), self.mask)
         except TrialFailure:
             if not steps or steps.last is None:
                 raise
