@@ -16,6 +16,7 @@ from orchestrator.errors import UserError
 from orchestrator.space.options import unboxed
 
 Report = Callable[[Any, Any], bool]  # takes a value and its step, and says whether to stop
+AT_LEAST = "at least"  # the metric that bounds the objective of a trial that took too long
 running: ContextVar["Trial | None"] = ContextVar("trial", default=None)
 
 
@@ -29,7 +30,7 @@ class Status(Word):
     PENDING = "pending"
     DONE = "done"
     FAILED = "failed"
-    STOPPED = "stopped"  # early, by the rule; or it lacks a workload
+    STOPPED = "stopped"  # early, since it would not have won; or it lacks a workload
 
 
 class Owner(Word):
@@ -87,6 +88,14 @@ class Part:
         return replace(self, metrics=dict(self.metrics), attributes=attributes, repeats=repeats)
 
 
+@dataclass(frozen=True)
+class Cutoff:
+    """For a trial whose objective is its command's running time."""
+
+    seconds: float  # once the command has run for that long, the trial has lost
+    pace: float  # seconds for one unit of the objective
+
+
 @dataclass(frozen=True, repr=False)
 class Trial:
     id: int
@@ -118,6 +127,7 @@ class Trial:
     is_probe: bool = field(default=False, compare=False)
     workload: str | None = field(default=None, compare=False)  # the one that is being run
     parts: dict[str, Part] = field(default_factory=dict)  # by workload, in the order of their ends
+    cutoff: Cutoff | None = field(default=None, compare=False)  # only while it runs
 
     def report(self, value: Any, step: float | None = None) -> bool:
         """Stores a result on the way, at the next step if none is given. True means: stop now."""
@@ -213,6 +223,7 @@ class Outcome:
     metric: str | None = None  # the entry that `value` was taken from, if the goal names none
     units: dict[str, str] = field(default_factory=dict)  # in which metrics were printed
     parts: dict[str, "Outcome"] = field(default_factory=dict)  # by workload, in place of a value
+    has_lost: bool = False  # it was cut short, so it is stored as stopped, and without its error
 
     @property
     def status(self) -> Status:

@@ -6,6 +6,7 @@ teardown: null # and after it, whatever happens
 env: null
 files: null
 read: null
+timed: null # true, or the name of the metric that is the command's running time
 root: . # the folder that functions and commands start from
 version: null # a name for what addbo cannot see, such as the data or the machine
 space: {}

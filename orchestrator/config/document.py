@@ -12,7 +12,7 @@ from orchestrator.errors import UserError
 from orchestrator.space.parameters import as_text
 
 DEFAULT_TRIALS = 100  # when no budget is set
-_COMMAND_KEYS = "setup", "teardown", "env", "files", "read"
+_COMMAND_KEYS = "setup", "teardown", "env", "files", "read", "timed"
 
 
 def _as_words(given: Any) -> tuple[str, ...]:
@@ -58,6 +58,12 @@ def _as_names(given: Any) -> list[str]:
     return str(given).split() if given else []
 
 
+def _as_timed(given: Any) -> str | None:
+    if not isinstance(given, bool | str | None):
+        raise ValueError(f"must be true, or a name for the command's running time, not {given!r}")
+    return "seconds" if given is True else given or None
+
+
 _Commands = Annotated[list[tuple[str, ...]], BeforeValidator(_as_commands)]
 _Names = Annotated[list[str], BeforeValidator(_as_names)]
 _Pattern = Annotated[re.Pattern[str], BeforeValidator(_as_pattern)]
@@ -90,6 +96,7 @@ class TaskSpec(Section):
     env: Annotated[dict[Any, _Variable], EMPTY_IF_NULL] = Field(default_factory=dict)
     files: Annotated[dict[_Text, _Text], EMPTY_IF_NULL] = Field(default_factory=dict)
     read: Annotated[dict[_Text, _Pattern], EMPTY_IF_NULL] = Field(default_factory=dict)
+    timed: Annotated[str | None, BeforeValidator(_as_timed)] = None
     root: Name = None
     version: Any = None
     space: dict[Any, Any] = Field(default_factory=dict)

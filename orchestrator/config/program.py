@@ -132,4 +132,5 @@ def command_of(task: TaskSpec, entries: dict[str, Any]) -> Command:
         teardown=task.teardown,
         read=task.read,
         sources=task.files,
+        timed=task.timed,
     )

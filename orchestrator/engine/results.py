@@ -45,7 +45,7 @@ def finish(
         check_cost(outcome, metadata.cost, history.problem.goal)
 
     status = outcome.status
-    if pending.is_stopped:
+    if pending.is_stopped or outcome.has_lost:
         outcome, status = replace(outcome, value=None, error=None), Status.STOPPED
     may_be_outage = pending.owner == Owner.RUNNER and not by_hand
     save(store, trial_id, status, outcome, may_be_outage=may_be_outage)

@@ -17,6 +17,7 @@ from orchestrator.execution.commands.command import Command
 from orchestrator.execution.definition.fingerprint import fingerprint
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.loop import driver
+from orchestrator.execution.loop.cutoffs import Cutoffs
 from orchestrator.execution.loop.edits import EditWatch
 from orchestrator.execution.loop.salvage import salvaging
 from orchestrator.execution.loop.scheduler import Callback, Scheduler
@@ -169,6 +170,7 @@ def _run_singly(engine: Engine, run: Run, stack: ExitStack, *, watches_edits: bo
         fan_out=workers.fan_out,
         callbacks=run.callbacks,
         watch=watch,
+        cutoffs=Cutoffs.of(evaluator),
         parallel=run.parallel,
         timeout=evaluator.timeout * evaluator.repeats,
     )

@@ -16,7 +16,7 @@ from orchestrator.problem.scores import Scores
 from orchestrator.problem.versions import Versions
 from orchestrator.stopping.curve import Curve
 from orchestrator.stopping.curves import Curves
-from orchestrator.trial import Part, Status, Trial
+from orchestrator.trial import AT_LEAST, Part, Status, Trial
 
 LATEST = 200  # trials whose repeats tell of the noise
 
@@ -49,6 +49,7 @@ class History:
         self.checks: set[int] = set()  # the trials of `confirm` and `simplify`
         self.outdated: set[int] = set()
         self.revised: set[int] = set()  # the trials that got another part after they had ended
+        self.bounded: set[int] = set()  # the trials that took too long, and have a bound
         self.imports: list[int] = []  # the imported results that count
         self.own_results = 0  # the search's results that count and were not imported
         self.ignored = 0  # outdated results
@@ -64,7 +65,8 @@ class History:
         """One that no later update changes. It must not be updated itself."""
         self._update_losses()
         twin = copy.copy(self)
-        for name in ("trials", "order", "pending", "checks", "outdated", "imports", "repeated"):
+        lists = "trials", "order", "imports"
+        for name in (*lists, "pending", "checks", "outdated", "bounded", "repeated"):
             setattr(twin, name, getattr(self, name).copy())
         twin._losses, twin._stale = self._losses.copy(), set()
         twin.mutex, twin.points = threading.RLock(), Points(self.problem)
@@ -143,6 +145,8 @@ class History:
         _set_membership(self.outdated, trial.id, trial.outdated)
         if trial.status != Status.PENDING:
             self.races.note_ending(trial.id)
+        has_bound = trial.status != Status.DONE and AT_LEAST in trial.metrics
+        _set_membership(self.bounded, trial.id, has_bound)
         if trial.curve:
             self.curves.by_trial[trial.id] = Curve(list(trial.curve), list(trial.curve.values()))
         if trial.check:

@@ -27,7 +27,7 @@ from orchestrator.problem.each import runs_wanted
 from orchestrator.problem.scores import Scores
 from orchestrator.space.parameters import as_json
 from orchestrator.space.space import Params, Space
-from orchestrator.trial import Chooser, Status
+from orchestrator.trial import AT_LEAST, Chooser, Status
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,24 @@ def _without_forecast(history: History, scores: Scores) -> set[int]:
     return {row for row in rows if history.trials[row].status == Status.STOPPED}
 
 
+def _bounds(history: History, scores: Scores, forgiven: int) -> dict[int, float]:
+    """The least loss of each trial that took too long.
+
+    A bound that does not show its trial to have lost, as after a slow set-up, would only attract
+    the search. Such a trial stays a failure.
+    """
+    if not history.bounded or history.problem.goal.several:
+        return {}
+    best = np.fmin.reduce(scores.losses[:, 0])
+    bounds = {}
+    for row in history.bounded - history.outdated:
+        trial = history.trials[row]
+        was_forgiven = trial.status == Status.FAILED and row < forgiven
+        if trial.metrics[AT_LEAST] > best and not was_forgiven:
+            bounds[row] = trial.metrics[AT_LEAST]
+    return bounds
+
+
 def _standard_errors(history: History) -> np.ndarray | None:
     """(trials, outcomes): of the means over repeats, or NaN. None if no trial has repeats."""
     repeated = [trial for trial in history.trials[-LATEST:] if len(trial.repeats) > 1]
@@ -113,6 +131,8 @@ def request_for(
     with history.mutex:
         points, outside = history.points.of(history.trials)
         scores = _forecast_scores(history)
+        bounds = _bounds(history, scores, forgiven)
+        scores.losses[list(bounds), 0] = list(bounds.values())
         pending = _mask(len(points), history.pending - history.outdated)
         outdated = _mask(len(points), history.outdated | _without_forecast(history, scores))
         errors = _standard_errors(history)
@@ -131,6 +151,7 @@ def request_for(
         errors=errors,
         outdated=outdated,
         lessons=history.lessons,
+        censored=_mask(len(points), bounds),
     )
 
 

@@ -4,13 +4,14 @@ import math
 from difflib import get_close_matches
 
 from orchestrator.problem.goal import Goal
-from orchestrator.trial import Outcome, Part, Trial
+from orchestrator.trial import AT_LEAST, Outcome, Part, Trial
 
 
 def _given(result: Trial | Part | Outcome, metric: str, goal: Goal) -> float | None:
-    """The objective may be the cost too, and then it may have come without its name."""
-    is_objective = metric == goal.objectives[0].name
-    return result.metrics.get(metric, result.value if is_objective else None)
+    """If the objective is the cost too, it may have come without its name, or as a bound."""
+    if metric in result.metrics or metric != goal.objectives[0].name:
+        return result.metrics.get(metric)
+    return result.metrics.get(AT_LEAST, result.value)
 
 
 def cost_in(result: Trial | Part | Outcome, metric: str, goal: Goal) -> float:

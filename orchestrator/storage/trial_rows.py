@@ -16,7 +16,7 @@ from orchestrator.trial import Chooser, Outcome, Owner, Part, Status, Trial
 
 MAX_TRIALS = 100_000
 
-_DERIVED: tuple[str, ...] = (
+_DERIVED = (
     "metrics",
     "dir",
     "feasible",
@@ -25,8 +25,10 @@ _DERIVED: tuple[str, ...] = (
     "outdated",
     "imported",
     "is_probe",
+    "workload",
+    "parts",
+    "cutoff",
 )
-_DERIVED += "workload", "parts"
 _COLUMNS = ", ".join(f'"{field.name}"' for field in fields(Trial) if field.name not in _DERIVED)
 _SPACE = "(SELECT max(version) FROM spaces)"
 _OBJECTIVE = "(SELECT version FROM objectives WHERE is_current)"

@@ -4,5 +4,6 @@ On the way in, `template.py` puts a trial's parameters in place of `{name}`, and
 them to suit a shell or a file's format. `command_run.py` runs the result in the trial's folder.
 
 On the way out, `patterns.py` finds the result in what the program printed, and `numerals.py` reads
-it as a number with a unit. `steps.py` reports what the program prints while it runs.
+it as a number with a unit. `steps.py` reports what the program prints while it runs, and
+`timing.py` follows its running time.
 """

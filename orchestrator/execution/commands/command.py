@@ -66,6 +66,12 @@ class Command:
     teardown: Sequence[Words] = ()
     read: Mapping[str, re.Pattern[str]] = field(default_factory=dict)
     sources: Mapping[str, str] = field(default_factory=dict)  # the name of each file's template
+    timed: str | None = None  # the metric that is its running time
+
+    @property
+    def clock(self) -> str:
+        """The metric that gets its seconds. One that the program prints is left as it is."""
+        return "command_seconds" if self.timed in (None, *self.read) else str(self.timed)
 
     def check(self, root: Path) -> None:
         """Refuses a command that no trial could run, and warns of parameters that it ignores."""

@@ -10,7 +10,8 @@ from typing import Any
 
 from orchestrator.execution.commands.command import Call, Command
 from orchestrator.execution.commands.steps import PrintedSteps
-from orchestrator.execution.processes.process import STDOUT, TrialFailure, supervise
+from orchestrator.execution.commands.timing import Stopwatch
+from orchestrator.execution.processes.process import STDOUT, Journal, TrialFailure, supervise
 from orchestrator.execution.reports import Reports
 from orchestrator.execution.view import View
 from orchestrator.problem.goal import Goal
@@ -55,8 +56,12 @@ class CommandRun:
         if self._steps:
             environment["PYTHONUNBUFFERED"] = "1"
 
+        stopwatch = Stopwatch(self.folder, self.trial.cutoff)
+
         def should_stop() -> bool:
-            return stop.is_set() or bool(self._steps and self._steps.should_stop())
+            if stop.is_set() or stopwatch.should_stop():
+                return True
+            return bool(self._steps and self._steps.should_stop())
 
         try:
             supervise(
@@ -70,8 +75,10 @@ class CommandRun:
                 cwd=root,
                 env=environment,
             )
-        except BaseException:
+        except BaseException as error:
             self._report_last_steps()
+            if isinstance(error, TrialFailure) and (outcome := stopwatch.bounded(error)):
+                return outcome
             raise
         return self.result()
 
@@ -87,6 +94,15 @@ class CommandRun:
     def result(self) -> Any:
         """Reads the result of a command that has ended well, now or in an earlier run."""
         self._report_last_steps()
+        if not self.command.timed:
+            return self._printed()
+        others = [name for name in self.goal.outcomes if name != self.command.clock]
+        printed = self._printed() if others or self.command.read else {}
+        if not isinstance(printed, dict):
+            printed = {others[0]: printed}
+        return printed | {self.command.clock: Journal.of(self.folder).seconds}
+
+    def _printed(self) -> Any:
         steps = self._steps
         try:
             result = self.command.result(self.folder, list(self.goal.measured.outcomes), self.mask)

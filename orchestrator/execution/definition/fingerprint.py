@@ -62,6 +62,8 @@ def _settings_of(command: Command) -> dict[str, Any]:
         parts[f"{OPTIONAL}task.read.{name}"] = pattern.pattern
     # A lone pattern gives the objective whatever its name, so that name is part of the definition.
     parts["task.read"] = next(iter(command.read)) if len(command.read) == 1 else bool(command.read)
+    if command.timed and command.timed not in command.read:
+        parts["task.timed"] = command.timed
     for name, forms in command.flags.items():
         for value, words in forms.items():
             parts[f"{OPTIONAL}the arg of {name} ({value})"] = variables.neutral(words)

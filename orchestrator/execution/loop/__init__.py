@@ -4,6 +4,7 @@ The scheduler decides which trial comes next, and when and why the run ends. It 
 
     tally.py      whether so many trials have failed that the run should give up
     outages.py    whether failures come from bad settings, or from a system that is down
+    cutoffs.py    how long a timed command may run before its trial has lost
     edits.py      whether the user has edited the objective during the run
     suspicion.py  whether an objective that looks different still gives the same results
 

@@ -16,6 +16,7 @@ from orchestrator.engine.snapshot import Snapshot
 from orchestrator.engine.spending import TimeLeft
 from orchestrator.errors import SpaceExhausted, UserError
 from orchestrator.execution.commands.command import TEARDOWN
+from orchestrator.execution.loop.cutoffs import Cutoffs
 from orchestrator.execution.loop.edits import EditWatch
 from orchestrator.execution.loop.outages import Outages, Probe, StillDown
 from orchestrator.execution.loop.suspicion import try_out
@@ -59,6 +60,7 @@ class Scheduler:
         fan_out: FanOut = in_process,
         callbacks: Sequence[Callback] = (),
         watch: EditWatch | None = None,
+        cutoffs: Cutoffs | None = None,
         parallel: int = 1,
         timeout: float = math.inf,  # of a trial, with all its repeats
     ) -> None:
@@ -69,6 +71,7 @@ class Scheduler:
         self._fan_out = fan_out
         self._callbacks = callbacks
         self._watch = watch
+        self._cutoffs = cutoffs
         self._parallel = parallel
         self._timeout = timeout
         self._cost = engine.store.metadata.cost
@@ -223,7 +226,8 @@ class Scheduler:
             return None
         if self._tally.is_hopeless(snapshot) or self._tally.lacks_baseline(snapshot):
             return None
-        return self._rerun(in_flight, Chooser.OPTIMIZER, Chooser.USER) or self._ask()
+        trial = self._rerun(in_flight, Chooser.OPTIMIZER, Chooser.USER) or self._ask()
+        return self._cutoffs.given(snapshot, trial) if trial and self._cutoffs else trial
 
     def _why_it_cannot_search(self, snapshot: Snapshot) -> str | None:
         if snapshot.costs.budget and self._tally.lacks_costs:

@@ -22,6 +22,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -56,23 +57,29 @@ def _signal(group: int, number: int) -> None:
         os.killpg(group, number)
 
 
-def _run(arguments: list[str], abort: threading.Event, **output: int) -> tuple[int, int | None]:
+def _run(
+    plan: Plan, arguments: list[str], abort: threading.Event, **output: int
+) -> tuple[int, int | None]:
     """Runs a program, and returns its exit status and its process group.
 
-    `output` has the descriptors for its `stdout` and its `stderr`.
+    `output` has the descriptors for its `stdout` and its `stderr`. The plan's journal gets
+    its timing.
     """
     if not _SECRETS:
-        return _await(arguments, abort, **output)
+        return _await(plan, arguments, abort, **output)
     from orchestrator.execution.processes.masking import masked
 
     with contextlib.ExitStack() as stack:
         targets = set(output.values())
         pipes = {target: stack.enter_context(masked(target, _mask())) for target in targets}
         masked_output = {stream: pipes[target] for stream, target in output.items()}
-        return _await(arguments, abort, **masked_output)
+        return _await(plan, arguments, abort, **masked_output)
 
 
-def _await(arguments: list[str], abort: threading.Event, **output: Any) -> tuple[int, int | None]:
+def _await(
+    plan: Plan, arguments: list[str], abort: threading.Event, **output: Any
+) -> tuple[int, int | None]:
+    launched = time.monotonic()
     try:
         child = subprocess.Popen(
             arguments, stdin=subprocess.DEVNULL, process_group=0, close_fds=False, **output
@@ -80,6 +87,7 @@ def _await(arguments: list[str], abort: threading.Event, **output: Any) -> tuple
     except OSError as error:
         os.write(output["stderr"], os.fsencode(f"cannot run {arguments[0]}: {error.strerror}\n"))
         return 127, None
+    _note(plan, launched=launched)
     ended = threading.Event()
 
     def watch() -> None:
@@ -91,6 +99,7 @@ def _await(arguments: list[str], abort: threading.Event, **output: Any) -> tuple
 
     threading.Thread(target=watch, daemon=True).start()
     child.returncode = _reap_until(child.pid)
+    _note(plan, seconds=time.monotonic() - launched)
     ended.set()
     return child.returncode, child.pid
 
@@ -112,7 +121,7 @@ def _stage(arguments: list[str], abort: threading.Event, log: str) -> tuple[int,
     Path(log).parent.mkdir(parents=True, exist_ok=True)  # the program may have removed it
     with Path(log).open("a+", errors="replace") as output:
         start = output.tell()
-        code, _ = _run(arguments, abort, stdout=output.fileno(), stderr=output.fileno())
+        code, _ = _run({}, arguments, abort, stdout=output.fileno(), stderr=output.fileno())
         end = output.seek(0, os.SEEK_END)
         output.seek(max(start, end - 1000))
         lines = list(filter(str.strip, output.read().splitlines()))
@@ -126,7 +135,7 @@ def _set_up_and_run(plan: Plan, arguments: list[str], abort: threading.Event) ->
             print(f"the set-up {_name(words)} failed (see setup.txt): {said}", file=sys.stderr)
         if code or abort.is_set():
             return code or 1
-    code, group = _run(arguments, abort, stdout=1, stderr=2)
+    code, group = _run(plan, arguments, abort, stdout=1, stderr=2)
     if group:
         _signal(group, signal.SIGKILL)
     return code

@@ -25,11 +25,17 @@ class TrialFailure(Exception):
     """Its text is the whole reason: a traceback would add nothing."""
 
 
+class TimedOut(TrialFailure):
+    pass
+
+
 @dataclass(frozen=True)
 class Journal:
     """How far a guarded program has come. The guard writes it, so it outlasts a killed parent."""
 
     began: bool = False  # its working directory is ready
+    launched: float | None = None  # when it started after its set-up, by `time.monotonic`
+    seconds: float | None = None  # for which it ran
     code: int | None = None  # its exit status or its set-up's, unless it was told to stop
     torn_down: bool = False
     trouble: str | None = None  # of the tear-down
@@ -131,7 +137,7 @@ def supervise(
             problem = _watch(process, files, stop, began, timeout, has_view="view" in plan)
         for file in files.overfull():
             file.truncate(MAX_OUTPUT)
-            problem = f"it printed over {MAX_OUTPUT >> 20} MiB, which is the limit"
+            problem = TrialFailure(f"it printed over {MAX_OUTPUT >> 20} MiB, which is the limit")
     _check_ending(folder, problem, process.returncode)
 
 
@@ -143,7 +149,7 @@ def _watch(
     timeout: float,
     *,
     has_view: bool,
-) -> str | None:
+) -> TrialFailure | None:
     """Waits until the program ends or prints too much, or returns why it must be cut short."""
     while process.poll() is None:
         time.sleep(0.02)
@@ -151,29 +157,29 @@ def _watch(
         if journal.code is not None or files.overfull():
             return None
         if stop():
-            return "stopped"
+            return TrialFailure("stopped")
         if has_view and not journal.began:  # the time to make the view does not count
             began = time.monotonic()
         elif time.monotonic() > began + timeout:
-            return f"timed out after {timeout:g} seconds"
+            return TimedOut(f"timed out after {timeout:g} seconds")
     return None
 
 
-def _check_ending(folder: Path, problem: str | None, status: int) -> None:
+def _check_ending(folder: Path, problem: TrialFailure | None, status: int) -> None:
     """`status` is the guard's, which may have been killed after the program had ended well."""
     journal = Journal.of(folder)
     if journal.problem:
         raise TrialFailure(journal.problem)
     if not problem and journal.code != 0:
-        problem = _described(journal.code or status)
+        problem = TrialFailure(_described(journal.code or status))
     if not problem:
         return
 
     printed = last_lines(folder / STDERR, 2000)[-10:]
     if not printed:
-        raise TrialFailure(problem)
+        raise problem
     *earlier, last = printed  # the last line most often says what went wrong, so it comes first
-    raise TrialFailure("\n".join([f"{problem}: {last}", *earlier]))
+    raise type(problem)("\n".join([f"{problem}: {last}", *earlier]))
 
 
 def _described(status: int) -> str:

@@ -130,7 +130,7 @@ def _users_task(section: Config) -> Task:
         space=program.without_program_keys(entries),
         objective=objective,
         direction=spec.direction,
-        metric=spec.metric,
+        metric=spec.metric or (None if spec.objectives else spec.timed),
         cost=spec.cost,
         constraints=spec.constraints or [],
         objectives=spec.objectives,
@@ -156,6 +156,8 @@ def _check_metrics_are_read(task: Task, goal: Goal) -> None:
     if not (isinstance(task.objective, Command) and task.objective.read):
         return
     patterns = list(task.objective.read)
+    if task.objective.timed:
+        patterns.append(task.objective.clock)
     for name, outcome in goal.outcomes.items():
         if name not in patterns and (outcome.metric or len(patterns) > 1):
             raise UserError(f"task.read has no {name!r}. Set task.metric to one of {patterns}")
