@@ -54,6 +54,28 @@ class Improvement:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Price:
+    """The log of a power of a trial's cost, negated. The model is one of the log of that cost."""
+
+    model: Predictor
+    slope: float
+    floor: float  # a prediction below this is not believed
+
+    @property
+    def models(self) -> Sequence[Predictor]:
+        return [self.model]
+
+    def __call__(self, moments: Pairs) -> np.ndarray:
+        return self.with_slopes(moments)[0]
+
+    def with_slopes(self, moments: Pairs) -> tuple[Any, Pairs]:
+        ((mean, _),) = moments
+        return -self.slope * np.maximum(mean, self.floor), [
+            (-self.slope * (mean > self.floor), 0.0)
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Chance:
     """The log of the probability that a noisy result is below `level`, times `weight`."""
 

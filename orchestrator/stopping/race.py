@@ -16,7 +16,7 @@ _DRAWS = 400  # of a trial's end
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     enabled: bool = True
-    going_rate: float = 0.2  # see `is_worth_finishing`
+    going_rate: float = 0.1  # see `is_worth_finishing`
     whole_trials: int = 3  # that are run before any is stopped, to see how the workloads compare
 
 
@@ -32,6 +32,7 @@ class Race:
 
     losses: np.ndarray  # (trials, objectives, workloads): of done and stopped trials, in order
     costs: np.ndarray  # (workloads,): what each usually costs; all 1 if the clock must not matter
+    ended: int  # the number of trials that have ended, which seeds the order of the workloads
     front: list[int]  # the rows to beat: whole, feasible trials. For one objective, the leader
     combine: Callable[[np.ndarray], np.ndarray]  # the aggregate, from losses along the last axis
     caps: np.ndarray | None = None  # (workloads,): on the first objective, the most that is allowed
@@ -46,12 +47,16 @@ class Race:
         return [_Lane.of(losses, rows[len(rows) // 2]) for losses in self.losses.swapaxes(0, 1)]
 
     def next_workload(self, is_left: np.ndarray) -> int:
-        """Of the workloads that are marked, the one that tells most for its cost."""
+        """One of the marked workloads, drawn in proportion to how much it tells for its cost.
+
+        If the same one always came first, the search would learn of that one alone.
+        """
         worth = np.zeros(len(is_left)) if self._lanes else np.ones(len(is_left))
         for lane in self._lanes:
             telling = lane.model.telling(is_left)
             worth += telling / telling.sum()
-        return int(np.where(is_left, worth / self.costs, -np.inf).argmax())
+        luck = np.random.default_rng(self.ended).exponential(size=len(is_left))
+        return int(np.where(is_left, worth / self.costs / luck, -np.inf).argmax())
 
     def is_hopeless(self, losses: np.ndarray) -> bool:
         """Whether a trial with these (objectives, workloads) should stop. It is never random."""
@@ -81,6 +86,13 @@ class Race:
             return np.full(self.losses.shape[:2], np.nan)
         by_objective = zip(self._lanes, self.losses.swapaxes(0, 1), strict=True)
         return np.column_stack([self.combine(lane.completed(rows)) for lane, rows in by_objective])
+
+    def doubts(self) -> np.ndarray:
+        """(trials, objectives, workloads): how `forecasts` may be off, as a `Request` has it."""
+        if not self._lanes:
+            return np.zeros(self.losses.shape)
+        by_objective = zip(self._lanes, self.losses.swapaxes(0, 1), strict=True)
+        return np.stack([lane.model.doubts(np.isnan(rows)) for lane, rows in by_objective], axis=1)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from orchestrator.models.smooth.fitting import Attempt, Fit, Sample, score_parti
 from orchestrator.models.smooth.hyper import Hyper
 from orchestrator.models.smooth.links import find_links
 from orchestrator.models.smooth.model import SmoothModel
-from orchestrator.models.smooth.posterior import condition
 
 
 class _Rival(NamedTuple):
@@ -76,7 +75,7 @@ def _better_prior(fitter: Fitter, model: SmoothModel) -> tuple[Hyper, float]:
         return model.hyper, memory.sparse_lead
 
     def score(hyper: Hyper) -> float:
-        posterior = condition(model.X, model.y, hyper, model.layout, model.trend)
+        posterior = replace(model, hyper=hyper).posterior
         return posterior.prequential_likelihood(model.y, unseen)
 
     dense, sparse = memory.last_fits

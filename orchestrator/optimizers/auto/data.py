@@ -1,22 +1,41 @@
 """Turns a study's trials into the data of a model."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from orchestrator.models.protocol import Data
 from orchestrator.optimizers.auto.policy import Policy
-from orchestrator.optimizers.protocol import Request
+from orchestrator.optimizers.protocol import Request, Spending
 
 
 def of_outcome(request: Request, column: int, policy: Policy) -> Data:
     losses = request.scores.losses[:, column]
     errors = None if request.errors is None else request.errors[:, column]
-    return _data(request, _subset(request, ~np.isnan(losses), policy.most_results), losses, errors)
+    trials = _subset(request, ~np.isnan(losses), policy.most_results)
+    data = _data(request, trials, losses, errors)
+    if request.doubts is None or column >= request.doubts.shape[1]:
+        return data
+    return replace(data, doubts=policy.doubt * request.doubts[trials, column])
 
 
 def of_failures(request: Request, policy: Policy) -> Data:
     """Its losses are 1 for a failure and 0 for a success."""
     trials = _subset(request, request.done | request.failed, policy.most_results)
     return _data(request, trials, request.failed.astype(float), None)
+
+
+def of_costs(request: Request, spending: Spending, policy: Policy) -> Data:
+    """Its losses are the logs of the costs. That of a trial which ended early is only a bound, and
+    is used if it is high. One below a small share of the usual cost counts as that share.
+    """
+    costs = spending.costs
+    is_known = (costs >= 0) & np.logical_not(request.outdated)
+    whole = costs[is_known & spending.is_whole & (costs > 0)]
+    usual = np.median(whole) if len(whole) else 1.0
+    usable = is_known & (spending.is_whole | (costs > usual))
+    logs = np.log(np.fmax(costs, policy.cost.least * usual))
+    return _data(request, _subset(request, usable, policy.most_results), logs, None)
 
 
 def _data(

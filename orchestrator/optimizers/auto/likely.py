@@ -52,7 +52,7 @@ def penalty(request: Request, settings: Likely) -> Curves | None:
         columns = space.domain.columns([axis])
         edge = settings.edge if space.domain.smooth[columns[0]] else 1e-3
         terms += [term_of(*ramps) for ramps in _plateaus(region, columns, edge)]
-    strength = settings.strength / max(request.done.sum(), 1)
+    strength = (settings.fading / max(request.done.sum(), 1)) ** 2
     return Curves.single(terms, np.full(len(terms), -strength))
 
 

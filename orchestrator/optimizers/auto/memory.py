@@ -17,11 +17,12 @@ from orchestrator.space.space import Space
 
 @dataclass(frozen=True, kw_only=True)
 class Memory:
-    """Of one outcome. Only the first outcome that varies has replicates and a model of failures."""
+    """Of one outcome. Only the first outcome that varies has more than its own model."""
 
     model: State
     replicates: int = 0  # trials spent on telling roughness from noise
     failures: dict[str, Any] = field(default_factory=dict)  # the memory of the model of failures
+    costs: dict[str, Any] = field(default_factory=dict)  # and of the model of costs
 
 
 def load(request: Request, column: int) -> Memory:
@@ -39,11 +40,17 @@ def _read(stored: dict[str, Any], groups: Partition) -> Memory:
     rest = dict(stored)
     replicates = rest.pop("replicates", 0)
     failures = rest.pop("failures", {})
+    costs = rest.pop("costs", {})
     # Earlier studies hold only the fit of the model of failures, under another key.
     safety = rest.pop("safety", None)
     if safety and "axes" in rest:
         failures = {"axes": rest["axes"], "hyper": safety}
-    return Memory(model=State(groups=groups, memory=rest), replicates=replicates, failures=failures)
+    return Memory(
+        model=State(groups=groups, memory=rest),
+        replicates=replicates,
+        failures=failures,
+        costs=costs,
+    )
 
 
 def dump(memories: list[Memory], space: Space) -> dict[str, Any]:
@@ -57,4 +64,5 @@ def dump(memories: list[Memory], space: Space) -> dict[str, Any]:
 
 
 def _written(memory: Memory) -> dict[str, Any]:
-    return memory.model.memory | {"replicates": memory.replicates, "failures": memory.failures}
+    others = {"replicates": memory.replicates, "failures": memory.failures, "costs": memory.costs}
+    return memory.model.memory | others

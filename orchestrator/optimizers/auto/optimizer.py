@@ -83,7 +83,10 @@ def _designed(guidance: Guidance) -> np.ndarray | None:
     can_model = _can_model(request)
     if can_model and guidance.is_trusted:
         return None
-    point = design_point(request, policy.design, can_model=can_model)
+    design = policy.design
+    if request.spending and policy.cost.enabled:
+        design = replace(design, initial=policy.cost.initial, deadline=policy.cost.deadline)
+    point = design_point(request, design, can_model=can_model)
     is_early = len(request.points) < policy.design.initial or not can_model
     if point is not None and is_early and request.space.likely:
         return likely.pulled(point, request, policy.likely)

@@ -133,10 +133,23 @@ class Related:
 class Likely:
     """How the user's beliefs are followed."""
 
-    followed: float = 0.75  # the chance that a start-up trial keeps to each belief
+    followed: float = 0.85  # the chance that a start-up trial keeps to each belief
     blur: float = 0.05  # how far those trials scatter around a single likely value
-    strength: float = 25  # the log of the acquisition loses this, over the results, for each broken
+    fading: float = 50  # breaking a belief costs the log of the acquisition (fading / results)²
     edge: float = 0.2  # the distance from a likely range at which that loss is whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cost:
+    """How a budget of time or cost is spent."""
+
+    enabled: bool = True
+    power: float = 1.0  # of the cost by which the acquisition is divided, at first
+    cooling: float = 1.0
+    beyond: float = 0.0
+    least: float = 0.01  # the share of the usual cost below which a trial is no cheaper
+    initial: int = 10
+    deadline: int = 28
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,6 +163,8 @@ class Policy:
     caution: Caution = Caution()
     related: Related = Related()
     likely: Likely = Likely()
+    cost: Cost = Cost()
     search: Search = Search()
+    doubt: float = 1.0
     most_results: int = 1_000  # in a model, whose cost can grow with their cube
     some_noise: float = 1e-4  # the variance above which results count as noisy

@@ -1,22 +1,26 @@
 """One suggestion from the models: fit them, choose a point, and remember the fits."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from orchestrator.acquisition.penalty import Penalty
 from orchestrator.acquisition.search import maximise
+from orchestrator.acquisition.terms import Term
 from orchestrator.models.groups import Grouping, Partition
 from orchestrator.models.protocol import Effort, Prior
 from orchestrator.models.ramps.curves import Curves
 from orchestrator.optimizers.auto import exploring, likely, memory
 from orchestrator.optimizers.auto.aim import choose_aim
+from orchestrator.optimizers.auto.censoring import with_expected_losses
 from orchestrator.optimizers.auto.data import of_outcome
 from orchestrator.optimizers.auto.memory import Memory
 from orchestrator.optimizers.auto.recipe import Recipe
 from orchestrator.optimizers.auto.related.guidance import Guidance
 from orchestrator.optimizers.auto.safety import Safety, model_failures
 from orchestrator.optimizers.auto.surrogate import Surrogate
+from orchestrator.optimizers.auto.thrift import model_costs
 from orchestrator.optimizers.protocol import Suggestion
 
 
@@ -37,8 +41,10 @@ def suggest(guidance: Guidance, grouping: Grouping, recipe: Recipe) -> Suggestio
         memories[lead.column] = replace(lead_memory, replicates=lead_memory.replicates + 1)
     else:
         safety, failures = model_failures(request, lead_memory, recipe, rng)
-        point = _most_promising(surrogates, blocks, safety, guidance, rng)
-        memories[lead.column] = replace(lead_memory, failures=failures)
+        thrift = model_costs(request, lead_memory, recipe, rng)
+        others = [*_penalties(guidance), *thrift.terms]
+        point = _most_promising(surrogates, blocks, safety, others, guidance.leaders, rng)
+        memories[lead.column] = replace(lead_memory, failures=failures, costs=thrift.memory)
 
     notes = {
         "log_marginal_likelihood": sum(each.model.log_likelihood for each in surrogates),
@@ -63,15 +69,19 @@ def _learn(
     ]
     surrogates = []
     for column in varied or [0]:
-        model = recipe.model.fit(
-            datasets[column],
-            Prior(grouping=grouping, trend=guidance.trend(column)),
-            memories[column].model,
-            effort=Effort.LEARN,
+        fit = partial(
+            recipe.model.fit,
+            prior=Prior(grouping=grouping, trend=guidance.trend(column)),
+            state=memories[column].model,
             rng=rng,
             fan_out=request.fan_out,
         )
-        surrogates.append(Surrogate(request, column, datasets[column], model, recipe.policy))
+        data = datasets[column]
+        is_censored = np.broadcast_to(request.censored, len(request.points))[data.trials]
+        if column == 0 and is_censored.any():
+            data = with_expected_losses(data, is_censored, fit(data, effort=Effort.REUSE))
+        model = fit(data, effort=Effort.LEARN)
+        surrogates.append(Surrogate(request, column, data, model, recipe.policy))
     return surrogates
 
 
@@ -88,15 +98,17 @@ def _most_promising(
     surrogates: list[Surrogate],
     blocks: Partition,
     safety: Safety | None,
-    guidance: Guidance,
+    others: list[Term],
+    hints: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
+    """`others` are further terms of the acquisition, and `hints` further points to start from."""
     lead = surrogates[0]
     request = lead.request
     domain = request.space.domain
     aim = choose_aim(surrogates, _starting_trials(lead, safety), rng)
     base = domain.snap(aim.base[None])[0] if np.any(request.outside) else aim.base
-    terms = [*aim.terms, *_penalties(guidance)]
+    terms = [*aim.terms, *others]
     if safety:
         terms.append(safety.chance)
     point = maximise(
@@ -105,7 +117,7 @@ def _most_promising(
         domain=domain,
         blocks=blocks,
         tried=request.points[request.done | request.pending | request.failed],
-        hints=guidance.leaders,
+        hints=hints,
         settings=lead.policy.search,
         rng=rng,
         fan_out=request.fan_out,
