@@ -53,8 +53,8 @@ def _as_part(
     outcome, conventions = conform(goal, outcome, metadata.conventions, strict=by_hand)
     if conventions != metadata.conventions:
         store.update(conventions=conventions)
-    if by_hand and metadata.cost and trial.owner != Owner.ADD:
-        results.check_cost(outcome, metadata.cost, goal)
+    if by_hand and metadata.cost:
+        results.check_cost(outcome, metadata.cost, goal, trial.owner)
     return replace(Part.of(outcome), finished=outcome.finished or time.time())
 
 

@@ -22,7 +22,10 @@ def _unless_given_up(outcome: Outcome, curve: Curve, rule: EarlyStopping | None)
     return replace(outcome, value=None, error=reason) if reason else outcome
 
 
-def check_cost(outcome: Outcome, metric: str, goal: Goal) -> None:
+def check_cost(outcome: Outcome, metric: str, goal: Goal, owner: Owner) -> None:
+    """A result that was obtained elsewhere need not say what it cost."""
+    if owner == Owner.ADD and metric not in (*outcome.metrics, *outcome.attributes):
+        return
     if fault := cost_fault(outcome, metric, goal):
         raise UserError(f"nothing was stored, since {fault}")
 
@@ -41,8 +44,8 @@ def finish(
     if conventions != metadata.conventions:
         store.update(conventions=conventions)
 
-    if by_hand and metadata.cost and pending.owner != Owner.ADD and not pending.is_stopped:
-        check_cost(outcome, metadata.cost, history.problem.goal)
+    if by_hand and metadata.cost and not pending.is_stopped:
+        check_cost(outcome, metadata.cost, history.problem.goal, pending.owner)
 
     status = outcome.status
     if pending.is_stopped or outcome.has_lost:

@@ -69,6 +69,14 @@ def test_a_result_with_a_bad_cost_can_be_told_again(result, message):
     assert study.best.id == trial.id
 
 
+def test_an_added_result_may_lack_a_cost_but_not_have_a_bad_one():
+    study = costly()
+    study.add({"x": 0.1}, {"loss": 1})
+    with pytest.raises(ValueError, match="must not be negative"):
+        study.add({"x": 0.2}, {"loss": 1, "seconds": -1})
+    assert len(study.trials) == 1
+
+
 def test_a_run_ends_when_the_cost_is_spent_and_goes_on_with_more(tmp_path):
     def objective(params):
         return {"loss": params["x"], "seconds": 5}
