@@ -115,6 +115,8 @@ class Trial:
     feasible: bool | None = field(default=None, compare=False)  # by the outcome constraints
     attributes: dict[str, Any] = field(default_factory=dict)  # what it returned beside numbers
     curve: dict[float, float] = field(default_factory=dict, compare=False)  # reports, by step
+    # The same for each objective that it reported, by name. `curve` is the first objective's.
+    curves: dict[str, dict[float, float]] = field(default_factory=dict, compare=False)
     repeats: tuple[dict[str, float], ...] = ()  # the results of which its own are the means
     space_version: int = field(default=0, compare=False)  # how often the space had been changed
     objective_version: int = field(default=0, compare=False)  # which one it measured
@@ -145,7 +147,7 @@ class Trial:
         return {name: value for name, value in vars(self).items() if name != "_report"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"parts": {}} | state)  # an older release may have pickled it
+        vars(self).update({"parts": {}, "curves": {}} | state)  # from an older release
 
     @cached_property
     def params(self) -> dict[str, Any]:
@@ -181,6 +183,7 @@ class Trial:
             metrics=dict(self.metrics),
             notes=dict(self.notes),
             curve=dict(self.curve),
+            curves={name: dict(curve) for name, curve in self.curves.items()},
             attributes=deepcopy(self.attributes),
             repeats=deepcopy(self.repeats),
             parts={workload: part.copy() for workload, part in self.parts.items()},

@@ -93,6 +93,13 @@ class Progress:
         rows = [trial.id for trial in ranking.front()]
         return hypervolume(ranking.scores.objectives[rows], self.front.reference) if rows else 0.0
 
+    def was_a_gain(self, trial: Trial) -> bool:
+        """Whether a finished trial became the best, or entered the front."""
+        place = trial.iteration or 0
+        if self.goal.several:
+            return self._entrants[place] > (self._entrants[place - 1] if place else 0)
+        return trial.value is not None and trial.value == self.rows[place].get("best_value")
+
     def measure(self, reference: np.ndarray) -> None:
         """Gives every row its hypervolume up to that point."""
         self.front.measure(reference)

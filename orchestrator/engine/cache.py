@@ -44,8 +44,9 @@ class Cache:
             if self.store.epoch() != self.epoch:
                 self._start_over()
             reports, self._last_row = self.store.trials.reports_since(self._last_row)
-            for trial_id, step, value in reports:
-                self._history.curves.add(trial_id, step, math.nan if value is None else value)
+            for trial_id, step, name, value in reports:
+                values = {name: math.nan if value is None else value}
+                self._history.curves.add(trial_id, step, values)
             changed, self._revision = self.store.trials.since(self._revision)
             self._history.update(changed)
             if self.identity.problem.workloads:

@@ -168,12 +168,12 @@ class Engine:
     def _store_report(self, trial_id: int, value: Any, step: Any) -> float:
         """Returns its step."""
         history = self._cache.history()
-        goal, curve = history.problem.goal, history.curves.of(trial_id)
-        result = reported(goal, value)
-        step = curve.last_step + 1 if step is None else number("step", scalar(step), 0)
-        if len(curve.steps) >= MAX_REPORTS:
+        goal, track = history.problem.goal, history.curves.of(trial_id)
+        values = reported(goal, value)
+        step = track.last_step + 1 if step is None else number("step", scalar(step), 0)
+        if any(len(track.of(name).steps) >= MAX_REPORTS for name in values):
             raise UserError(f"a trial may report {MAX_REPORTS:,} times, which is the limit")
-        self.store.trials.report(trial_id, step, goal.objectives[0].name, result)
+        self.store.trials.report(trial_id, step, values)
         return step
 
     def tell(

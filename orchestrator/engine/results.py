@@ -4,22 +4,26 @@ from dataclasses import replace
 
 from orchestrator.errors import UserError
 from orchestrator.optimizers.history import History
-from orchestrator.problem.conventions import conform
+from orchestrator.problem.conventions import conform, possible_results
 from orchestrator.problem.cost import cost_fault
 from orchestrator.problem.goal import Goal
-from orchestrator.stopping.curve import Curve
+from orchestrator.stopping.curve import Track
 from orchestrator.stopping.ending import gave_up
 from orchestrator.stopping.rule import EarlyStopping
 from orchestrator.storage.store import Store
 from orchestrator.trial import Outcome, Owner, Status
 
 
-def _unless_given_up(outcome: Outcome, curve: Curve, rule: EarlyStopping | None) -> Outcome:
+def _unless_given_up(
+    goal: Goal, outcome: Outcome, track: Track, rule: EarlyStopping | None
+) -> Outcome:
     """What a trial had reached part of the way is no result."""
-    if outcome.value is None or rule is None:
+    if outcome.error or rule is None:
         return outcome
-    reason = gave_up(curve, outcome.value, rule.max_step)
-    return replace(outcome, value=None, error=reason) if reason else outcome
+    for results in possible_results(goal, outcome):
+        if reason := gave_up(track, results, rule.max_step):
+            return replace(outcome, value=None, error=reason)
+    return outcome
 
 
 def check_cost(outcome: Outcome, metric: str, goal: Goal, owner: Owner) -> None:
@@ -37,7 +41,7 @@ def finish(
     pending = store.trials.check_pending(trial_id)
     metadata = store.metadata
     rule = EarlyStopping.of(metadata.early_stopping)
-    outcome = _unless_given_up(outcome, history.curves.of(trial_id), rule)
+    outcome = _unless_given_up(history.problem.goal, outcome, history.curves.of(trial_id), rule)
     outcome, conventions = conform(
         history.problem.goal, outcome, metadata.conventions, strict=by_hand
     )

@@ -143,8 +143,10 @@ class Snapshot:
     def complete(self, trial: Trial) -> Trial:
         """A copy for the user, with its curve and its folder."""
         folder = self.folder and self.folder / "trials" / str(trial.id)
+        curves = self.curves.of(trial.id).as_dict()
         return replace(
             trial.copy(),
-            curve=self.curves.of(trial.id).as_dict(),
+            curve=dict(curves.get(self.goal.objectives[0].name, {})),
+            curves=curves,
             dir=folder if folder and folder.exists() else None,
         )

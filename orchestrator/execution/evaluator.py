@@ -25,12 +25,12 @@ from orchestrator.execution.processes.will import Will
 from orchestrator.execution.reports import Recorded, Reports, unheard
 from orchestrator.execution.view import WORK, View, new_scratch
 from orchestrator.execution.view.survey import is_small
-from orchestrator.problem.conventions import has_failed, possible_values
+from orchestrator.problem.conventions import has_failed, possible_results
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import averaged, judge
 from orchestrator.secrecy import variables
 from orchestrator.secrecy.mask import NO_MASK, Mask
-from orchestrator.stopping.curve import Curve
+from orchestrator.stopping.curve import Track
 from orchestrator.stopping.ending import gave_up
 from orchestrator.trial import Outcome, Trial, running
 
@@ -207,7 +207,7 @@ class Evaluator:
         except (Exception, SystemExit) as error:
             return Outcome(error=self._described(error))
         if self.max_step and not recorded.stopped:
-            return _failed_if_given_up(outcome, recorded.curve, self.max_step)
+            return _failed_if_given_up(self.goal, outcome, recorded.track, self.max_step)
         return outcome
 
     def _described(self, error: BaseException) -> str:
@@ -274,10 +274,10 @@ class Evaluator:
         return child.call(attempt, report, folder, view, self.timeout, stop, self.held, self.mask)
 
 
-def _failed_if_given_up(outcome: Outcome, curve: Curve, max_step: float) -> Outcome:
+def _failed_if_given_up(goal: Goal, outcome: Outcome, track: Track, max_step: float) -> Outcome:
     """A trial that ended early by itself must not compete with those that ran to the end."""
-    for value in possible_values(outcome):
-        if reason := gave_up(curve, value, max_step):
+    for results in possible_results(goal, outcome):
+        if reason := gave_up(track, results, max_step):
             return replace(outcome, value=None, error=reason, metric=None)
     return outcome
 

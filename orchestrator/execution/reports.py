@@ -13,7 +13,7 @@ from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import reported, scalar
-from orchestrator.stopping.curve import Curve
+from orchestrator.stopping.curve import Track
 from orchestrator.trial import Report
 
 
@@ -96,17 +96,17 @@ def through(descriptor: int) -> Reports:
 
 
 class Recorded:
-    """Passes one trial's reports on, and remembers its curve."""
+    """Passes one trial's reports on, and remembers its curves."""
 
     def __init__(self, reports: Reports, goal: Goal) -> None:
         self.reports = reports
         self.goal = goal
-        self.curve = Curve()
+        self.track = Track()
         self.stopped = False  # whether the study has told it to stop
 
     def __call__(self, trial_id: int, value: Any, step: Any, *, decide: bool = True) -> bool:
         stop = self.reports(trial_id, value, step, decide=decide)
-        step = self.curve.last_step + 1 if step is None else float(scalar(step))
-        self.curve.add(step, reported(self.goal, value))
+        step = self.track.last_step + 1 if step is None else float(scalar(step))
+        self.track.add(step, reported(self.goal, value))
         self.stopped |= stop
         return stop

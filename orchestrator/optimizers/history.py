@@ -14,7 +14,7 @@ from orchestrator.optimizers.races import Races
 from orchestrator.problem import Problem, each
 from orchestrator.problem.scores import Scores
 from orchestrator.problem.versions import Versions
-from orchestrator.stopping.curve import Curve
+from orchestrator.stopping.curve import Track
 from orchestrator.stopping.curves import Curves
 from orchestrator.trial import AT_LEAST, Part, Status, Trial
 
@@ -147,8 +147,8 @@ class History:
             self.races.note_ending(trial.id)
         has_bound = trial.status != Status.DONE and AT_LEAST in trial.metrics
         _set_membership(self.bounded, trial.id, has_bound)
-        if trial.curve:
-            self.curves.by_trial[trial.id] = Curve(list(trial.curve), list(trial.curve.values()))
+        if trial.curves:
+            self.curves.by_trial[trial.id] = Track.from_dict(trial.curves)
         if trial.check:
             self.checks.add(trial.id)
         elif trial.status == Status.DONE:
@@ -179,6 +179,10 @@ class History:
         if not self.outdated:
             return self.trials
         return [trial for trial in self.trials if not trial.outdated]
+
+    def encoded(self) -> np.ndarray:
+        """Every trial's point in the unit cube."""
+        return self.points.of(self.trials)[0]
 
     def is_outside(self, row: int) -> bool:
         if row not in self._outside:

@@ -75,12 +75,13 @@ def _mask(count: int, rows: Iterable[int]) -> np.ndarray:
 
 
 def _forecast_scores(history: History) -> Scores:
-    """With a forecast for the objective of each stopped trial."""
+    """With a forecast for the objectives of each stopped trial."""
     scores = history.scores()
     if history.problem.workloads:
         return history.races.with_forecasts(history, scores)
-    for row, loss in history.curves.final_losses(history.counted(), scores).items():
-        scores.losses[row, 0] = loss
+    forecasts = history.curves.final_losses(history.counted(), scores, history.encoded)
+    for row, losses in forecasts.items():
+        scores.objectives[row] = losses
     return replace(scores)  # which forgets what was feasible
 
 

@@ -51,11 +51,14 @@ def has_failed(outcome: Outcome) -> bool:
     return outcome.error is not None and outcome.metric != UNDECIDED
 
 
-def possible_values(outcome: Outcome) -> list[float]:
-    """The outcome's value or, while that is undecided, every number that could become it."""
+def possible_results(goal: Goal, outcome: Outcome) -> list[dict[str, float]]:
+    """The outcome's objectives by name or, while that is undecided, each possible one."""
+    if goal.several:
+        return [] if outcome.error else [outcome.metrics]
+    name = goal.objectives[0].name
     if outcome.metric == UNDECIDED:
-        return list(outcome.metrics.values())
-    return [] if outcome.value is None else [outcome.value]
+        return [{name: value} for value in outcome.metrics.values()]
+    return [] if outcome.value is None else [{name: outcome.value}]
 
 
 def _with_metric(outcome: Outcome, chosen: str | None, *, strict: bool) -> Outcome:

@@ -1,4 +1,4 @@
-"""Turns what a trial returns into an `Outcome`, and what it reports into a number."""
+"""Turns what a trial returns into an `Outcome`, and what it reports into numbers."""
 
 import json
 import math
@@ -245,14 +245,43 @@ def _mean_outcome(goal: Goal, outcomes: list[Outcome]) -> Outcome:
     )
 
 
-def reported(goal: Goal, result: Any) -> float:
-    """The objective's value in a report on the way. It is NaN unless it is finite."""
-    if isinstance(result, Mapping):
+def reported(goal: Goal, result: Any) -> dict[str, float]:
+    """The objectives in a report on the way, by name. Each is NaN unless it is finite.
+
+    A number without a name is the first objective.
+    """
+    first = goal.objectives[0].name
+    if goal.several:
+        entries = _reported_entries(goal, result)
+    elif isinstance(result, Mapping):
         name = _objective_in(goal.measured, result)
         if name not in result:
             raise UserError(f"the report {list(result)!r:.200} has no entry {name!r}: set `metric`")
-        result = result[name]
-    value = scalar(result)
+        entries = {first: result[name]}
+    else:
+        entries = {first: result}
+    return {name: _reported_number(entry) for name, entry in entries.items()}
+
+
+def _reported_entries(goal: Goal, result: Any) -> dict[str, Any]:
+    """Of several objectives, a report may leave some out, or give None for them."""
+    names = [objective.name for objective in goal.objectives]
+    if isinstance(result, Mapping):
+        entries = {name: result[name] for name in names if name in result}
+        if not entries:
+            wanted = ", ".join(map(repr, names))
+            raise UserError(f"the report {list(result)!r:.200} has none of {wanted}")
+    elif _is_sequence(result) and len(result) > 1:
+        if len(result) != len(names):
+            raise UserError(f"the report has {len(result)} entries, for {', '.join(names)}")
+        entries = dict(zip(names, result, strict=True))
+    else:
+        entries = {names[0]: result}
+    return {name: entry for name, entry in entries.items() if entry is not None} or entries
+
+
+def _reported_number(entry: Any) -> float:
+    value = scalar(entry)
     if not isinstance(value, Real | None) or isinstance(value, bool):
-        raise UserError(f"a report needs a number, not {result!r:.200}")
+        raise UserError(f"a report needs a number, not {entry!r:.200}")
     return float(value or 0) if is_finite(value) else math.nan

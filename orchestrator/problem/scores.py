@@ -65,9 +65,9 @@ class Scores:
         spread = np.ptp(complete, axis=0) if len(complete) else 0.0
         beyond = np.maximum(np.maximum(low - halves, halves - high), 0)
         shares = beyond / np.where(spread > 0, spread, 1)
-        # A stopped trial has only its objective, and counts as missing each other limit by 1.
+        # A stopped trial has only its objectives, and counts as missing each other limit by 1.
         total = np.nan_to_num(shares, nan=1).sum(1)
-        return np.where(np.isnan(halves[:, 0]), np.nan, total)
+        return np.where(np.isnan(self.objectives).all(1), np.nan, total)
 
     def ranks(self) -> np.ndarray:
         """One loss for each trial: feasible ones by their fronts, then the rest by their excess."""

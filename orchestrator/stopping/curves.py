@@ -1,119 +1,89 @@
-"""A study's curves, and the forecast that its finished trials support."""
+"""A study's curves, and the forecasts that its finished trials support."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import filterfalse
 
 import numpy as np
 
 from orchestrator.problem import Problem
 from orchestrator.problem.scores import Scores
-from orchestrator.stopping.curve import Curve
-from orchestrator.stopping.forecast import Forecast, checkpoints
+from orchestrator.stopping import settings
+from orchestrator.stopping.curve import Track
+from orchestrator.stopping.prospects import Points, Prospects
 from orchestrator.trial import Status, Trial
-
-_LEARNED_FROM = 200  # of the latest curves
 
 
 class Curves:
-    """Holds each trial's curve. The forecast is fitted anew only when another curve has ended."""
+    """Holds each trial's curves. The prospects are fitted anew only when a trial has ended."""
 
     def __init__(self, problem: Problem) -> None:
-        self.objective = problem.goal.objectives[0]
-        self.by_trial: dict[int, Curve] = {}
-        self.steps = np.empty(0)  # of the forecast's checkpoints
-        self.has_rival = False  # whether the forecast's leader lies in today's space
+        self.settings = settings.SETTINGS
+        self.by_trial: dict[int, Track] = {}
+        self.has_rival = False  # whether the prospects' leaders lie in today's space
         self._problem = problem
-        self._unshared: set[int] = set()  # the trials whose curves no copy has
-        self._forecast: Forecast | None = None
-        self._fitted_to = 0  # how many trials had finished when the forecast was made
-        self._levels: dict[int, np.ndarray] = {}  # of finished trials, at those steps
+        self._unshared: set[int] = set()  # the trials whose tracks no copy has
+        self._prospects: Prospects | None = None
+        self._fitted_to = 0  # how many trials had finished when those were made
 
-    def add(self, trial_id: int, step: float, value: float) -> None:
-        """Adds a report to a trial's curve."""
+    def add(self, trial_id: int, step: float, values: Mapping[str, float]) -> None:
+        """Adds a report, by the objectives' names, to a trial's curves."""
         if trial_id not in self._unshared:  # a copy of these curves may have the same one
-            shared = self.of(trial_id)
-            self.by_trial[trial_id] = Curve(list(shared.steps), list(shared.values))
+            self.by_trial[trial_id] = self.of(trial_id).copy()
             self._unshared.add(trial_id)
-        self.by_trial[trial_id].add(step, value)
+        self.by_trial[trial_id].add(step, values)
 
     def copy(self) -> "Curves":
         """A copy that no later report changes."""
         self._unshared = set()
         twin = copy.copy(self)
         twin.by_trial = dict(self.by_trial)
-        twin._levels = dict(self._levels)
         return twin
 
-    def of(self, trial_id: int) -> Curve:
-        """The trial's curve, which is empty if it has reported nothing."""
-        return self.by_trial.get(trial_id) or Curve()
+    def of(self, trial_id: int) -> Track:
+        """The trial's curves, which are empty if it has reported nothing."""
+        return self.by_trial.get(trial_id) or Track()
 
-    def levels(self, trial: Trial) -> np.ndarray:
-        """The trial's losses at the checkpoints."""
-        if trial.id in self._levels:
-            return self._levels[trial.id]
-        levels = self.objective.loss(self.of(trial.id).at(self.steps))
-        if trial.status != Status.PENDING:
-            self._levels[trial.id] = levels
-        return levels
-
-    def forecast(self, trials: Sequence[Trial], scores: Scores) -> Forecast | None:
-        """The forecast, or None until a feasible trial has completed a curve."""
+    def prospects(self, trials: Sequence[Trial], scores: Scores) -> Prospects | None:
+        """None until a feasible trial has completed a curve."""
         ended = Status.DONE, Status.STOPPED
         finished = [
             trial for trial in trials if trial.status in ended and trial.id in self.by_trial
         ]
         if len(finished) != self._fitted_to:
-            self._forecast = self._fit(list(filter(self._is_usable, finished)), scores)
+            self._prospects = self._fit(list(filter(self._is_usable, finished)), scores)
             self._fitted_to = len(finished)
-        return self._forecast
+        return self._prospects
 
-    def final_losses(self, trials: Sequence[Trial], scores: Scores) -> dict[int, float]:
-        """The forecast loss of each stopped trial. One that diverged has none, as if it failed."""
+    def final_losses(
+        self, trials: Sequence[Trial], scores: Scores, points: Points
+    ) -> dict[int, list[float]]:
+        """Each stopped trial's forecast for each objective, or NaN.
+
+        One that diverged has none, as if it failed.
+        """
         stopped = [trial for trial in trials if trial.status == Status.STOPPED]
         usable = list(filter(self._is_usable, stopped))
-        if not usable:
+        prospects = self.prospects(trials, scores) if usable else None
+        if prospects is None:
             return {}
-        forecast = self.forecast(trials, scores)
-        if forecast is None:
-            return {}
-        comparable = filter(self._reaches_a_checkpoint, usable)
-        return {trial.id: forecast.loss(self.levels(trial)) for trial in comparable}
+        losses = {}
+        for trial in usable:
+            ends = prospects.ends(trial.id, self.of(trial.id), points)
+            losses[trial.id] = [end.expected if end else np.nan for end in ends]
+        return losses
 
     def _is_usable(self, trial: Trial) -> bool:
-        curve = self.of(trial.id)
-        return curve.last_step > 0 and not curve.diverged
+        track = self.of(trial.id)
+        return track.last_step > 0 and not track.diverged
 
-    def _reaches_a_checkpoint(self, trial: Trial) -> bool:
-        return not np.isnan(self.levels(trial)[0])
-
-    def _fit(self, trials: list[Trial], scores: Scores) -> Forecast | None:
-        finals = scores.losses[:, 0]
+    def _fit(self, trials: list[Trial], scores: Scores) -> Prospects | None:
+        """The leaders are the feasible trials inside today's space or, without any, all of them."""
         feasible = [trial for trial in trials if scores.feasible[trial.id]]
         if not feasible:
             return None
-
-        # The leader is the best trial inside today's space or, if there is none, the best of all.
-        feasible.sort(key=lambda trial: finals[trial.id])
-        rival = next(filterfalse(self._problem.outside, feasible), None)
-        self.has_rival = rival is not None
-        leader = rival or feasible[0]
-
-        self._place_checkpoints(leader, trials)
-        if not self._reaches_a_checkpoint(leader):
-            return None
-        recent = filter(self._reaches_a_checkpoint, trials[-_LEARNED_FROM:])
-        others = [trial for trial in recent if trial is not leader]
-        rows = [leader, *others]
-        levels = np.array([self.levels(trial) for trial in rows])
-        return Forecast(levels, finals[[trial.id for trial in rows]])
-
-    def _place_checkpoints(self, leader: Trial, trials: list[Trial]) -> None:
-        """They run from the leader's first step to the last that any done trial has reached."""
-        first = next(step for step in self.of(leader.id).steps if step > 0)
-        last = max(self.of(trial.id).last_step for trial in trials if trial.status == Status.DONE)
-        steps = checkpoints(first, last)
-        if not np.array_equal(steps, self.steps):
-            self.steps = steps
-            self._levels = {}
+        rivals = list(filterfalse(self._problem.outside, feasible))
+        self.has_rival = bool(rivals)
+        leaders = [trial.id for trial in rivals or feasible]
+        tracks = {trial.id: self.of(trial.id) for trial in trials}
+        return Prospects(self._problem, tracks, scores, leaders, self.settings)

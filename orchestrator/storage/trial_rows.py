@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import fields
+from itertools import chain
 from typing import Any, NamedTuple
 
 from orchestrator.errors import UserError
@@ -21,6 +22,7 @@ _DERIVED = (
     "dir",
     "feasible",
     "curve",
+    "curves",
     "repeats",
     "outdated",
     "imported",
@@ -48,6 +50,7 @@ class Pending(NamedTuple):
 class Report(NamedTuple):
     trial: int
     step: float
+    name: str
     value: float | None  # None for NaN
 
 
@@ -187,17 +190,21 @@ class TrialRows:
             )
             self._parts.discard(trial_id, only_failed=True)
 
-    def report(self, trial_id: int, step: float, name: str, value: float) -> None:
-        """SQLite stores NaN as NULL."""
+    def report(self, trial_id: int, step: float, values: Mapping[str, float]) -> None:
+        """One statement stores all the values or none. SQLite stores NaN as NULL."""
         self.check_pending(trial_id)
-        row = trial_id, step, storable(name), value, time.time()
-        self._query("INSERT INTO measurements VALUES (?, ?, 0, ?, ?, ?, NULL)", *row)
+        now = time.time()
+        rows = [(trial_id, step, storable(name), value, now) for name, value in values.items()]
+        places = ", ".join(["(?, ?, 0, ?, ?, ?, NULL)"] * len(rows))
+        self._query(f"INSERT INTO measurements VALUES {places}", *chain.from_iterable(rows))
 
     def reports_since(self, row: int) -> tuple[list[Report], int]:
         """The reports that were stored after that row of `measurements`, and its last row."""
         with self._database.transaction(write=False):
             found = self._query(
-                "SELECT trial, step, value FROM measurements WHERE rowid > ? AND step NOT NULL", row
+                "SELECT trial, step, name, value FROM measurements "
+                "WHERE rowid > ? AND step NOT NULL",
+                row,
             )
             last = self._query("SELECT coalesce(max(rowid), 0) FROM measurements")[0][0]
         return [Report(*report) for report in found], last

@@ -62,7 +62,7 @@ def test_a_real_tuner_with_concurrent_trials_and_asha(local_ray, tmp_path):
     assert (best["rate"], best["kind"], best["model"]["depth"]) == (1e-4, "b", 2)
     steps = {result.metrics["trial_id"]: result.metrics["training_iteration"] for result in results}
     assert min(steps.values()) < 8
-    assert {name: max(search._trials[i].curve) for name, i in search._ids.items()} == steps
+    assert {name: search._trials[i].last_step for name, i in search._ids.items()} == steps
 
 
 def test_it_keeps_to_tunes_ranges_and_goes_on_alike_after_a_restore(seed):
@@ -143,7 +143,7 @@ def test_a_rerun_replaces_its_failure(limited, trial_id):
     report(host, trial_id, {"loss": 2}, {"loss": 1}, config=configs[1])
     host.on_trial_complete("restarted, and failed again", error=True)
     assert [record.status for record in search._trials] == ["failed", "done", "failed"]
-    assert search._trials[1].curve == {1: 2, 2: 1}
+    assert search._trials[1].curves == {"loss": {1: 2, 2: 1}}
 
 
 def test_a_trial_ends_with_the_latest_value_that_it_reported():

@@ -84,13 +84,11 @@ def test_stopped_trials_teach_the_model():
     assert study.importance["x"] > 0.9
 
 
-def test_it_combines_with_a_limit_but_not_with_several_objectives():
+def test_it_combines_with_a_limit():
     study = seeded(cube(2), metric="a", outcome_constraints=["b >= 0.4"], early_stopping=RULE)
     study.optimize(lambda p, trial: {"a": train(p, trial), "b": p["x"][0]}, trials=25)
     assert any(trial.status == "stopped" for trial in study.trials)
     assert study.recommended.metrics["b"] >= 0.4 and study.best.value < 0.1
-    with pytest.raises(ValueError, match="early_stopping cannot take several objectives"):
-        seeded(cube(2), objectives={"a": "minimize", "b": "minimize"}, early_stopping=RULE)
 
 
 def test_a_budget_of_steps_and_a_resume_give_the_same_study(caplog):

@@ -69,6 +69,6 @@ class PrintedSteps:
 
     def _has_objective(self, step: _Step) -> bool:
         try:
-            return reported(self._goal, step.results) is not None
+            return bool(reported(self._goal, step.results))
         except UserError:
             return False

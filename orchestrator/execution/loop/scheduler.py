@@ -304,6 +304,6 @@ def _warn_if_curve_misleads(snapshot: Snapshot, trial: Trial) -> None:
     """The first success shows whether the reports suit the rule for early stopping."""
     if not snapshot.stopping:
         return
-    curve = snapshot.curves.of(trial.id)
-    if mismatch := snapshot.stopping.mismatch(curve, trial.value or 0):
+    track = snapshot.curves.of(trial.id)
+    if mismatch := snapshot.stopping.mismatch(track, snapshot.goal.values(trial)):
         log.warning("early stopping may not work. See trial %d: %s", trial.id, mismatch)

@@ -1,6 +1,5 @@
 """The runs of single trials, under their study's."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from orchestrator.integrations.mlflow.places import SPOOLS, Place
 from orchestrator.integrations.mlflow.spools import SOURCE, Spooled, spooled_in
 from orchestrator.integrations.mlflow.tags import KEY, OPEN, PARENT, TRIAL, trial_tags
 from orchestrator.integrations.mlflow.uploads import Files, Uploads
+from orchestrator.problem.goal import Goal
 from orchestrator.space.parameters import as_text
 from orchestrator.trial import Status, Trial
 
@@ -103,8 +103,9 @@ class TrialRuns:
         self._close(run, f"trial {trial.id}")
 
     def _shows_curve(self, trial: Trial) -> bool:
-        best = self._progress.rows[trial.iteration or 0].get("best_value", math.nan)
-        return bool(trial.curve) and (trial.id < _WITH_CURVES or trial.value == best)
+        if not trial.curves or trial.id < _WITH_CURVES:
+            return bool(trial.curves)
+        return self._progress.was_a_gain(trial)
 
     def _new_run(self, trial: Trial) -> Run:
         tags = trial_tags(self._parent, trial.id) | {PARENT: self._parent}
@@ -120,7 +121,8 @@ class TrialRuns:
             key = safe_key(name)
             if key not in run.data.params:
                 params.append(Param(key, as_text(value)[:MAX_PARAM]))
-        self._client.log_batch(run.info.run_id, _metrics(trial, run), params, _tags(trial))
+        metrics = _metrics(trial, run, self._snapshot.goal)
+        self._client.log_batch(run.info.run_id, metrics, params, _tags(trial))
 
     def _close(self, run: Run, name: str) -> None:
         """A name that the trial chose stays."""
@@ -178,8 +180,8 @@ class TrialRuns:
         self._uploads.put(run_id, tag, send)
 
 
-def _metrics(trial: Trial, run: Run) -> list[Metric]:
-    """The trial's curve, and those of its results that the run lacks."""
+def _metrics(trial: Trial, run: Run, goal: Goal) -> list[Metric]:
+    """The trial's curves, and those of its results that the run lacks."""
     results = {safe_key(name): value for name, value in trial.metrics.items()}
     if trial.value is not None:
         results["value"] = trial.value
@@ -188,8 +190,9 @@ def _metrics(trial: Trial, run: Run) -> list[Metric]:
     for key, value in results.items():
         if key not in run.data.metrics:
             metrics.append(Metric(key, value, moment, 0))
-    for step, value in trial.curve.items():
-        metrics.append(Metric("curve", value, moment, int(step)))
+    for name, curve in trial.curves.items():
+        key = f"curve/{safe_key(name)}" if goal.several else "curve"
+        metrics += [Metric(key, value, moment, int(step)) for step, value in curve.items()]
     return metrics
 
 

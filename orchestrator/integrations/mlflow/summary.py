@@ -13,6 +13,7 @@ from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.records import answer_record, check_record
 from orchestrator.analysis.relations import relations
 from orchestrator.engine.checks.check import Kind
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.inputs.text import printable
 from orchestrator.integrations.mlflow.descriptions import NOTE, of_study
 from orchestrator.integrations.mlflow.keys import MAX_TAG, milliseconds, safe_key
@@ -108,7 +109,7 @@ class Summary:
         figures = Figures(snapshot)
         names = {"partition", "curves"}.intersection(figures.worth_showing())
         pictures = {name: _png(figures.draw(name)) for name in names}
-        curves = {str(trial): curve.as_dict() for trial, curve in snapshot.curves.by_trial.items()}
+        curves = _curves(snapshot)
         page = render(snapshot.folder)
 
         def send() -> None:
@@ -121,6 +122,14 @@ class Summary:
 
         self._uploads.put(self._run_id, "report.html", send)
         self._reported = iterations
+
+
+def _curves(snapshot: Snapshot) -> dict[str, Any]:
+    """By trial and step. With several objectives, their names come between."""
+    tracks = snapshot.curves.by_trial.items()
+    if snapshot.goal.several:
+        return {str(trial): track.as_dict() for trial, track in tracks}
+    return {str(trial): track.furthest.as_dict() for trial, track in tracks}
 
 
 def _png(figure: Any) -> bytes:

@@ -90,9 +90,11 @@ class Survey:
             status = _STATUS[theirs.state]
             if status == Status.DONE and not all(map(math.isfinite, metrics.values())):
                 status = Status.FAILED
-            curve = _curve(theirs)
+            curves = (
+                {self.goal.objectives[0].name: _curve(theirs)} if theirs.intermediate_values else {}
+            )
             trials.append(
-                Trial(len(trials), json.dumps(params), status, metrics=metrics, curve=curve)
+                Trial(len(trials), json.dumps(params), status, metrics=metrics, curves=curves)
             )
         return trials
 

@@ -54,7 +54,7 @@ def _record_of(trial: Any, cut_short: Container[int]) -> Record:
         json.loads(trial.params_json),
         Status(trial.status),
         trial.metrics,
-        trial.curve,
+        {name: trial.curve for name in trial.metrics if trial.curve},  # of a single objective
         iteration=max(trial.curve, default=None),
         cut_short=trial.id in cut_short,
     )
