@@ -211,6 +211,27 @@ class Study:
             constraints = problem.space.constraints
         return change_problem(self._engine, Problem(Space(space, constraints), problem.goal))
 
+    def change_workloads(
+        self,
+        workloads: Iterable[str] | None = None,
+        *,
+        aggregate: str | None = None,
+        each: str | None = None,
+    ) -> list[str]:
+        """Keeps every result, and says what has changed. What is not given stays.
+
+        `each=""` lifts that limit.
+        """
+        problem = self._engine.problem
+        kept = workloads_of(problem.goal).spec()
+        suite = Workloads.of(
+            kept["workloads"] if workloads is None else workloads,
+            aggregate or kept["aggregate"],
+            kept["each"] if each is None else each or None,
+        )
+        goal = replace(problem.goal, workloads=suite)
+        return change_problem(self._engine, Problem(problem.space, goal))
+
     def optimize(
         self,
         function: Callable[..., Any],

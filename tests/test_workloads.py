@@ -1,10 +1,14 @@
 """Several workloads, by ask and tell."""
 
+import json
 import math
 
 import pytest
 
 from orchestrator import EarlyStopping, Float, Study
+from orchestrator.cli import by_hand
+from orchestrator.engine.checks.check import Kind
+from orchestrator.launch.checking import Order, _begin
 from orchestrator.trial import Outcome
 
 SPACE = {"x": Float(0, 1, default=0.5)}
@@ -200,3 +204,136 @@ def test_the_cheapest_workload_comes_first_where_a_cost_is_named():
     study = study_of(metric="t", cost="paid")
     add_leaders(study, lambda params, name: {"t": seconds(params, name), "paid": 1 / SIZES[name]})
     assert study.next_workload(study.ask().id) == "d"
+
+
+def test_after_a_workload_is_added_the_leaders_run_only_that_one(tmp_path):
+    before = run(study_of("abc", path=tmp_path), 12)
+    leader = Study.open(tmp_path).best
+    study = study_of("abcd", path=tmp_path)
+    assert study.best is None
+    assert not study._engine.snapshot().request().failed.any()
+
+    after = run(study, 2)
+    assert after == [(0.5, "d"), (leader.params["x"], "d")]
+    assert (study.best.params, study.best.parts["a"].copied_from) == (leader.params, leader.id)
+    assert study.best.value == pytest.approx(1000**0.5 * (1 + leader.params["x"]))
+    assert study._engine.snapshot().request().done[:12].sum() == 10  # two have given way
+    after += run(study, 6)
+    assert len({*before, *after}) == len(before + after)
+    assert not study._engine.snapshot().wants_recheck
+
+
+def test_dropping_a_workload_recombines_stopped_failed_and_pending_trials():
+    study = study_of("abc")
+    study.add({"x": 0.1}, {"a": 4, "b": 4, "c": 1})
+    study.add({"x": 0.2}, {"a": 3, "b": 3})
+    study.add({"x": 0.3}, {"a": 2, "b": 2, "c": None})
+    study.add({"x": 0.4}, None)
+    trial = study.ask()
+    study.tell(trial.id, 1, workload="a")
+    study.tell(trial.id, 1, workload="b")
+    assert study.change_workloads(["b", "a"]) == ["dropped the workload c"]
+    assert [trial.value for trial in study.trials] == [4, 3, 2, None, 1]
+    study.change_workloads(["a", "b", "c"])
+    statuses = [trial.status for trial in study.trials]
+    assert statuses == ["done", "stopped", "failed", "failed", "stopped"]
+
+
+def test_another_aggregate_revives_what_the_geometric_mean_refused():
+    study = study_of("ab")
+    engine = study._engine
+    trial = engine.ask("runner")
+    engine.tell_part(trial.id, "a", Outcome(4))
+    assert "cannot take zero" in engine.tell_part(trial.id, "b", Outcome(0)).error
+    study.change_workloads(aggregate="mean")
+    assert study.best.value == 2
+    with pytest.raises(ValueError, match="stays mean: in trial 0"):
+        study.change_workloads(aggregate="geometric")
+
+
+def test_workloads_cannot_come_or_go_altogether(tmp_path):
+    run(study_of(path=tmp_path / "with"))
+    with pytest.raises(ValueError, match="`workloads` must be given"):
+        study_of(path=tmp_path / "with", workloads=None)
+    study_of(path=tmp_path / "without", workloads=None).add({"x": 0}, 1)
+    with pytest.raises(ValueError, match="give this one as `related`"):
+        study_of(path=tmp_path / "without")
+
+
+@pytest.mark.parametrize("factor", [1, 3])
+def test_a_new_version_with_a_new_workload_is_rechecked_on_the_old_ones(tmp_path, factor):
+    run(study_of("abc", path=tmp_path), 12)
+    study = study_of("abcd", path=tmp_path, version="new")
+    while study._engine.snapshot().wants_recheck:
+        run(study, measure=lambda params, name: factor * seconds(params, name))
+    assert {trial.outdated for trial in study.trials[:12]} == {factor != 1}
+    assert [source.outline.results for source in study._engine.snapshot().teachers] == (
+        [] if factor == 1 else [12]
+    )
+
+
+def test_a_warm_start_takes_parts_from_a_study_or_its_export_and_stopped_trials_teach(tmp_path):
+    source = study_of()
+    add_leaders(source)
+    source.add({"x": 0.7}, {"a": 9})
+    source.add({"x": 0.8}, None)
+    source.to_frame().to_csv(tmp_path / "export.csv", index=False)
+    for given in (source, tmp_path / "export.csv"):
+        study = study_of(warm_start=given)
+        assert study.trials == source.trials
+        assert study.warm_start(given) == 0
+    assert Study(SPACE, related=source)._engine.snapshot().teachers[0].outline.results == 5
+
+    (tmp_path / "own.csv").write_text("x,A,b\n0.1,2,8\n0.2,,3\n0.3,crashed,1\n")
+    statuses = [trial.status for trial in study_of("ab", warm_start=tmp_path / "own.csv").trials]
+    assert statuses == ["done", "stopped", "failed"]
+    with pytest.raises(ValueError, match="`related` instead"):
+        study_of("yz", warm_start=tmp_path / "own.csv")
+
+
+def checked(study, kind, size, measure):
+    """Runs a check by hand."""
+    engine = study._engine
+    begun = _begin(engine, Order(kind, size))
+    while engine.snapshot().checks.open():
+        run(study, measure=measure)
+    return engine.snapshot().checks.result(begun)
+
+
+@pytest.mark.parametrize(("kind", "size"), [(Kind.CONFIRM, 3), (Kind.SIMPLIFY, 8)])
+def test_a_check_gives_each_workloads_gain(kind, size):
+    noise = (0.001 * math.sin(2 * count) for count in range(99))
+
+    def trade(params, name):
+        return (0.1 + params["x"] if name == "a" else 10 - params["x"]) + next(noise)
+
+    study = study_of("ab")
+    study.enqueue({"x": 0})
+    run(study, 2, trade)
+    result = checked(study, kind, size, trade)
+    for name, gain in {"a": 0.5, "b": -0.5}.items():
+        assert gain - 0.02 < result.workloads[name].low < result.workloads[name].high < gain + 0.02
+    assert "worse than the defaults on b (" in str(result)
+
+
+def test_confirm_refutes_a_breach_of_each_that_the_noise_of_the_search_hid():
+    study = study_of("ab", each="<= 1.02 * default")
+    for noise in (0.97, 1, 1.03):
+        run(study, measure=lambda *_, noise=noise: noise)
+    winner = {"a": 0.5, "b": 1.05}
+    study.add({"x": 0}, winner)
+    result = checked(study, Kind.CONFIRM, 2, lambda p, name: 1 if p["x"] else winner[name])
+    assert result.refuted.startswith("on b it breaks")
+    assert study.best.params == {"x": 0.5}
+
+
+def test_the_commands_hand_out_and_take_workloads(tmp_path, capsys):
+    study = study_of("ab", path=tmp_path)
+    by_hand.ask(tmp_path, 1)
+    assert json.loads(capsys.readouterr().out)["workload"] == "a"
+    by_hand.tell(tmp_path, 0, "2", "a")
+    by_hand.workload(tmp_path, 0)
+    assert capsys.readouterr().out == "b\nb\n"
+    by_hand.tell(tmp_path, 0, "2", "b")
+    by_hand.workload(tmp_path, 0)
+    assert (*capsys.readouterr(), study.best.value) == ("", "trial 0: 2.0\n", 2)

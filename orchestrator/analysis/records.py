@@ -37,6 +37,8 @@ def check_record(snapshot: Snapshot, result: Result) -> dict[str, Any]:
     record = asdict(result)
     if not snapshot.goal.several:
         del record["objectives"]
+    if not snapshot.workloads:
+        del record["workloads"]
     for key in ("params", "changes"):
         if key in record:
             record[key] = snapshot.spelling.as_ran(record[key])

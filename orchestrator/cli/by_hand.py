@@ -17,6 +17,7 @@ from orchestrator.inputs.names import one_of
 from orchestrator.inputs.text import printable
 from orchestrator.inputs.values import whole
 from orchestrator.problem.goal import Goal
+from orchestrator.problem.parts import judge_whole
 from orchestrator.problem.results import judge
 from orchestrator.space.options import strict_json
 from orchestrator.space.space import Params, Space
@@ -30,9 +31,20 @@ def ask(folder: Path, count: int) -> int:
     engine = Engine.open(folder)
     for _ in range(whole("-n", count, 1, MAX_PARALLEL)):
         trial = engine.ask()
-        print(strict_json({"id": trial.id, "params": trial.plain}), flush=True)
+        record = {"id": trial.id, "params": trial.plain}
+        if engine.problem.workloads:
+            record["workload"] = engine.next_workload(trial.id)
+        print(strict_json(record), flush=True)
     if engine.snapshot().costs.is_spent:
         print("the budget of cost is spent, so these trials go beyond it", file=sys.stderr)
+    return 0
+
+
+def workload(folder: Path, trial_id: int) -> int:
+    """Print the workload that a trial should run next, or nothing once it has ended."""
+    name = Engine.open(folder).next_workload(trial_id)
+    if name is not None:
+        print(name)
     return 0
 
 
@@ -57,18 +69,26 @@ def step(folder: Path, trial_id: int, number: float, value: str) -> int:
     return 0
 
 
-def tell(folder: Path, trial_id: int, value: str) -> int:
-    """Record a trial's result."""
+def tell(folder: Path, trial_id: int, value: str, workload: str | None) -> int:
+    """Record a trial's result. After that of one workload, print the next one to run."""
     engine = Engine.open(folder)
+    goal = engine.problem.goal
     if value.lower() in _FAILED:
         outcome = Outcome(error="it was told as failed")
     else:
         result = _read(value, advice=". For a trial that failed, write: failed")
-        outcome = judge(engine.problem.goal, result, strict=True)
-    trial = engine.tell(trial_id, outcome, by_hand=True)
+        is_whole = workload is None
+        outcome = judge_whole(goal, result) if is_whole else judge(goal, result, strict=True)
+    if workload is None:
+        trial = engine.tell(trial_id, outcome, by_hand=True)
+    else:
+        trial = engine.tell_part(trial_id, workload, outcome, by_hand=True)
+    if trial.status == Status.PENDING:
+        print(engine.next_workload(trial_id))
+        return 0
 
     snapshot = engine.snapshot()
-    clauses = [f"trial {trial_id}: {_as_told(snapshot.goal, trial, outcome)}"]
+    clauses = [f"trial {trial_id}: {_as_told(goal, trial, outcome)}"]
     for limit in snapshot.goal.broken(trial, snapshot.baseline):
         clauses.append(f"it breaks {limit}")
     if snapshot.costs.budget:
@@ -82,7 +102,8 @@ def _as_told(goal: Goal, trial: Trial, outcome: Outcome) -> str:
         return f"failed: {trial.error}"
     if trial.status == Status.STOPPED:
         return "stopped"
-    return str(outcome.value) if goal.plain else results(goal, trial)
+    value = trial.value if goal.workloads else outcome.value
+    return str(value) if goal.plain else results(goal, trial)
 
 
 def _read(text: str, *, advice: str = "") -> Any:

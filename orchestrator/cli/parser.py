@@ -133,6 +133,10 @@ class Commands:
         tell = self._add(by_hand.tell)
         tell.add_argument("trial_id", type=int, metavar="ID")
         tell.add_argument("value", metavar="VALUE", help="a number, a JSON object, or: failed")
+        tell.add_argument("--workload", metavar="NAME", help="the one that gave it")
+
+        workload = self._add(by_hand.workload)
+        workload.add_argument("trial_id", type=int, metavar="ID")
 
     def _add_ui(self) -> None:
         command = self._add(mlflow.ui, takes_folder=False)

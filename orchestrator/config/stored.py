@@ -6,6 +6,7 @@ from typing import Any
 from orchestrator.engine.spelling import Spelling, typed_so_far
 from orchestrator.integrations.mlflow import settings as tracking
 from orchestrator.problem import Problem
+from orchestrator.problem.workloads import Workloads
 from orchestrator.secrecy import urls, variables
 from orchestrator.space.spec import with_beliefs
 from orchestrator.storage.metadata import Metadata, Origin, differences
@@ -15,9 +16,10 @@ Config = dict[str, Any]
 
 PROGRAM_KEYS = "arg", "written"  # keys of a parameter that say how a program gets it
 _OBJECTIVE_KEYS = "function", "command", "setup", "teardown", "env", "files", "read"
-# The engine records an edit of the space, the limits or the related studies as a sentence, and
-# `source` is no setting.
-_UNRECORDED = "source", "related", "task.space", "task.outcome_constraints"
+# The engine records an edit of the space, the limits, the workloads or the related studies as a
+# sentence, and `source` is no setting.
+_UNRECORDED: tuple[str, ...] = "source", "related", "task.space", "task.outcome_constraints"
+_UNRECORDED += "task.workloads", "task.aggregate", "task.each"
 
 
 def edited_keys(metadata: Metadata, config: Config) -> list[str]:
@@ -55,6 +57,16 @@ def follow_problem(store: Store, problem: Problem) -> None:
         task |= {"space": entries, "constraints": problem.space.constraints}
         task["outcome_constraints"] = list(problem.goal.constraints) or None
         store.update(config=metadata.config)
+
+
+def follow_workloads(store: Store, old: Workloads | None, new: Workloads | None) -> None:
+    """The same for the workloads. A pattern stays, unless their names have changed."""
+    metadata = store.metadata
+    if not (metadata.config and old and new) or metadata.origin is Origin.BUILT_IN_TASK:
+        return
+    changed = {key: value for key, value in new.spec().items() if value != old.spec()[key]}
+    metadata.config["task"] |= changed
+    store.update(config=metadata.config)
 
 
 def redirect(store: Store, changes: Mapping[str, str]) -> None:

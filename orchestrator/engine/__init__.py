@@ -6,6 +6,9 @@ snapshot.py    the study at one moment
 continuing.py  begins a study, or continues it with another space
 results.py     what becomes of a result when it is told
 stopping.py    applies early stopping to a running trial
+parts.py       what becomes of one workload's result; `racing.py` orders them, and stops a loser
+recombining.py follows an edit of the workloads; `completing.py` then finishes the leaders
+subsets.py     reads trials on fewer workloads than today's, or with forecasts
 costs.py       what each trial cost; `spending.py` tells the optimiser how such a budget stands
 queue.py       the trials that the user wants next
 ranking.py     orders the settings that can win; `repeats.py` pools a setting's results

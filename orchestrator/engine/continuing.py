@@ -1,4 +1,4 @@
-"""Begins a study or continues it, with any change to its space or its limits."""
+"""Begins a study or continues it, with any change to its space, limits or workloads."""
 
 import logging
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.engine.engine import Engine
+from orchestrator.engine.recombining import check_workloads, recombine, workload_edits
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import UserError
 from orchestrator.inputs.values import whole
@@ -19,9 +20,10 @@ from orchestrator.storage.database import FILE_NAME
 from orchestrator.storage.locks import is_running_elsewhere, lock
 from orchestrator.storage.metadata import Identity, differences, with_former_default
 from orchestrator.storage.store import Store
-from orchestrator.trial import Owner, Status
+from orchestrator.trial import Owner, Status, Trial
 
-_FREE = "space", "constraints", "outcome_constraints"  # of an identity: these may change
+# Of an identity, these may change.
+_FREE = "space", "constraints", "outcome_constraints", "workloads", "aggregate", "each"
 _LISTED = 20  # edits that a message names
 log = logging.getLogger("addbo")
 
@@ -132,15 +134,17 @@ def _store_change(engine: Engine, wanted: Problem, alongside: Callable[[], None]
     store = engine.store
     before = engine.snapshot()
     identify(wanted, engine.optimizer, before.identity.seed)  # for its checks
+    check_workloads(before, wanted)
     _check_metrics(before, wanted)
     state = _state_for(engine.optimizer, before, wanted)
     after = replace(wanted, earlier=(*before.problem.earlier, before.space))
     with store.transaction():
         store.save_identity(replace(before.identity, problem=wanted))
         store.save_state(vars(state))
+        recombine(store, before, after)
         for trial in before.trials:
             if trial.status == Status.PENDING and trial.owner == Owner.RUNNER:
-                store.trials.move(trial.id, wanted.space.completed({}, after.view(trial)))
+                _move(store, trial, after)
         sentences = _edits(before.problem, wanted)
         sentences += belief_edits(before.space, wanted.space)
         sentences += _drop_misfits_from_queue(store, wanted)
@@ -148,6 +152,15 @@ def _store_change(engine: Engine, wanted: Problem, alongside: Callable[[], None]
             store.record_edit(sentence)
         alongside()
     return sentences
+
+
+def _move(store: Store, trial: Trial, after: Problem) -> None:
+    """If its setting has to change, the parts that it has are another setting's."""
+    if trial.parts and not store.trials.is_pending(trial.id):  # it lacked only a dropped workload
+        return
+    if after.outside(trial):
+        store.parts.discard(trial.id)
+    store.trials.move(trial.id, after.space.completed({}, after.view(trial)))
 
 
 def _state_for(optimizer: Optimizer, before: Snapshot, wanted: Problem) -> State:
@@ -163,14 +176,17 @@ def _edits(problem: Problem, wanted: Problem) -> list[str]:
     new = list(wanted.goal.constraints)
     if old != new:
         sentences.append(f"changed the outcome constraints from {old} to {new}")
-    return sentences
+    return sentences + list(workload_edits(problem.workloads, wanted.workloads))
 
 
 def _check_metrics(before: Snapshot, wanted: Problem) -> None:
     """A new limit needs a metric that every result so far has."""
-    for name in wanted.goal.outcomes.keys() - before.goal.outcomes.keys():
+    for name in wanted.goal.measured.outcomes.keys() - before.goal.outcomes.keys():
         for trial in before.history.counted():
-            if trial.status == Status.DONE and name not in trial.metrics:
+            results = [part.metrics for part in trial.parts.values() if part.error is None]
+            if trial.status == Status.DONE and not trial.parts:
+                results = [trial.metrics]
+            if trial.status != Status.FAILED and any(name not in metrics for metrics in results):
                 raise UserError(
                     f"a limit on {name!r} cannot be added, since trial {trial.id} did not return "
                     "it. Use another folder"

@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+from orchestrator.engine.subsets import with_forecasts
 from orchestrator.optimizers.history import History
 from orchestrator.problem import Problem
 from orchestrator.problem.related import RelatedStudy
@@ -41,6 +42,8 @@ class Family:
 
     @cached_property
     def _results(self) -> list[Trial]:
+        if self.problem.workloads:
+            return with_forecasts(self.problem, self.outdated)
         return [trial for trial in self.outdated if trial.status == Status.DONE and not trial.check]
 
     @cached_property

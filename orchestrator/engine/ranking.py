@@ -9,6 +9,7 @@ import numpy as np
 
 from orchestrator.engine.repeats import pools
 from orchestrator.optimizers.history import History
+from orchestrator.problem.parts import mean_parts
 from orchestrator.problem.results import averaged
 from orchestrator.problem.scores import Scores
 from orchestrator.trial import Outcome, Status, Trial
@@ -90,6 +91,7 @@ class Ranking:
             alike = (self._trials[other] for other in self._pools[row])
             mean = averaged(self.problem.goal, [Outcome(t.value, metrics=t.metrics) for t in alike])
             trial = replace(trial, value=mean.value, metrics=mean.metrics, repeats=mean.repeats)
+            trial = replace(trial, parts=mean_parts([self._trials[at] for at in self._pools[row]]))
             trial = replace(trial, feasible=self.problem.goal.meets(trial, self._history.baseline))
         return self.problem.filled(trial)
 

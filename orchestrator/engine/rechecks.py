@@ -3,13 +3,23 @@
 from dataclasses import replace
 
 from orchestrator.engine.checks.recheck import Finding, Recheck
+from orchestrator.engine.subsets import measuring, on_shared, recombined
 from orchestrator.optimizers.history import History
+from orchestrator.problem import Problem
 from orchestrator.trial import Status, Trial
 
 
-def results_of(history: History, family: int) -> list[Trial]:
-    done = (trial for trial in history.trials if trial.status == Status.DONE and not trial.check)
-    return [trial for trial in done if history.versions.of(trial).family == family]
+def results_of(history: History, family: int) -> tuple[Problem, list[Trial]]:
+    """The problem on which they can be compared, which lacks any workloads that they all lack."""
+    own = [t for t in measuring(history.trials) if history.versions.of(t).family == family]
+    problem = replace(history.problem, goal=history.problem.goal.measured)
+    problem, trials = on_shared(problem, own)
+    return problem, [trial for trial in trials if trial.status == Status.DONE]
+
+
+def _comparable(rerun: Trial, problem: Problem) -> Trial:
+    is_by_workload = problem.workloads and rerun.status == Status.DONE
+    return recombined(problem.goal, rerun) if is_by_workload else rerun
 
 
 def _counts_as_rerun(trial: Trial, forgiven: int) -> bool:
@@ -27,8 +37,7 @@ class Rechecks:
 
     def _recheck(self, history: History, family: int) -> Recheck | None:
         if family not in self._by_family:
-            results = results_of(history, family)
-            problem = replace(history.problem, goal=history.problem.goal.measured)
+            problem, results = results_of(history, family)
             self._by_family[family] = Recheck(problem, results) if results else None
         return self._by_family[family]
 
@@ -40,7 +49,11 @@ class Rechecks:
             if recheck is None:
                 continue
             reruns = [
-                [trial for trial in history.at(anchor.key) if _counts_as_rerun(trial, forgiven)]
+                [
+                    _comparable(trial, recheck.problem)
+                    for trial in history.at(anchor.key)
+                    if _counts_as_rerun(trial, forgiven)
+                ]
                 for anchor in recheck.anchors
             ]
             found[family] = recheck.judge(reruns)

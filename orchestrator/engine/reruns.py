@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 
 from orchestrator.engine.cache import Cache
 from orchestrator.engine.checks.recheck import Verdict
+from orchestrator.engine.completing import copy_parts, next_to_complete, todays_params
 from orchestrator.engine.rechecks import results_of
 from orchestrator.optimizers.history import History
 from orchestrator.space.space import Params
@@ -48,15 +49,32 @@ class Reruns:
             return list(due.wanted) if due else []
 
     def for_recheck(self, owner: Owner) -> Trial | None:
-        """None unless a rerun of an earlier or imported result can start now."""
+        """None unless a rerun of an earlier or imported result, or a completion, can start now."""
         self.settle()
         if not self._wanted_by_recheck():
-            return None
+            return self._for_completion(owner)
         with self._turn(), self._cache.mutex, self._store.transaction():
             wanted = self._wanted_by_recheck()
             if not wanted:  # another process came first
                 return None
             trial_id = self._insert(wanted[0], owner, Chooser.RECHECK)
+        return self._cache.history().trials[trial_id].copy()
+
+    def _to_complete(self) -> Trial | None:
+        with self._cache.mutex:
+            listed = self._cache.identity.problem.workloads and self._store.metadata.to_complete
+            return next_to_complete(self._cache.history(), listed) if listed else None
+
+    def _for_completion(self, owner: Owner) -> Trial | None:
+        if not self._to_complete():
+            return None
+        with self._turn(), self._cache.mutex, self._store.transaction():
+            source = self._to_complete()
+            if not source:  # another process came first
+                return None
+            params = todays_params(self._cache.identity.problem, source)
+            trial_id = self._insert(params, owner, Chooser.RECHECK)
+            copy_parts(self._store, source, trial_id)
         return self._cache.history().trials[trial_id].copy()
 
     def settle(self) -> None:
@@ -77,7 +95,7 @@ class Reruns:
         return False
 
     def _store_verdict(self, history: History, family: int, verdict: Verdict) -> None:
-        results = results_of(history, family)
+        _, results = results_of(history, family)
         which = "imported" if all(trial.imported for trial in results) else "earlier"
         with self._store.transaction():
             if self._store.epoch() != self._cache.epoch:  # another process came first

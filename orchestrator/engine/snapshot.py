@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator.engine.checks.results import CheckResults, Checks
+from orchestrator.engine.completing import is_completing
 from orchestrator.engine.costs import Costs
 from orchestrator.engine.ranking import Ranking
 from orchestrator.engine.rechecks import Rechecks
@@ -104,7 +105,12 @@ class Snapshot:
 
     @cached_property
     def wants_recheck(self) -> bool:
-        """Whether earlier or imported results have reruns to come, or under way."""
+        """Whether earlier or imported results have reruns to come, or under way.
+
+        The completion of a leader that lacks a workload is such a rerun too.
+        """
+        if is_completing(self.history, self.metadata.to_complete):
+            return True
         return self._rechecks.due(self.history, self.metadata.forgiven) is not None
 
     @cached_property

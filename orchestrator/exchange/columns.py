@@ -64,7 +64,12 @@ class Columns:
 
 def known_names(problem: Problem) -> list[str]:
     """What a header may call the problem's parameters and results."""
-    return [*columns_of(problem).values(), *problem.space.names, *problem.goal.outcomes, "value"]
+    results = [
+        *problem.goal.outcomes,
+        "value",
+        *(problem.workloads.names if problem.workloads else ()),
+    ]
+    return [*columns_of(problem).values(), *problem.space.names, *results]
 
 
 def is_known(cell: str, keys: set[str]) -> bool:

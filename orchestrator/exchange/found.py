@@ -87,8 +87,12 @@ def reasons(left_out: dict[str, list[str]]) -> list[str]:
     return lines
 
 
+def _has_failed(outcome: Outcome) -> bool:
+    return any(result.error for result in [outcome, *outcome.parts.values()])
+
+
 def _counts(results: list[tuple[Params, Outcome]], left_out: dict[str, list[str]]) -> str:
-    failed = sum(bool(outcome.error) for _, outcome in results)
+    failed = sum(_has_failed(outcome) for _, outcome in results)
     done = len(results) - failed
     dropped = sum(len(places) for places in left_out.values())
     return f"took {len(results)} ({done} done, {failed} failed) and left out {dropped}"

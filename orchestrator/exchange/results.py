@@ -103,7 +103,7 @@ class RowReader:
 
     def _outcome(self, row: list[str]) -> Outcome | LeftOut:
         statuses = self._statuses(row)
-        is_marked_failed = not _FAILED.isdisjoint(statuses)
+        is_marked_failed = self._is_marked_failed(statuses)
         if not is_marked_failed:
             left_out = self._ruled_out(row, statuses)
             if left_out:
@@ -127,6 +127,9 @@ class RowReader:
     def _statuses(self, row: list[str]) -> list[str]:
         statuses = [_status_in(row[place]) for place in self._status_places]
         return [status for status in statuses if status]
+
+    def _is_marked_failed(self, statuses: list[str]) -> bool:
+        return not _FAILED.isdisjoint(statuses)
 
     def _ruled_out(self, row: list[str], statuses: list[str]) -> LeftOut | None:
         """Leaves out a row whose result, by the table's own word, does not count."""

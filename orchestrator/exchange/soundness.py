@@ -35,7 +35,9 @@ def _check_columns(header: list[str], columns: Columns, problem: Problem) -> Non
     names = columns_of(problem)
     required = _required_axes(problem.space) if columns.params else list(names)
     missing_params = [names[axis] for axis in required if axis not in columns.params]
-    missing_outcomes = [name for name in problem.goal.outcomes if name not in columns.outcomes]
+    missing_outcomes = [
+        name for name in problem.goal.measured.outcomes if name not in columns.outcomes
+    ]
     missing = missing_params + missing_outcomes
     if not missing:
         return

@@ -10,13 +10,14 @@ from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
 from orchestrator.space.options import unboxed
 from orchestrator.space.parameters import Choice, as_text
-from orchestrator.trial import Trial
+from orchestrator.trial import Part, Trial
 
 METRIC = "metric:"
 PARAM = "param:"
 SETTING = "setting:"
 ATTRIBUTE = "attribute:"
-_PREFIXES = (METRIC, PARAM, SETTING, ATTRIBUTE, "curve:", "trial:")
+WORKLOAD = "workload:"
+_PREFIXES = (METRIC, PARAM, SETTING, ATTRIBUTE, WORKLOAD, "curve:", "trial:")
 RESERVED = ("id", "status", "value", "error", "partition_id", "started", "seconds", "study")
 
 
@@ -32,6 +33,12 @@ def columns_of(problem: Problem) -> dict[str, str]:
     """Names the column of each of today's axes."""
     taken = _verdict_columns(problem.goal)
     return {axis: column_of(axis, taken) for axis in problem.space.names}
+
+
+def workload_column(goal: Goal, workload: str, metric: str) -> str:
+    """That of one outcome on one workload, which a warm start reads back."""
+    is_the_only = len(goal.measured.outcomes) == 1
+    return WORKLOAD + workload if is_the_only else f"{WORKLOAD}{workload}:{metric}"
 
 
 def option_text(choice: Choice, option: Any) -> str:
@@ -103,6 +110,7 @@ class _Table:
             row[METRIC + name] = trial.metrics.get(name)
         for name in self._attributes:
             row[ATTRIBUTE + name] = self._attribute(trial.attributes.get(name))
+        row |= self._parts(trial)
         row |= self._optional_columns(trial)
         row["error"] = trial.error
         row["partition_id"] = trial.partition_id
@@ -122,6 +130,19 @@ class _Table:
         if self._as_cells and not isinstance(value, str | None):
             return json.dumps(value)
         return value
+
+    def _parts(self, trial: Trial) -> dict[str, float | None]:
+        goal = self._snapshot.goal.measured
+        row = {}
+        for name in goal.workloads.names if goal.workloads else ():
+            part = trial.parts.get(name, Part())
+            values = part.metrics | {
+                goal.objectives[0].name: part.of_metric(goal.objectives[0].name)
+            }
+            row |= {
+                workload_column(goal, name, metric): values.get(metric) for metric in goal.outcomes
+            }
+        return row
 
     def _optional_columns(self, trial: Trial) -> dict[str, Any]:
         curves = self._snapshot.curves

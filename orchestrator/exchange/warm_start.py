@@ -9,14 +9,14 @@ from orchestrator.errors import UserError
 from orchestrator.exchange.found import Found
 from orchestrator.problem import Problem
 from orchestrator.space.space import Params
-from orchestrator.trial import Outcome, Owner, Trial
+from orchestrator.trial import Outcome, Owner, Part, Trial
 
 
 class _Key(NamedTuple):
     """A stored trial and an imported result are the same if they have the same key."""
 
     settings: str
-    results: tuple[float | None, ...]
+    results: tuple[object, ...]
 
 
 class _Keys:
@@ -26,7 +26,8 @@ class _Keys:
         spaces = [*problem.earlier, problem.space]
         self._problem = problem
         self._axes = [axis for axis in source_axes if all(axis in space.axes for space in spaces)]
-        self._metrics = [] if problem.goal.plain else list(problem.goal.outcomes)
+        goal = problem.goal.measured
+        self._metrics = [] if goal.plain else list(goal.outcomes)
 
     def of_trial(self, trial: Trial) -> _Key:
         return self._key(self._problem.view(trial), trial)
@@ -36,8 +37,18 @@ class _Keys:
 
     def _key(self, flat: Params, result: Trial | Outcome) -> _Key:
         settings = json.dumps([flat.get(axis) for axis in self._axes])
+        if workloads := self._problem.workloads:
+            names = [name for name in workloads.names if name in result.parts]
+            has_failed = result.error or any(result.parts[name].error for name in names)
+            parts = (
+                [] if has_failed else [(name, self._numbers(result.parts[name])) for name in names]
+            )
+            return _Key(settings, tuple(parts))
+        return _Key(settings, self._numbers(result))
+
+    def _numbers(self, result: Trial | Part | Outcome) -> tuple[float | None, ...]:
         metrics = [result.metrics.get(name) for name in self._metrics]
-        return _Key(settings, (result.value, *metrics))
+        return result.value, *metrics
 
 
 def add_new(engine: Engine, found: Found, source: str, *, again: bool) -> int:

@@ -89,8 +89,14 @@ def _read_sources(
 
 
 def change_problem(engine: Engine, problem: Problem) -> list[str]:
-    """Gives the study that space and those limits, and says what has changed."""
-    return change(engine, problem, lambda: stored.follow_problem(engine.store, problem))
+    """Gives the study that space, those limits and those workloads, and says what has changed."""
+    workloads = engine.problem.workloads
+
+    def follow() -> None:
+        stored.follow_problem(engine.store, problem)
+        stored.follow_workloads(engine.store, workloads, problem.workloads)
+
+    return change(engine, problem, follow)
 
 
 def _known_edits(spec: "StudySpec", before: Metadata) -> list[str]:

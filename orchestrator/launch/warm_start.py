@@ -11,6 +11,7 @@ from orchestrator.engine.snapshot import Snapshot
 from orchestrator.errors import UserError
 from orchestrator.exchange.columns import known_names
 from orchestrator.exchange.found import Found
+from orchestrator.exchange.part_columns import parts_from_sheet
 from orchestrator.exchange.results import from_sheet
 from orchestrator.exchange.sheet import Sheet
 from orchestrator.exchange.studies import from_study
@@ -108,5 +109,5 @@ def _read(source: Any, engine: Engine) -> Found:
     else:
         contents = sheet_of(source)
     if isinstance(contents, Sheet):
-        return from_sheet(contents, problem)
+        return (parts_from_sheet if problem.workloads else from_sheet)(contents, problem)
     return from_study(contents, problem)

@@ -19,7 +19,7 @@ from orchestrator.trial import Part, Trial
 EXCESS = "workload_excess"  # the derived metric
 _FALSE_ALARMS = 0.05  # the chance that noise rejects a setting which is the same as the defaults
 _POOLED = 2  # the noise of all workloads counts as so many runs of each one
-_EXACT_RUNS, _NOISY_RUNS = 2, 3  # of the defaults
+_EXACT_RUNS, NOISY_RUNS = 2, 3  # of the defaults
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def runs_wanted(runs: Sequence[Trial], names: Sequence[str], metric: str) -> int
     results = {
         tuple(run.parts[name].of_metric(metric) for name in names) for run in runs[:_EXACT_RUNS]
     }
-    return _NOISY_RUNS if len(results) > 1 else _EXACT_RUNS
+    return NOISY_RUNS if len(results) > 1 else _EXACT_RUNS
 
 
 def pooled(runs: Sequence[Trial], names: Sequence[str], metric: str) -> Trial:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from statistics import mean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from orchestrator.problem.cost import cost_in
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import judge
 from orchestrator.problem.workloads import Workloads
-from orchestrator.trial import Outcome, Part, Status
+from orchestrator.trial import Outcome, Part, Status, Trial
 
 OTHER_AGGREGATES = "Set `aggregate` to mean or worst"
 
@@ -43,6 +44,20 @@ def judge_whole(goal: Goal, result: Any, *, is_import: bool = False) -> Outcome:
         for name, given in result.items()
     }
     return Outcome(parts=parts)
+
+
+def mean_parts(trials: Sequence[Trial]) -> dict[str, Part]:
+    """Of the trials of one setting: the first one's parts, with the means of their numbers."""
+    means = {}
+    for name, first in trials[0].parts.items():
+        alike = [trial.parts[name] for trial in trials if name in trial.parts]
+        values = [part.value for part in alike if part.value is not None]
+        metrics = {
+            metric: mean(part.metrics[metric] for part in alike if metric in part.metrics)
+            for metric in first.metrics
+        }
+        means[name] = replace(first, value=mean(values) if values else None, metrics=metrics)
+    return means
 
 
 def objective_values(goal: Goal, part: Part) -> list[float]:

@@ -13,7 +13,7 @@ from orchestrator.trial import Word
 
 @dataclass(frozen=True)
 class Identity:
-    """What a study is. Only its space and its outcome constraints may change."""
+    """What a study is. Only its space, its outcome constraints and its workloads may change."""
 
     problem: Problem
     optimizer: dict[str, Any]  # its name and settings
@@ -135,6 +135,7 @@ class Metadata:
     learns: bool | None = None  # whether the optimiser takes lessons; None until it is offered some
     pick: dict[str, Any] | None = None  # the model's, as of the last run: see `analysis.pick`
     checks: list[dict[str, Any]] = field(default_factory=list)  # each `confirm` and `simplify`
+    to_complete: list[int] = field(default_factory=list)  # see `engine.completing`
     queue: list[dict[str, Any]] = field(default_factory=list)  # of parameters for the next trials
     enqueued: list[dict[str, Any]] = field(default_factory=list)  # those of a config, ever
     warm_starts: dict[str, int | None] = field(default_factory=dict)  # paths read, and their mtime

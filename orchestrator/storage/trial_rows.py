@@ -120,6 +120,9 @@ class TrialRows:
             raise UserError(f"trial {trial_id} already has its result: it is {status}")
         return Pending(Owner(owner), is_stopped=stopped_at is not None)
 
+    def is_pending(self, trial_id: int) -> bool:
+        return self._query("SELECT status FROM trials WHERE id = ?", trial_id)[0][0] == "pending"
+
     def move(self, trial_id: int, params: Mapping[str, Any]) -> None:
         """Gives a pending trial parameters in the latest space."""
         self._change(trial_id, f"params_json = ?, space_version = {_SPACE}", json.dumps(params))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import scipy
 
 from orchestrator.engine.checks.bench import Bench
 from orchestrator.engine.checks.check import Check
+from orchestrator.engine.checks.gains import Gain, beyond_each, losers, paired_gain, paired_gains
 from orchestrator.engine.checks.wording import listed
 from orchestrator.problem.goal import Goal, Objective
 from orchestrator.space.options import unboxed
@@ -20,27 +21,11 @@ _ROUNDING = 1e-9  # of a value
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gain:
-    """In the units of one objective, and positive when the winner is better."""
-
-    gain: float  # NaN if fewer than two pairs succeeded
-    low: float  # with 95% confidence
-    high: float
-    value: float  # the winner's mean
-    default: float  # and the defaults'
-    drifted_from: float | None = None  # the defaults' old result, if they no longer give it
-    lucky_result: float | None = None  # the winner's result in the search, if it was a fluke
-
-    def interval(self) -> str:
-        share = f" ({self.gain / self.default:.1%})" if min(self.default, self.value) > 0 else ""
-        return f"{self.gain:.4g}{share}, from {self.low:.4g} to {self.high:.4g}"
-
-
-@dataclass(frozen=True, kw_only=True)
 class Confirmation(Gain):
     """Its own numbers are those of the first objective."""
 
     objectives: dict[str, Gain]
+    workloads: dict[str, Gain]  # in the first objective; empty if the study has none
     params: dict[str, Any]
     trial: int  # which found them
     pairs: int  # in which both succeeded
@@ -67,6 +52,7 @@ class Confirmation(Gain):
             return f"trial {self.trial} is not confirmed: {self.failed} of the reruns failed"
         if self.pairs >= 2:
             sentences += self._gain() if len(self.objectives) == 1 else self._gains()
+            sentences += losers(self.workloads)
         if not self.refuted:
             sentences += self._flaws()
         if before := self._listed(lambda found: found.drifted_from):
@@ -167,26 +153,12 @@ def _gain_in(
         place = goal.objectives.index(objective)
         return math.nan if results is None else float(np.ravel(results)[place])
 
-    pairs = np.c_[values(winner), values(defaults)]
-    pairs = pairs[~np.isnan(pairs).any(1)]
-    if len(pairs) < 2:
-        pairs = np.full((2, 2), np.nan)
-    gains = objective.loss(pairs[:, 1] - pairs[:, 0]) + 0.0  # which turns −0 into 0
-    gain = float(gains.mean())
-    margin = float(
-        scipy.special.stdtrit(len(gains) - 1, 0.975) * gains.std(ddof=1) / len(gains) ** 0.5
-    )
-    value, default = pairs.mean(0).tolist()
-
+    found = paired_gain(objective, np.c_[values(winner), values(defaults)])
     drifted_from = _if_unlike(before(check.default_before), values(_done(defaults)))
     unlike = _if_unlike(before(check.winner_before), values(_done(winner)))
-    was_better = unlike is not None and objective.loss(unlike) < objective.loss(value)
-    return Gain(
-        gain=gain,
-        low=gain - margin,
-        high=gain + margin,
-        value=value,
-        default=default,
+    was_better = unlike is not None and objective.loss(unlike) < objective.loss(found.value)
+    return replace(
+        found,
         drifted_from=drifted_from,
         lucky_result=unlike if was_better and drifted_from is None else None,
     )
@@ -203,14 +175,16 @@ def confirm(bench: Bench, check: Check) -> Confirmation:
     pairs = [pair for pair in zip(winner, defaults, strict=True) if len(_done(pair)) == 2]
     gains = [_gain_in(objective, goal, check, winner, defaults) for objective in goal.objectives]
     is_worse = _is_worse(gains) and check.winner != check.defaults
+    beyond = beyond_each(goal, winner, defaults) if check.winner != check.defaults else None
     return Confirmation(
         **vars(gains[0]),
         objectives=dict(zip(goal.outcomes, gains, strict=False)),
+        workloads=paired_gains(goal, winner, defaults),
         params={name: unboxed(stored) for name, stored in check.winner.items()},
         trial=check.trial,
         pairs=len(pairs),
         failed=2 * check.pairs - len(_done([*winner, *defaults])),
         feasible=_within_limits([trial for trial, _ in pairs]),
-        refuted=_refutation(winner, defaults, is_worse=is_worse),
+        refuted=beyond or _refutation(winner, defaults, is_worse=is_worse),
         always_failed=not _done(winner),
     )

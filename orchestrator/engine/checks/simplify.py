@@ -17,6 +17,7 @@ import scipy
 
 from orchestrator.engine.checks.bench import Bench
 from orchestrator.engine.checks.check import Check
+from orchestrator.engine.checks.gains import Gain, losers, unpaired_gains
 from orchestrator.engine.checks.wording import listed
 from orchestrator.errors import UserError
 from orchestrator.space.options import unboxed
@@ -45,12 +46,16 @@ class Simplification(Kept):
     """Its own numbers are those of the first objective."""
 
     objectives: dict[str, Kept]
+    workloads: dict[str, Gain]  # over the defaults; empty without workloads, or without changes
     changes: dict[str, Any]  # from the defaults
     params: dict[str, Any]  # all of them
     trial: int  # which found the winner
     before: int  # the number of the winner's changes
 
     def __str__(self) -> str:
+        return ". ".join([self._summary(), *losers(self.workloads)])
+
+    def _summary(self) -> str:
         if math.isnan(self.default + self.winner):
             return "the defaults or the winner failed when they were rerun"
         value = self._listed(lambda kept: kept.value)
@@ -225,6 +230,14 @@ def _next_length(too_few: int, enough: int) -> int:
     return min((too_few + enough) // 2, 2 * too_few + 3)
 
 
+def _gains_by_workload(bench: Bench, check: Check, params: Params) -> dict[str, Gain]:
+    if params == check.defaults:
+        return {}
+    others = [] if params == check.winner else bench.seen(check.winner)
+    chosen, defaults = bench.seen(params), bench.seen(check.defaults)
+    return unpaired_gains(bench.problem.goal, chosen, defaults, others)
+
+
 def simplify(bench: Bench, check: Check) -> Simplification:
     ends = _measure_ends(bench, check)
     search = _Search(bench, check, ends)
@@ -246,6 +259,7 @@ def simplify(bench: Bench, check: Check) -> Simplification:
     return Simplification(
         **vars(first),
         objectives=objectives,
+        workloads=_gains_by_workload(bench, check, params),
         changes={axis: unboxed(flat[axis]) for axis in changes},
         params={name: unboxed(value) for name, value in params.items()},
         trial=check.trial,

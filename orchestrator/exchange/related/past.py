@@ -1,10 +1,12 @@
 """A source's results, before they are matched to today's problem."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from orchestrator.engine.snapshot import Snapshot
+from orchestrator.engine.subsets import with_forecasts
 from orchestrator.exchange.studies import why_left_out
 from orchestrator.space.parameters import NO_DEFAULT, Choice
 from orchestrator.space.space import Params
@@ -34,7 +36,7 @@ def of_study(source: Snapshot) -> Past:
     results = {}
     left_out = defaultdict(list)
     infeasible = []
-    for trial in source.trials:
+    for trial in _teaching(source):
         where = f"trial {trial.id}"
         if ruled_out := why_left_out(trial):
             left_out[ruled_out.reason].append(where)
@@ -59,6 +61,15 @@ def of_study(source: Snapshot) -> Past:
             if not isinstance(parameter, Choice) and parameter.special is not NO_DEFAULT
         },
     )
+
+
+def _teaching(source: Snapshot) -> Sequence[Trial]:
+    """Its trials. One that lacks a workload counts as done, with its forecast."""
+    if not source.workloads:
+        return source.trials
+    forecast = with_forecasts(source.problem, source.history.counted())
+    by_id = {trial.id: trial for trial in forecast}
+    return [by_id.get(trial.id, trial) for trial in source.trials]
 
 
 def _objectives(source: Snapshot) -> dict[str, str | None]:

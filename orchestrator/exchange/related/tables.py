@@ -12,7 +12,7 @@ from orchestrator.exchange.related.past import Past, Result
 from orchestrator.exchange.results import RowReader
 from orchestrator.exchange.sheet import Sheet, loosely
 from orchestrator.exchange.soundness import check_lengths
-from orchestrator.exchange.table import RESERVED
+from orchestrator.exchange.table import RESERVED, WORKLOAD
 from orchestrator.inputs.names import unknown
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal, Objective
@@ -94,7 +94,8 @@ def _summary_rows(sheet: Sheet, columns: Columns, space: Space) -> set[str]:
 
 def _unless_marked(names: list[str], sheet: Sheet) -> list[str]:
     """Where nothing says what a column of numbers holds, it may well be a parameter."""
-    return [name for name in names if name in sheet.header and name not in RESERVED]
+    unmarked = [name for name in names if name in sheet.header and not name.startswith(WORKLOAD)]
+    return [name for name in unmarked if name not in RESERVED]
 
 
 def _with_results(columns: Columns, places: Places, *, may_use_value: bool) -> Columns:
