@@ -77,6 +77,7 @@ class Races:
         race = Race(
             losses=np.reshape(losses, (len(rows), len(goal.objectives), len(workloads.names))),
             costs=np.ones(len(workloads.names)),
+            ended=len(history.trials) - len(history.pending),
             front=[rows.index(row) for row in front],
             combine=workloads.aggregate.combine,
             caps=goal.objectives[0].loss(history.caps.allowed) if history.caps else None,
