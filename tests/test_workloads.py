@@ -77,6 +77,7 @@ def test_a_loser_is_stopped_and_teaches_but_never_leads():
     assert (stopped.status, stopped.value, study.best.id) == ("stopped", None, 0)
     request = study._engine.snapshot().request()
     assert request.losses[stopped.id] > request.losses[3]
+    assert request.doubts.any((1, 2)).tolist() == [False] * 5 + [True]
 
     for name in SIZES.keys() - stopped.parts.keys():  # the user goes on all the same
         study.tell(stopped.id, 1e-9, workload=name)
@@ -179,9 +180,9 @@ def test_each_rules_out_a_setting_that_hurts_one_workload(direction, each):
 
 def test_each_allows_for_the_noise_that_reruns_of_the_defaults_show():
     study = study_of(each="<= 1.02 * default")
-    noise = (1 + 0.03 * math.sin(2 * count) for count in range(99))
-    calls = run(study, 3, lambda _, name: SIZES[name] * next(noise))
-    assert {x for x, _ in calls} == {0.5}
+    for noise in (0.97, 1, 1.03):
+        calls = run(study, measure=lambda _, name, noise=noise: SIZES[name] * noise)
+        assert {x for x, _ in calls} == {0.5}
     study.add({"x": 0.1}, SIZES | {"a": 1.05, "b": 5})
     study.add({"x": 0.2}, SIZES | {"a": 1.3, "b": 1})
     assert [trial.feasible for trial in study.trials] == [True, True, True, True, False]
@@ -202,7 +203,7 @@ def test_several_objectives_race_and_a_forecast_stays_behind_the_front():
 
 def test_the_cheapest_workload_comes_first_where_a_cost_is_named():
     study = study_of(metric="t", cost="paid")
-    add_leaders(study, lambda params, name: {"t": seconds(params, name), "paid": 1 / SIZES[name]})
+    add_leaders(study, lambda params, name: {"t": seconds(params, name), "paid": int(name != "d")})
     assert study.next_workload(study.ask().id) == "d"
 
 

@@ -29,14 +29,24 @@ class Field:
     earlier: dict[int, np.ndarray]  # the losses of the stopped trials that it has left out
 
     @cached_property
+    def _with_earlier(self) -> Race:
+        if not self.earlier:
+            return self.race
+        losses = np.concatenate([list(self.earlier.values()), self.race.losses])
+        front = [row + len(self.earlier) for row in self.race.front]
+        return replace(self.race, losses=losses, front=front)
+
+    @cached_property
     def forecasts(self) -> dict[int, np.ndarray]:
         """By trial, the expected loss for each objective. It is NaN while no trial is whole."""
-        race = self.race
-        if self.earlier:
-            losses = np.concatenate([list(self.earlier.values()), race.losses])
-            front = [row + len(self.earlier) for row in race.front]
-            race = replace(race, losses=losses, front=front)
-        return dict(zip([*self.earlier, *self.rows], race.forecasts(), strict=True))
+        return dict(zip([*self.earlier, *self.rows], self._with_earlier.forecasts(), strict=True))
+
+    def doubts(self, trials: int) -> np.ndarray:
+        """Those of the forecasts, for a `Request` with so many trials."""
+        known = self._with_earlier.doubts()
+        doubts = np.zeros((trials, *known.shape[1:]))
+        doubts[[*self.earlier, *self.rows]] = known
+        return doubts
 
     @cached_property
     def front(self) -> np.ndarray:

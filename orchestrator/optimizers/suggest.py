@@ -137,6 +137,7 @@ def request_for(
         pending = _mask(len(points), history.pending - history.outdated)
         outdated = _mask(len(points), history.outdated | _without_forecast(history, scores))
         errors = _standard_errors(history)
+        runners = history.races.field(history) if history.problem.workloads else None
     return Request(
         space=space,
         points=points,
@@ -152,6 +153,7 @@ def request_for(
         errors=errors,
         outdated=outdated,
         lessons=history.lessons,
+        doubts=runners.doubts(len(points)) if runners else None,
         censored=_mask(len(points), bounds),
     )
 
