@@ -1,4 +1,5 @@
-/* Three loops of the kinds that programs spend their time in. Prints a checksum and its time. */
+/* Three loops of the kinds that programs spend their time in. Prints a checksum and its time.
+   Its input sets the mix of work: kernel [SIDE PRODUCTS PASSES STARTS] */
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -23,7 +24,10 @@ static uint32_t collatz(uint32_t count) {
 }
 
 int main(int argc, char **argv) {
-  int n = 255 + argc, count = n * n; /* the compiler cannot know the size */
+  int n = argc > 1 ? atoi(argv[1]) : 256, count = n * n;
+  int products = argc > 2 ? atoi(argv[2]) : 4;
+  int passes = argc > 3 ? atoi(argv[3]) : 300;
+  int starts = argc > 4 ? atoi(argv[4]) : 20000;
   int32_t *a = malloc(4 * count), *b = malloc(4 * count), *c = calloc(count, 4);
   float *x = malloc(4 * count), *y = malloc(4 * count), *out = calloc(count, 4);
   for (int i = 0; i < count; i++) {
@@ -31,9 +35,9 @@ int main(int argc, char **argv) {
     y[i] = b[i] = i % 53;
   }
   clock_t began = clock();
-  for (int round = 0; round < 4; round++) multiply(n, a, b, c);
-  for (int round = 0; round < 300; round++) distances(count, x, y, out);
-  uint32_t sum = collatz(20000);
+  for (int round = 0; round < products; round++) multiply(n, a, b, c);
+  for (int round = 0; round < passes; round++) distances(count, x, y, out);
+  uint32_t sum = collatz(starts);
   double took = 1000.0 * (clock() - began) / CLOCKS_PER_SEC;
   for (int i = 0; i < count; i++) sum = 31 * sum + c[i] + (uint32_t)(out[i] / 64);
   printf("checksum: %u\nmilliseconds: %.3f\n", sum, took);

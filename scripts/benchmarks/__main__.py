@@ -13,6 +13,7 @@ from benchmarks import (
     allocator,
     knowledge,
     problems,
+    retuning,
     speed,
     tables,
     throughput,
@@ -57,6 +58,7 @@ _MEASUREMENTS = (
     *throughput.MEASUREMENTS,
     *truthful.MEASUREMENTS,
     *knowledge.MEASUREMENTS,
+    retuning.gcc_again,
     allocator.page_faults,
 )
 
