@@ -19,6 +19,7 @@ from orchestrator.analysis.report.charts import partition
 from orchestrator.analysis.report.drawing import canvas
 from orchestrator.analysis.report.html import render
 from orchestrator.analysis.report.study_page import StudyPage
+from orchestrator.storage.locks import claim
 from reports import report_text
 
 NASTY = "<script>document.title='x'</script>$\\frac{$ & 日本"
@@ -274,3 +275,9 @@ def test_a_watched_report_follows_the_study():
             Path("go").touch()
             assert watcher.wait(90) == 0
     assert "3 done" in file.read_text() and 'data-watched="true"' not in file.read_text()
+
+
+def test_a_report_made_as_a_run_ends_says_that_it_has_finished():
+    Study(cube(2), optimizer="random", path="s").optimize(sphere, 2)
+    with claim(Path("s")):
+        assert "Finished · " in report_text("s")

@@ -21,7 +21,7 @@ from orchestrator.analysis.report.drawing import Image, images
 from orchestrator.analysis.report.figures import Figures
 from orchestrator.analysis.report.trial_table import trial_table
 from orchestrator.analysis.selections import count_feasible
-from orchestrator.analysis.state import state_of
+from orchestrator.analysis.state import StudyState, state_of
 from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.trial import Owner, Trial
@@ -75,10 +75,11 @@ class StudyPage:
         snapshot = self._snapshot
         pictures = self._pictures()
         kinds = failures.kinds(snapshot)
+        ending = snapshot.metadata.ended  # MLflow's report is made while the run still has the lock
         return {
             "goal": snapshot.goal,
             "identity": snapshot.identity,
-            "state": state_of(snapshot),
+            "state": StudyState(ending.status) if ending else state_of(snapshot),
             "tally": wording.tally(snapshot),
             "feasible": count_feasible(snapshot),
             "limits": wording.limits(snapshot),
