@@ -16,7 +16,7 @@ Log = dict[str, bytes]  # by column
 
 ROWS = 1_500
 FINDERS = {"hc4": lzma.MF_HC4, "bt2": lzma.MF_BT2, "bt4": lzma.MF_BT4}
-SETTINGS = {
+SETTINGS: dict[str, Int | Choice] = {
     "delta": Int(0, 4, default=0),  # subtract the byte that lies so far back; 0 is off
     "lc": Int(0, 4, default=3),
     "lp": Int(0, 4, default=0),

@@ -50,7 +50,7 @@ def _leaders(out: Path) -> Leaders:
 
 def _milliseconds(programs: Collection[Path]) -> dict[Path, float]:
     """The lower quartile of each one's CPU times. They take turns, so that all meet one load."""
-    times = defaultdict(list)
+    times: dict[Path, list[float]] = defaultdict(list)
     for _ in range(_ROUNDS):
         for program in programs:
             printed = subprocess.check_output([program, *_SECOND_INPUT], text=True)
