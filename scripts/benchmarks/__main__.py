@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks import (
     allocator,
     knowledge,
+    many_workloads,
     problems,
     retuning,
     speed,
@@ -59,6 +60,7 @@ _MEASUREMENTS = (
     *truthful.MEASUREMENTS,
     *knowledge.MEASUREMENTS,
     retuning.gcc_again,
+    *many_workloads.MEASUREMENTS,
     allocator.page_faults,
 )
 
