@@ -9,6 +9,7 @@ from orchestrator import EarlyStopping, Float, Study
 from orchestrator.cli import by_hand
 from orchestrator.engine.checks.check import Kind
 from orchestrator.launch.checking import Order, _begin
+from orchestrator.problem.results import averaged
 from orchestrator.trial import Outcome
 
 SPACE = {"x": Float(0, 1, default=0.5)}
@@ -338,3 +339,26 @@ def test_the_commands_hand_out_and_take_workloads(tmp_path, capsys):
     by_hand.tell(tmp_path, 0, "2", "b")
     by_hand.workload(tmp_path, 0)
     assert (*capsys.readouterr(), study.best.value) == ("", "trial 0: 2.0\n", 2)
+
+
+def test_the_repeats_of_the_parts_make_those_of_the_trial():
+    engine = study_of("ab", aggregate="mean")._engine
+    trial = engine.ask()
+    for name, values in {"a": (1, 3), "b": (10, 30)}.items():
+        outcome = averaged(engine.problem.goal, list(map(Outcome, values)))
+        trial = engine.tell_part(trial.id, name, outcome)
+    assert (trial.value, trial.repeats) == (11, ({"value": 5.5}, {"value": 16.5}))
+    assert trial.parts["b"].repeats == ({"value": 10}, {"value": 30})
+
+
+def test_a_study_that_is_reopened_for_each_trial_runs_the_same_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr("orchestrator.optimizers.races._LATEST", 2)
+
+    def uneven(params, name):
+        return 2 + math.sin(SIZES[name] * params["x"]) / 9 + params["x"]
+
+    study = study_of(each="<= 1.3 * default")
+    reopened = [run(study_of(path=tmp_path, each="<= 1.3 * default"), 1, uneven) for _ in range(12)]
+    assert run(study, 12, uneven) == [call for calls in reopened for call in calls]
+    assert "stopped" in [trial.status for trial in study.trials[:-2]]
+    assert study._engine.snapshot().request().done.all()

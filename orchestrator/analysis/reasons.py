@@ -22,7 +22,7 @@ def why_none(snapshot: Snapshot) -> str:
     ranking = snapshot.ranking
     if not ranking.results:
         when = "since the objective changed" if ranking.ignored else "yet"
-        return f"no trial has succeeded {when}"
+        return f"no trial has succeeded {'on every workload ' if snapshot.workloads else ''}{when}"
     if snapshot.goal.relative and not snapshot.baseline:
         return "the limits depend on the defaults, which have given no result yet. They run next"
     if ranking.scores.feasible.any():

@@ -31,7 +31,10 @@ def print_result(progress: Progress) -> None:
         line("Feasible", f"{count_feasible(snapshot)} with {' and '.join(limits(snapshot))}")
     _print_answer(progress)
     if snapshot.wants_recheck:
-        line("Recheck", "the next trials rerun the leaders of earlier or imported results")
+        aim = "rerun the leaders of earlier or imported results"
+        if not snapshot.history.versions.undecided():
+            aim = "run the leaders on the workloads that they lack"
+        line("Recheck", f"the next trials {aim}")
     for confirmed in latest_confirmations(snapshot)[-MAX_ITEMS:]:
         print_confirmation(confirmed)
     if simplified := checked(snapshot, Kind.SIMPLIFY):

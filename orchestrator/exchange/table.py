@@ -133,7 +133,7 @@ class _Table:
 
     def _parts(self, trial: Trial) -> dict[str, float | None]:
         goal = self._snapshot.goal.measured
-        row = {}
+        row: dict[str, float | None] = {}
         for name in goal.workloads.names if goal.workloads else ():
             part = trial.parts.get(name, Part())
             values = part.metrics | {

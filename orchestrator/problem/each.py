@@ -18,7 +18,6 @@ from orchestrator.trial import Part, Trial
 
 EXCESS = "workload_excess"  # the derived metric
 _FALSE_ALARMS = 0.05  # the chance that noise rejects a setting which is the same as the defaults
-_POOLED = 2  # the noise of all workloads counts as so many runs of each one
 _EXACT_RUNS, NOISY_RUNS = 2, 3  # of the defaults
 
 
@@ -110,7 +109,8 @@ def _reach_of_noise(runs: np.ndarray) -> np.ndarray:
     if count < 2:
         return np.zeros(workloads)
     own = (runs - runs[:, :1]).var(1, ddof=1)
-    variances = ((count - 1) * own + _POOLED * own.mean()) / (count - 1 + _POOLED)
+    # So few runs may agree by luck, so only a workload that repeats exactly is trusted to be quiet.
+    variances = np.where(own > 0, np.maximum(own, own.mean()), 0)
     quantile = scipy.special.stdtrit(workloads * (count - 1), 1 - _FALSE_ALARMS / workloads)
     return quantile * np.sqrt(variances * (1 + 1 / count))
 
