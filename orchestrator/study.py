@@ -13,6 +13,9 @@ from orchestrator.analysis.answer import Answer, Basis
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.relations import Relation, relations
 from orchestrator.analysis.wording import headline
+from orchestrator.analysis.workloads.conflicts import Conflict
+from orchestrator.analysis.workloads.findings import WorkloadFindings
+from orchestrator.analysis.workloads.gains import Comparison, WorkloadGain
 from orchestrator.config.run import RunSpec
 from orchestrator.config.spec import StudySpec
 from orchestrator.engine import queue
@@ -28,6 +31,7 @@ from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
 from orchestrator.execution.settings import RayMode
 from orchestrator.inputs.names import one_of
+from orchestrator.inputs.values import whole
 from orchestrator.launch import related as related_sources
 from orchestrator.launch.checking import Order, check
 from orchestrator.launch.opening import change_problem, open_study
@@ -387,6 +391,28 @@ class Study:
         if not self._engine.problem.goal.several:
             raise UserError("hypervolume needs several objectives")
         return Progress(self._engine.snapshot()).hypervolume
+
+    def gains(self, trial: int | None = None) -> dict[str, WorkloadGain]:
+        """The answer's gain over the defaults on each workload, or that trial's; the least first.
+
+        With several objectives it is the gain in the first, and `trial` must be given.
+        """
+        snapshot = self._engine.snapshot()
+        workloads_of(snapshot.goal)
+        if trial is None and snapshot.goal.several:
+            raise UserError("with several objectives no one trial is best: give a trial's id")
+        if trial is None:
+            chosen = Answer.of(snapshot).trial
+        else:
+            chosen = snapshot.trials[whole("trial", trial, 0, len(snapshot.trials) - 1)]
+        every = Comparison(snapshot).gains(chosen) if chosen else []
+        return {found.workload: found for found in every[0].workloads} if every else {}
+
+    @property
+    def conflicts(self) -> list[Conflict]:
+        """The workloads that want other settings than the answer's, the largest gap first."""
+        snapshot = self._engine.snapshot()
+        return WorkloadFindings(snapshot, Answer.of(snapshot)).conflicts
 
     @property
     def partition(self) -> list[list[str]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from orchestrator.analysis.front import Front, reference_beyond
 from orchestrator.analysis.regret import Regret, regret_of
+from orchestrator.analysis.workloads.race import Runs
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.problem.scores import hypervolume
 from orchestrator.trial import Status, Trial
@@ -33,6 +34,8 @@ _RESERVED = {
     "steps",
     "steps_saved",
     "stopped_at",
+    "runs",
+    "runs_saved",
     "objective_version",
 }
 
@@ -63,6 +66,7 @@ class Progress:
         self._unjudged: deque[Trial] = deque()  # their limits wait for the defaults' result
         self._feasible = 0
         self._total_cost = 0.0
+        self.runs = Runs(snapshot) if snapshot.workloads else None
         self._steps = 0.0
         self._steps_saved = 0.0
 
@@ -115,6 +119,9 @@ class Progress:
         if rule := self.snapshot.stopping:
             row |= self._work(trial, rule.max_step)
         row |= self._cost(trial)
+        if self.runs:
+            self.runs.add(trial)
+            row |= {"runs": self.runs.made, "runs_saved": self.runs.saved}
         row |= self._so_far()
 
         self.trials.append(trial)

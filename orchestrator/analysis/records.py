@@ -4,13 +4,16 @@ from dataclasses import asdict
 from typing import Any
 
 from orchestrator.analysis.answer import Answer
+from orchestrator.analysis.workloads.findings import gains_record
+from orchestrator.analysis.workloads.gains import Comparison
 from orchestrator.engine.checks.results import Result
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.trial import Trial
 
 
-def trial_record(snapshot: Snapshot, trial: Trial) -> dict[str, Any]:
+def trial_record(comparison: Comparison, trial: Trial) -> dict[str, Any]:
     """Has only the keys that say something about this trial."""
+    snapshot = comparison.snapshot
     goal = snapshot.goal
     record: dict[str, Any] = {"id": trial.id}
     if not goal.several:
@@ -19,6 +22,8 @@ def trial_record(snapshot: Snapshot, trial: Trial) -> dict[str, Any]:
         record["metrics"] = trial.metrics
     if trial.attributes:
         record["attributes"] = trial.attributes
+    if gains := comparison.gains(trial):
+        record["workloads"] = gains_record(gains, several=goal.several)
     if reasons := snapshot.problem.outside(trial):
         record["outside"] = reasons
     record["params"] = snapshot.spelling.as_ran(trial.plain)
@@ -28,7 +33,8 @@ def trial_record(snapshot: Snapshot, trial: Trial) -> dict[str, Any]:
 def answer_record(snapshot: Snapshot, answer: Answer) -> Any:
     """Gives the winner's record with the reason or, with several objectives, a list of them."""
     why = {"basis": answer.basis.value, "reason": answer.reason}
-    records = [trial_record(snapshot, trial) | why for trial in answer.trials]
+    comparison = Comparison(snapshot)
+    records = [trial_record(comparison, trial) | why for trial in answer.trials]
     return records if snapshot.goal.several else records[0]
 
 

@@ -12,7 +12,7 @@ from orchestrator.trial import Status, Trial
 
 def results(goal: Goal, trial: Trial) -> str:
     """Writes a trial's outcomes, like `tps=950 p99=31`."""
-    return " ".join(f"{name}={value:.6g}" for name, value in goal.values(trial).items())
+    return " ".join(f"{name}={value:.6g}" for name, value in goal.measured.values(trial).items())
 
 
 def limits(snapshot: Snapshot) -> list[str]:

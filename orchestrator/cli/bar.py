@@ -118,6 +118,14 @@ class _Studies:
     def finished_trials(self) -> int:
         return sum(len(progress.rows) for progress in self._followed)
 
+    def savings(self) -> str | None:
+        """What the race of workloads has saved."""
+        every = [progress.runs for progress in self._followed if progress.runs]
+        saved = sum(runs.saved for runs in every)
+        if not saved:
+            return None
+        return f"{saved / (saved + sum(runs.made for runs in every)):.0%} of runs saved"
+
     def remark(self) -> str | None:
         """Gives the text that follows the bar."""
         if len(self._followed) > 1:
@@ -144,7 +152,9 @@ def _draw(
         finished = studies.finished_trials()
         bar.n = studies.position()
         count = None if studies.scale is _Scale.TRIALS else f"{finished} trials"
-        bar.set_postfix_str(", ".join(filter(None, [count, studies.remark()])), refresh=False)
+        bar.set_postfix_str(
+            ", ".join(filter(None, [count, studies.remark(), studies.savings()])), refresh=False
+        )
         if log is None:
             bar.refresh()
         elif finished > before:

@@ -10,7 +10,10 @@ from orchestrator.analysis.changes import differing
 from orchestrator.analysis.checked import checked, stale_checks
 from orchestrator.analysis.records import answer_record, trial_record
 from orchestrator.analysis.wording import results
+from orchestrator.analysis.workloads.gains import Comparison
+from orchestrator.analysis.workloads.race import Runs
 from orchestrator.cli import display, shipping
+from orchestrator.cli.workloads import gain_lines
 from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.engine import snapshot_of
 from orchestrator.engine.snapshot import Snapshot
@@ -18,9 +21,10 @@ from orchestrator.errors import UserError
 from orchestrator.inputs.text import printable
 from orchestrator.inputs.values import whole
 from orchestrator.integrations.hydra.overrides import replayed
+from orchestrator.problem.parts import mean_parts
 from orchestrator.space.options import strict_json
 from orchestrator.space.parameters import with_unit
-from orchestrator.trial import Trial
+from orchestrator.trial import Status, Trial
 
 
 @dataclass(frozen=True)
@@ -58,8 +62,10 @@ def best(
     elif as_overrides:
         print("\n".join(replayed(chosen.trials[0], snapshot.metadata)))
     elif is_for_people:
+        comparison = Comparison(snapshot)
         for trial in chosen.trials:
             _print_trial(snapshot, trial)
+            _print_gains(comparison, trial)
     for remark in chosen.remarks:
         print(printable(remark), file=sys.stdout if is_for_people else sys.stderr)
     return 0
@@ -97,10 +103,11 @@ def _simplified(snapshot: Snapshot) -> Trial:
     if note := stale_checks(snapshot):
         print(note, file=sys.stderr)
     runs = [trial for trial in snapshot.trials if trial.check and trial.plain == found.params]
+    last = replace(runs[-1], parts=mean_parts(runs))
     if snapshot.goal.several:
         means = {name: kept.value for name, kept in found.objectives.items()}
-        return replace(runs[-1], metrics=runs[-1].metrics | means)
-    return replace(runs[-1], value=found.value)
+        return replace(last, metrics=last.metrics | means)
+    return replace(last, value=found.value)
 
 
 def _observed(snapshot: Snapshot) -> Trial:
@@ -119,7 +126,7 @@ def _with_warnings(snapshot: Snapshot, trial: Trial) -> _Chosen:
         remarks.append(f"trial {trial.id} measured another objective")
     if reasons := snapshot.problem.outside(trial):
         remarks.append(f"trial {trial.id} lies outside today's space ({'; '.join(reasons[:3])})")
-    return _Chosen([trial], trial_record(snapshot, trial), remarks)
+    return _Chosen([trial], trial_record(Comparison(snapshot), trial), remarks)
 
 
 def _ship(folder: Path, trial: Trial, *, files: Path | None, print_command: bool) -> None:
@@ -134,7 +141,9 @@ def _ship(folder: Path, trial: Trial, *, files: Path | None, print_command: bool
 def _print_trial(snapshot: Snapshot, trial: Trial) -> None:
     goal = snapshot.goal
     result = repr(trial.value) if goal.plain else results(goal, trial)
-    if trial.repeats:
+    if trial.status == Status.STOPPED and snapshot.workloads:
+        result = f"it {Runs.of(snapshot).why_stopped(trial)}"
+    elif trial.repeats:
         result += f" (the mean of {len(trial.repeats)})"
     print(f"trial {trial.id}: {result}")
     _print_params(snapshot, trial)
@@ -143,6 +152,14 @@ def _print_trial(snapshot: Snapshot, trial: Trial) -> None:
     if others and len(trial.metrics) > 1:
         listed = " ".join(f"{name}={value:.6g}" for name, value in others.items())
         print(printable(f"  metrics: {listed}"))
+
+
+def _print_gains(comparison: Comparison, trial: Trial) -> None:
+    for gains in comparison.gains(trial):
+        which = f" in {gains.objective}" if comparison.snapshot.goal.several else ""
+        print(printable(f"  workloads{which}: {gains}"))
+        for line in gain_lines(gains):
+            print(printable(f"    {line}"))
 
 
 def _print_params(snapshot: Snapshot, trial: Trial) -> None:

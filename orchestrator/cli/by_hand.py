@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.analysis.wording import results, spent
+from orchestrator.analysis.workloads.race import Runs
 from orchestrator.engine import queue
 from orchestrator.engine.engine import Engine
 from orchestrator.errors import UserError
@@ -89,6 +90,8 @@ def tell(folder: Path, trial_id: int, value: str, workload: str | None) -> int:
 
     snapshot = engine.snapshot()
     clauses = [f"trial {trial_id}: {_as_told(goal, trial, outcome)}"]
+    if trial.status == Status.STOPPED and snapshot.workloads:
+        clauses.append(f"it {Runs.of(snapshot).why_stopped(trial)}")
     for limit in snapshot.goal.broken(trial, snapshot.baseline):
         clauses.append(f"it breaks {limit}")
     if snapshot.costs.budget:

@@ -9,6 +9,7 @@ from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.state import StudyState, state_of
 from orchestrator.analysis.sweeps import sweep_table
 from orchestrator.analysis.wording import savings, spent, tally
+from orchestrator.analysis.workloads.race import Runs
 from orchestrator.cli import findings
 from orchestrator.cli.lines import abridged, line
 from orchestrator.engine.snapshot import Snapshot
@@ -59,6 +60,8 @@ def _print_activity(snapshot: Snapshot) -> None:
         line("Check", f"{check.kind} has not ended{advice}")
     if saved := savings(snapshot):
         line("Steps", saved)
+    if snapshot.workloads:
+        line("Race", str(Runs.of(snapshot)))
 
 
 def _state_with_advice(snapshot: Snapshot, state: StudyState) -> str:

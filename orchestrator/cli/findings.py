@@ -14,6 +14,8 @@ from orchestrator.analysis.regret import regret_of
 from orchestrator.analysis.relations import relations
 from orchestrator.analysis.selections import count_feasible
 from orchestrator.analysis.wording import limits, results, shown
+from orchestrator.analysis.workloads.findings import WorkloadFindings
+from orchestrator.cli import workloads
 from orchestrator.cli.lines import MAX_ITEMS, abridged, line
 from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.checks.confirm import Confirmation
@@ -29,7 +31,13 @@ def print_result(progress: Progress) -> None:
     snapshot = progress.snapshot
     if snapshot.goal.limits:
         line("Feasible", f"{count_feasible(snapshot)} with {' and '.join(limits(snapshot))}")
-    _print_answer(progress)
+    answer = Answer.of(snapshot)
+    _print_answer(progress, answer)
+    of_workloads = WorkloadFindings(snapshot, answer)
+    workloads.print_gains(of_workloads.gains)
+    workloads.print_conflicts(of_workloads)
+    if snapshot.workloads and snapshot.goal.several and answer.trials:
+        line("Workloads", "`addbo best` has each point's gains by workload")
     if snapshot.wants_recheck:
         aim = "rerun the leaders of earlier or imported results"
         if not snapshot.history.versions.undecided():
@@ -105,9 +113,8 @@ def _latest_additive_share(snapshot: Snapshot) -> float | None:
     return next((share for share in shares if share is not None), None)
 
 
-def _print_answer(progress: Progress) -> None:
+def _print_answer(progress: Progress, answer: Answer) -> None:
     snapshot = progress.snapshot
-    answer = Answer.of(snapshot)
     if not answer.trials:
         line("Front" if snapshot.goal.several else "Best", f"none: {answer.reason}")
     else:

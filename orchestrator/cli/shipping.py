@@ -5,10 +5,13 @@ import sys
 from pathlib import Path
 
 from orchestrator.analysis.records import check_record
-from orchestrator.cli import findings
+from orchestrator.analysis.workloads.findings import gains_of_check
+from orchestrator.cli import findings, workloads
 from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.checks.confirm import Confirmation
+from orchestrator.engine.checks.results import Result
 from orchestrator.engine.engine import Engine
+from orchestrator.engine.snapshot import Snapshot
 from orchestrator.engine.versioning import declare
 from orchestrator.errors import UserError
 from orchestrator.execution.commands.command import Call, Command
@@ -91,10 +94,16 @@ def _check(folder: Path, order: Order, *, overrides: list[str], as_json: bool) -
         _ask_for_trials(engine, kind)
     elif as_json:
         print(strict_json(check_record(engine.snapshot(), result)))
-    elif isinstance(result, Confirmation):
+    else:
+        _print_result(engine.snapshot(), result)
+
+
+def _print_result(snapshot: Snapshot, result: Result) -> None:
+    if isinstance(result, Confirmation):
         findings.print_confirmation(result)
     else:
-        findings.print_simplification(engine.snapshot(), result)
+        findings.print_simplification(snapshot, result)
+    workloads.print_gains(gains_of_check(snapshot, result))
 
 
 def _stored_run(engine: Engine, folder: Path, overrides: list[str]) -> Run:

@@ -17,5 +17,6 @@ reruns.py      hands out the trials that test a result; `rechecks.py` follows th
 checks/        the statistics of `confirm`, `simplify` and those reruns
 related.py     keeps related studies; `earlier.py` makes such studies of outdated trials
 teachers.py    lists both kinds; `learning.py` learns their lessons before a suggestion
+reference.py   the setting over which the gain on each workload is measured
 spelling.py    parameters as the user's program got them
 """

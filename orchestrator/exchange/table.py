@@ -3,8 +3,10 @@
 import json
 from collections.abc import Collection
 from datetime import UTC, datetime
+from itertools import product
 from typing import Any
 
+from orchestrator.engine.reference import Reference
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
@@ -17,7 +19,8 @@ PARAM = "param:"
 SETTING = "setting:"
 ATTRIBUTE = "attribute:"
 WORKLOAD = "workload:"
-_PREFIXES = (METRIC, PARAM, SETTING, ATTRIBUTE, WORKLOAD, "curve:", "trial:")
+GAIN = "gain:"
+_PREFIXES = (METRIC, PARAM, SETTING, ATTRIBUTE, WORKLOAD, GAIN, "curve:", "trial:")
 RESERVED = ("id", "status", "value", "error", "partition_id", "started", "seconds", "study")
 
 
@@ -98,6 +101,7 @@ class _Table:
         self._metrics = dict.fromkeys(name for trial in trials for name in trial.metrics)
         self._attributes = dict.fromkeys(name for trial in trials for name in trial.attributes)
         self._front = {trial.id for trial in snapshot.ranking.front()}
+        self._reference = Reference.of(snapshot) if snapshot.workloads else None
         self._has_checks = any(trial.check for trial in trials)
         self._has_contexts = any(context_of(trial) for trial in trials)
 
@@ -110,7 +114,7 @@ class _Table:
             row[METRIC + name] = trial.metrics.get(name)
         for name in self._attributes:
             row[ATTRIBUTE + name] = self._attribute(trial.attributes.get(name))
-        row |= self._parts(trial)
+        row |= self._parts(trial) | self._gains(trial)
         row |= self._optional_columns(trial)
         row["error"] = trial.error
         row["partition_id"] = trial.partition_id
@@ -142,6 +146,22 @@ class _Table:
             row |= {
                 workload_column(goal, name, metric): values.get(metric) for metric in goal.outcomes
             }
+        return row
+
+    def _gains(self, trial: Trial) -> dict[str, float | None]:
+        """Over the defaults, on each workload: in the objective's units, and positive if better."""
+        goal, reference = self._snapshot.goal, self._reference
+        if not (goal.workloads and reference):
+            return {}
+        parts = {} if trial.outdated else trial.parts
+        row: dict[str, float | None] = {}
+        for name, objective in product(goal.workloads.names, goal.objectives):
+            column = f"{GAIN}{name}:{objective.name}" if goal.several else GAIN + name
+            value = parts[name].of_metric(objective.name) if name in parts else None
+            default = reference.parts[name].of_metric(objective.name)
+            row[column] = None
+            if value is not None and default is not None:
+                row[column] = objective.loss(default) - objective.loss(value)
         return row
 
     def _optional_columns(self, trial: Trial) -> dict[str, Any]:

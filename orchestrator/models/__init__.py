@@ -3,6 +3,7 @@
 `protocol` says what the rest of the package may know of a model. Each kind of model has a folder:
 `smooth` is the one that `auto` uses, and `paper` is the simpler one of the published methods.
 `ramps` has the cheap sketches of models, of which a `trend` from related studies is made.
+`selection` is a sparse linear regression, for quick guesses and explanations.
 
 Symbols and shapes
     n, D, M, d   observations, columns, groups, columns of one group

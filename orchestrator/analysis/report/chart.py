@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from orchestrator.analysis.answer import Answer
 from orchestrator.analysis.insight import Insight
 from orchestrator.analysis.progress import Progress
+from orchestrator.analysis.workloads.findings import WorkloadFindings
 from orchestrator.engine.snapshot import Snapshot
 
 _LEADING = 20  # the most important axes, among which figures choose theirs
@@ -28,6 +29,10 @@ class Subject:
     @cached_property
     def answer(self) -> Answer:
         return Answer.of(self.snapshot)
+
+    @cached_property
+    def workloads(self) -> WorkloadFindings:
+        return WorkloadFindings(self.snapshot, self.answer)
 
     @cached_property
     def insights(self) -> dict[str, Insight]:
@@ -63,6 +68,7 @@ class Section(StrEnum):
     """Where a figure stands in a study's report."""
 
     ANSWER = "answer"
+    WORKLOADS = "workloads"
     SEARCH = "search"
     MODEL = "model"
     GROUPS = "groups"

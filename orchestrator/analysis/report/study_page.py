@@ -27,6 +27,7 @@ from orchestrator.engine.snapshot import Snapshot
 from orchestrator.trial import Owner, Trial
 
 _MAX_HOVERED = 200  # points of a front that show their settings
+_MAX_COMPARED = 12  # points of a front that show their gains by workload
 _SAMPLED_PAIRS = 20_000  # of trials, on which the model's ordering is tested
 
 
@@ -99,6 +100,7 @@ class StudyPage:
             **self._winner(),
             **self._front(pictures.get(front.CHART.name)),
             **self._model(),
+            **self._workloads(),
         }
 
     def _pictures(self) -> dict[str, _Picture]:
@@ -179,6 +181,19 @@ class StudyPage:
                 spots[width] = front.spots(self._snapshot.goal, image.figure, hovered)
         settings = {trial.id: self._settings(trial) for trial in hovered}
         return {"front": trials, "spots": spots, "settings": settings}
+
+    def _workloads(self) -> dict[str, Any]:
+        findings = self._subject.workloads
+        front_gains = []
+        if self._snapshot.workloads and self._snapshot.goal.several:
+            trials = self._subject.answer.trials
+            sample = trials[:: max(math.ceil(len(trials) / _MAX_COMPARED), 1)]
+            front_gains = [(trial, findings.comparison.gains(trial)) for trial in sample]
+        return {
+            "workloads": findings,
+            "runs": self._subject.progress.runs,
+            "front_gains": front_gains,
+        }
 
     def _model(self) -> dict[str, Any]:
         if not self._subject.has_model:

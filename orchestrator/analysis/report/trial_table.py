@@ -4,10 +4,11 @@ from typing import Any
 
 from orchestrator.analysis.failures import FailureKind
 from orchestrator.analysis.wording import shown
+from orchestrator.analysis.workloads.race import Runs
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.exchange.table import context_of
 from orchestrator.inputs.values import is_finite
-from orchestrator.trial import Trial
+from orchestrator.trial import Status, Trial
 
 # `addbo export` has the columns that these leave out.
 _MAX_PARAMETERS = 60
@@ -25,9 +26,16 @@ def trial_table(
         every_metric |= dict.fromkeys(trial.metrics)
     metrics = list(every_metric)[:_MAX_METRICS]
     kind_of = {trial.id: place for place, kind in enumerate(failures) for trial in kind.trials}
+    columns = ["trial", "status", *metrics, *axes, "seconds", "error"]
+    rows = [_row(snapshot, trial, metrics, axes) for trial in snapshot.trials]
+    if snapshot.workloads:
+        runs = Runs.of(snapshot)
+        columns.insert(2, "why stopped")
+        for trial, row in zip(snapshot.trials, rows, strict=True):
+            row.insert(2, runs.why_stopped(trial) if trial.status == Status.STOPPED else None)
     return {
-        "columns": ["trial", "status", *metrics, *axes, "seconds", "error"],
-        "rows": [_row(snapshot, trial, metrics, axes) for trial in snapshot.trials],
+        "columns": columns,
+        "rows": rows,
         "kinds": kind_of,
         "left_out": len(order) - len(axes),
     }

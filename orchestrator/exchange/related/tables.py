@@ -12,7 +12,7 @@ from orchestrator.exchange.related.past import Past, Result
 from orchestrator.exchange.results import RowReader
 from orchestrator.exchange.sheet import Sheet, loosely
 from orchestrator.exchange.soundness import check_lengths
-from orchestrator.exchange.table import RESERVED, WORKLOAD
+from orchestrator.exchange.table import GAIN, RESERVED, WORKLOAD
 from orchestrator.inputs.names import unknown
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal, Objective
@@ -94,7 +94,9 @@ def _summary_rows(sheet: Sheet, columns: Columns, space: Space) -> set[str]:
 
 def _unless_marked(names: list[str], sheet: Sheet) -> list[str]:
     """Where nothing says what a column of numbers holds, it may well be a parameter."""
-    unmarked = [name for name in names if name in sheet.header and not name.startswith(WORKLOAD)]
+    unmarked = [
+        name for name in names if name in sheet.header and not name.startswith((WORKLOAD, GAIN))
+    ]
     return [name for name in unmarked if name not in RESERVED]
 
 

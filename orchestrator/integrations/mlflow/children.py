@@ -185,6 +185,12 @@ def _metrics(trial: Trial, run: Run, goal: Goal) -> list[Metric]:
     results = {safe_key(name): value for name, value in trial.metrics.items()}
     if trial.value is not None:
         results["value"] = trial.value
+    for workload, part in trial.parts.items():
+        for objective in goal.objectives:
+            key = f"workloads/{safe_key(workload)}"
+            key += f"/{safe_key(objective.name)}" if goal.several else ""
+            if (value := part.of_metric(objective.name)) is not None:
+                results[key] = value
     moment = milliseconds(trial.finished)
     metrics = []
     for key, value in results.items():

@@ -12,6 +12,7 @@ from orchestrator.analysis.regret import regret_of
 from orchestrator.analysis.relations import relations
 from orchestrator.analysis.standings import Contest
 from orchestrator.analysis.wording import results, shown
+from orchestrator.analysis.workloads.findings import WorkloadFindings
 from orchestrator.engine.checks.check import Kind
 from orchestrator.inputs.text import printable
 from orchestrator.integrations.mlflow.keys import MAX_TAG
@@ -20,6 +21,8 @@ from orchestrator.storage.metadata import End
 NOTE = "mlflow.note.content"
 _MAX_LINES = 20  # under one heading
 _MAX_WIDTH = 300
+_MAX_WORKLOADS = 8  # with the least gain
+_MAX_CONFLICTS = 3
 
 
 def _part(heading: str, lines: Sequence[str]) -> str:
@@ -50,7 +53,18 @@ def _of_answer(progress: Progress, answer: Answer) -> str:
     return text + _part("**Why**", reasons)
 
 
-def of_study(progress: Progress) -> str:
+def _of_workloads(progress: Progress, findings: WorkloadFindings) -> str:
+    if not progress.runs:
+        return ""
+    lines = [str(progress.runs)]
+    if gains := findings.gains:
+        lines += [str(gains), *map(str, gains.workloads[:_MAX_WORKLOADS])]
+        lines += map(str, findings.conflicts[:_MAX_CONFLICTS])
+    return _part("**Workloads**. The artifact best.json has the gain on each.", lines)
+
+
+def of_study(progress: Progress, findings: WorkloadFindings | None = None) -> str:
+    """`findings` saves computing them again."""
     snapshot = progress.snapshot
     text = ""
     ended = snapshot.metadata.ended
@@ -58,6 +72,7 @@ def of_study(progress: Progress) -> str:
         text += _part(f"**{ended.status.capitalize()}**", [ended.reason])
     answer = Answer.of(snapshot)
     text += _of_answer(progress, answer)
+    text += _of_workloads(progress, findings or WorkloadFindings(snapshot, answer))
     if beliefs := verdicts(snapshot, answer.trials):
         text += _part("**Likely values**", list(map(str, beliefs)))
     if confirmations := latest_confirmations(snapshot):

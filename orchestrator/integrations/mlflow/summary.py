@@ -12,12 +12,14 @@ from orchestrator.analysis.checked import checked
 from orchestrator.analysis.progress import Progress
 from orchestrator.analysis.records import answer_record, check_record
 from orchestrator.analysis.relations import relations
+from orchestrator.analysis.workloads.findings import WorkloadFindings
 from orchestrator.engine.checks.check import Kind
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.inputs.text import printable
 from orchestrator.integrations.mlflow.descriptions import NOTE, of_study
 from orchestrator.integrations.mlflow.keys import MAX_TAG, milliseconds, safe_key
 from orchestrator.integrations.mlflow.uploads import Uploads
+from orchestrator.integrations.mlflow.workloads import WorkloadLog
 from orchestrator.space.options import strict_json
 
 _REPORTED = "addbo.reported"  # a tag: how many iterations the uploaded report covers
@@ -36,6 +38,7 @@ class Summary:
         self._run_id = run.info.run_id
         self._progress = progress
         self._uploads = uploads
+        self._workloads = WorkloadLog(client, self._run_id, uploads)
         self._reported = int(run.data.tags.get(_REPORTED, 0))
         tags = run.data.tags
         self._related = {key: text for key, text in tags.items() if key.startswith(_RELATED)}
@@ -43,11 +46,14 @@ class Summary:
     def log(self) -> None:
         """Logs all but the report."""
         self._log_table()
-        self._log_answer()
+        answer = Answer.of(self._progress.snapshot)
+        findings = WorkloadFindings(self._progress.snapshot, answer)
+        self._log_answer(answer)
+        self._workloads.log(self._progress, findings)
         for kind in _METRICS_OF_CHECKS:
             self._log_check(kind)
         self._log_related()
-        self._client.set_tag(self._run_id, NOTE, of_study(self._progress))
+        self._client.set_tag(self._run_id, NOTE, of_study(self._progress, findings))
 
     def _log_table(self) -> None:
         texts = {
@@ -61,9 +67,8 @@ class Summary:
             data.append(row)
         self._uploads.put_table(self._client, self._run_id, "iterations.json", _COLUMNS, data)
 
-    def _log_answer(self) -> None:
+    def _log_answer(self, answer: Answer) -> None:
         snapshot = self._progress.snapshot
-        answer = Answer.of(snapshot)
         if answer.trials:
             text = strict_json(answer_record(snapshot, answer), indent=2)
             self._uploads.put_text(self._client, self._run_id, text, "best.json")
@@ -81,6 +86,9 @@ class Summary:
             where = f"{kind}/{found.trial}/{safe_key(objective)}" if snapshot.goal.several else kind
             for name in _METRICS_OF_CHECKS[kind]:
                 metrics.append(Metric(f"{where}/{name}", getattr(numbers, name), moment, 0))
+        where = f"{kind}/{found.trial}" if snapshot.goal.several else kind
+        for name, gain in found.workloads.items():
+            metrics.append(Metric(f"{where}/workloads/{safe_key(name)}", gain.gain, moment, 0))
         self._client.log_batch(self._run_id, metrics)
 
     def _log_related(self) -> None:
@@ -107,7 +115,7 @@ class Summary:
         snapshot = self._progress.snapshot
         assert snapshot.folder
         figures = Figures(snapshot)
-        names = {"partition", "curves"}.intersection(figures.worth_showing())
+        names = {"partition", "curves", "workloads"}.intersection(figures.worth_showing())
         pictures = {name: _png(figures.draw(name)) for name in names}
         curves = _curves(snapshot)
         page = render(snapshot.folder)

@@ -16,10 +16,12 @@ from orchestrator.analysis.report.charts import (
     progress,
     timeline,
     trust,
+    workloads,
 )
 
 # Within a section of the report, figures stand in this order.
 CHARTS = [
+    workloads.CHART,
     progress.CHART,
     cost.CHART,
     curves.CHART,
