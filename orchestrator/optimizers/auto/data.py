@@ -16,7 +16,7 @@ def of_outcome(request: Request, column: int, policy: Policy) -> Data:
     data = _data(request, trials, losses, errors)
     if request.doubts is None or column >= request.doubts.shape[1]:
         return data
-    return replace(data, doubts=policy.doubt * request.doubts[trials, column])
+    return replace(data, doubts=request.doubts[trials, column])
 
 
 def of_failures(request: Request, policy: Policy) -> Data:
@@ -26,8 +26,9 @@ def of_failures(request: Request, policy: Policy) -> Data:
 
 
 def of_costs(request: Request, spending: Spending, policy: Policy) -> Data:
-    """Its losses are the logs of the costs. That of a trial which ended early is only a bound, and
-    is used if it is high. One below a small share of the usual cost counts as that share.
+    """Its losses are the logs of the costs.
+
+    The cost of a trial that ended early is only a bound, and is used if it is high.
     """
     costs = spending.costs
     is_known = (costs >= 0) & np.logical_not(request.outdated)

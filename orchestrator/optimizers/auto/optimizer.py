@@ -85,7 +85,7 @@ def _designed(guidance: Guidance) -> np.ndarray | None:
         return None
     design = policy.design
     if request.spending and policy.cost.enabled:
-        design = replace(design, initial=policy.cost.initial, deadline=policy.cost.deadline)
+        design = replace(design, initial=policy.cost.initial, deadline=policy.cost.initial)
     point = design_point(request, design, can_model=can_model)
     is_early = len(request.points) < policy.design.initial or not can_model
     if point is not None and is_early and request.space.likely:

@@ -145,11 +145,8 @@ class Cost:
 
     enabled: bool = True
     power: float = 1.0  # of the cost by which the acquisition is divided, at first
-    cooling: float = 1.0
-    beyond: float = 0.0
     least: float = 0.01  # the share of the usual cost below which a trial is no cheaper
-    initial: int = 10
-    deadline: int = 28
+    initial: int = 5  # trials of the start-up design, which is blind to cost
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,6 +162,5 @@ class Policy:
     likely: Likely = Likely()
     cost: Cost = Cost()
     search: Search = Search()
-    doubt: float = 1.0
     most_results: int = 1_000  # in a model, whose cost can grow with their cube
     some_noise: float = 1e-4  # the variance above which results count as noisy

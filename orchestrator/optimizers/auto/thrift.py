@@ -46,9 +46,8 @@ def model_costs(
         rng=rng,
         fan_out=request.fan_out,
     )
-    power = settings.power * spending.share_left**settings.cooling
-    cheapest = model.y.min() - settings.beyond / data.losses.std()
-    terms: list[Term] = [Price(model=model, slope=power * data.losses.std(), floor=cheapest)]
+    power = settings.power * spending.share_left
+    terms: list[Term] = [Price(model=model, slope=power * data.losses.std(), floor=model.y.min())]
     if 0 < spending.room < np.inf:
         level = Units.of(model.y, data.losses).as_y(np.log(spending.room))
         terms.append(Chance(model=model, level=level, noise=model.noise))
