@@ -30,6 +30,7 @@ early_stopping:
 trial:
   timeout: null
   repeats: 1
+  workloads_at_once: 1 # of one trial; they count towards `parallel`
   cpus: 1
   gpus: 0
   resources: {}

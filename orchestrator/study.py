@@ -64,6 +64,7 @@ _ARGUMENTS = {
     "budget.patience": "patience",
     "trial.timeout": "trial_timeout",
     "trial.repeats": "repeats",
+    "trial.workloads_at_once": "workloads_at_once",
 }
 log = logging.getLogger("addbo")
 
@@ -249,6 +250,7 @@ class Study:
         trial_timeout: float | str | None = None,
         callbacks: Sequence[Callable[["Study", Trial], Any]] = (),
         repeats: int = 1,
+        workloads_at_once: int = 1,
         ray: bool = False,
         mlflow: bool | Mapping[str, Any] = False,
     ) -> None:
@@ -259,6 +261,9 @@ class Study:
         more than `trial_timeout`, fails that trial alone. Parallel trials are threads or, with
         `ray`, tasks. Raises `ValueError` if the trials keep failing, and for any `timeout`, which
         could mean either limit.
+
+        With workloads the function is called for each, and `trial.workload` says which. Of the
+        `parallel` calls at a time, up to `workloads_at_once` are of one trial.
         """
         listeners = self._callbacks(callbacks)
         spec = _run_spec(
@@ -267,6 +272,7 @@ class Study:
             trial_timeout=trial_timeout,
             timeout=timeout,
             repeats=repeats,
+            workloads_at_once=workloads_at_once,
             ray=ray,
             mlflow=mlflow,
         )
@@ -301,7 +307,8 @@ class Study:
 
         If that refutes the winner, the next candidate follows, and the result is the last one's.
         `trial` is the id of one to rerun in the winner's place, such as a point of the front.
-        The options are `optimize`'s `parallel`, `trial_timeout`, `ray` and `mlflow`.
+        The options are `optimize`'s `parallel`, `workloads_at_once`, `trial_timeout`, `ray` and
+        `mlflow`.
         """
         with self._running(function, _run_spec({"trials": 0}, **options)) as run:
             return check(self._engine, run, Order(Kind.CONFIRM, repeats, trial))
@@ -325,11 +332,13 @@ class Study:
             raise UserError(f"the objective must be a function, not {function!r}")
         trial = spec.trial
         evaluator = Evaluator(Function(function), timeout=trial.seconds, repeats=trial.repeats)
+        run = Run.of(spec, evaluator)
+        run.check(self._engine.snapshot().stopping, self._engine.problem.workloads)
         store = self._engine.store
         with claim(store.folder):
             if spec.mlflow.enabled:
                 spec.mlflow.settings().apply(store)
-            yield Run.of(spec, evaluator)
+            yield run
 
     @property
     def space(self) -> dict[str, Parameter]:
@@ -484,13 +493,14 @@ def _run_spec(
     trial_timeout: float | str | None = None,
     timeout: None = None,
     repeats: int = 1,
+    workloads_at_once: int = 1,
     ray: bool = False,
     mlflow: bool | Mapping[str, Any] = False,
     **others: Any,
 ) -> RunSpec:
     """From the options of `optimize`, `confirm` or `simplify`."""
     for name in others:
-        one_of("option", name, ["parallel", "trial_timeout", "ray", "mlflow"])
+        one_of("option", name, ["parallel", "workloads_at_once", "trial_timeout", "ray", "mlflow"])
     if timeout is not None:
         raise UserError(
             "there is no `timeout`. Give `trial_timeout` to limit each trial, or `time_budget` "
@@ -499,7 +509,11 @@ def _run_spec(
     settings = {
         "budget": budget,
         "parallel": parallel,
-        "trial": {"timeout": trial_timeout, "repeats": repeats},
+        "trial": {
+            "timeout": trial_timeout,
+            "repeats": repeats,
+            "workloads_at_once": workloads_at_once,
+        },
         "ray": {"mode": RayMode.LOCAL if ray else RayMode.NONE},
         "mlflow": mlflow,
     }

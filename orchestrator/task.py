@@ -6,6 +6,7 @@ from typing import Any
 
 from orchestrator.execution.commands.command import Command
 from orchestrator.execution.function import Function
+from orchestrator.problem.workloads import Workloads
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +21,7 @@ class Task:
     constraints: Sequence[str] = ()
     objectives: Mapping[str, Any] | None = None
     outcome_constraints: Sequence[str] = ()
+    workloads: Workloads | None = None
     optimum: float | None = None  # the best possible value
     solution: Mapping[str, Any] | None = None  # parameters that reach it
     groups: Sequence[Sequence[str]] | None = None  # the true partition

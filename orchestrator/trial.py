@@ -16,6 +16,7 @@ from orchestrator.errors import UserError
 from orchestrator.space.options import unboxed
 
 Report = Callable[[Any, Any], bool]  # takes a value and its step, and says whether to stop
+Once = Callable[[str, Callable[[], Any], Callable[[Any], object] | None], Any]  # see `Trial.once`
 AT_LEAST = "at least"  # the metric that bounds the objective of a trial that took too long
 running: ContextVar["Trial | None"] = ContextVar("trial", default=None)
 
@@ -137,14 +138,29 @@ class Trial:
             raise UserError(f"this copy cannot report: use study.report({self.id}, value, step)")
         return vars(self)["_report"](value, step)
 
-    def reporting(self, report: Report) -> "Trial":
+    def once(
+        self, name: str, start: Callable[[], Any], stop: Callable[[Any], object] | None = None
+    ) -> Any:
+        """What `start()` gave when this trial first called it under that name.
+
+        So its workloads share a build or a server. `stop` gets that result when the trial ends.
+        """
+        if not vars(self).get("_once"):
+            raise UserError("`once` is for a trial that addbo runs. Set this one up in your loop")
+        if not (isinstance(name, str) and callable(start) and (stop is None or callable(stop))):
+            raise UserError('call it like trial.once("server", lambda: start(params), stop)')
+        return vars(self)["_once"](name, start, stop)
+
+    def reporting(self, report: Report, once: Once | None = None) -> "Trial":
         """A copy whose reports go there."""
         copy = self.copy()
-        vars(copy)["_report"] = report  # no field, so that it is neither compared nor pickled
+        vars(copy).update(_report=report, _once=once)  # no fields, so neither compared nor pickled
         return copy
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_report"}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_report", "_once")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"parts": {}, "curves": {}} | state)  # from an older release

@@ -17,5 +17,8 @@ metric: null
 cost: null # the metric that says what a trial cost
 objectives: null
 outcome_constraints: null
+workloads: null # names, or patterns of files
+aggregate: geometric # or mean, or worst
+each: null # a limit on every workload, like "<= 1.02 * default"
 optimum: null
 groups: null

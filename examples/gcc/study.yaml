@@ -1,8 +1,11 @@
-# Tunes gcc's flags for the speed of one program: addbo run examples/gcc/study.yaml
+# Tunes one set of gcc's flags for the speed of seven programs: addbo run examples/gcc/study.yaml
+# With Debian's libstb-dev installed, "task.workloads='**/*.c'" adds five that use that library.
 task:
-  setup: [gcc, -O2, "{flags}", kernel.c, -lm, -o, "{trial_dir}/kernel"]
-  command: ["{trial_dir}/kernel"]
-  teardown: [rm, -f, "{trial_dir}/kernel"]
+  workloads: "*.c"
+  # These name the workload, so a trial that is stopped does not build the programs that are left.
+  setup: [gcc, -O2, "{flags}", "{workload}", -lm, -o, "{workload_dir}/program"]
+  command: ["{workload_dir}/program"]
+  teardown: [rm, -f, "{workload_dir}/program"]
   read:
     ms: 'milliseconds: ([\d.]+)'
     checksum: 'checksum: (\d+)'

@@ -121,6 +121,10 @@ class SweeperConfig:
     metric: str | None = None
     objectives: Any = None
     outcome_constraints: Any = None
+    workloads: Any = None
+    workload_key: str | None = None  # that a job's workload fills; None is `workload`, if it exists
+    aggregate: str = "geometric"
+    each: str | None = None
     early_stopping: Any = field(default_factory=lambda: {"max_step": None, "min_step": None})
     n_trials: int | None = 20
     n_steps: float | None = None

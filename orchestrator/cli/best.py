@@ -131,11 +131,11 @@ def _with_warnings(snapshot: Snapshot, trial: Trial) -> _Chosen:
 
 def _ship(folder: Path, trial: Trial, *, files: Path | None, print_command: bool) -> None:
     study = folder.expanduser().absolute()
-    call = shipping.stored_call(study, trial, files)
+    script = shipping.stored_script(study, trial, files)
     if files:
-        shipping.write_files(study, call, files)
+        shipping.write_files(study, script, files)
     if print_command:
-        print(call)
+        print(script.text)
 
 
 def _print_trial(snapshot: Snapshot, trial: Trial) -> None:

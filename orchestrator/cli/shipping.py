@@ -14,7 +14,8 @@ from orchestrator.engine.engine import Engine
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.engine.versioning import declare
 from orchestrator.errors import UserError
-from orchestrator.execution.commands.command import Call, Command
+from orchestrator.execution.commands.command import Command
+from orchestrator.execution.commands.division import Division, Script
 from orchestrator.execution.settings import Budget, RayMode
 from orchestrator.launch.checking import Order, check
 from orchestrator.launch.plan import Plan
@@ -26,12 +27,15 @@ from orchestrator.storage.outputs import write_outputs
 from orchestrator.trial import Trial
 
 
-def _call(plan: Plan, trial: Trial, folder: Path) -> Call:
+def _script(plan: Plan, trial: Trial, folder: Path) -> Script:
     """Fills in the task's command for a trial whose files are in that folder."""
     command = getattr(plan.run.evaluator, "objective", None)
     if not isinstance(command, Command):
         raise UserError("this study has no task.command")
-    return command.call(trial, folder)
+    if workloads := plan.spec.workloads:
+        return Division(command).script(trial, folder, workloads.names)
+    call = command.call(trial, folder)
+    return Script(str(call), call.files)
 
 
 def dry_run(plan: Plan) -> None:
@@ -40,26 +44,26 @@ def dry_run(plan: Plan) -> None:
     if Origin.of_task(plan.config["task"]) is not Origin.COMMAND:
         print(strict_json(trial.plain))
         return
-    call = _call(plan, trial, plan.out / "trials" / "0")
-    print(call)
-    for name, text in call.files.items():
+    script = _script(plan, trial, plan.out / "trials" / "0")
+    print(script.text)
+    for name, text in script.files.items():
         readable = text.encode(errors="replace").decode()
         print(f"\n# {name}\n{readable.rstrip()}")
 
 
-def stored_call(folder: Path, trial: Trial, files: Path | None) -> Call:
-    """Gives the call that runs a trial again. Its files are in `files`, or else in its folder."""
+def stored_script(folder: Path, trial: Trial, files: Path | None) -> Script:
+    """Gives what runs a trial again. Its files are in `files`, or else in its folder."""
     from orchestrator.integrations.hydra.resuming import plan_resume
 
     (plan,) = plan_resume(folder, [])
     trial_folder = plan.out / "trials" / str(trial.id)
-    return _call(plan, trial, files.absolute() if files else trial_folder)
+    return _script(plan, trial, files.absolute() if files else trial_folder)
 
 
-def write_files(study: Path, call: Call, folder: Path) -> None:
-    """Writes all of the call's files into the folder, or none of them."""
+def write_files(study: Path, script: Script, folder: Path) -> None:
+    """Writes all of the script's files into the folder, or none of them."""
     files = {
-        folder / name: text.encode(errors="surrogateescape") for name, text in call.files.items()
+        folder / name: text.encode(errors="surrogateescape") for name, text in script.files.items()
     }
     write_outputs(study, files)
 

@@ -107,6 +107,9 @@ class TaskSpec(Section):
     cost: Name = None
     objectives: Any = None
     outcome_constraints: Any = None
+    workloads: Any = None
+    aggregate: Any = None
+    each: Any = None
     optimum: Number | None = None
     groups: Any = None
 

@@ -9,7 +9,7 @@ from orchestrator.config.document import SwitchesSpec, TaskSpec
 from orchestrator.config.stored import PROGRAM_KEYS
 from orchestrator.errors import UserError
 from orchestrator.execution.commands.command import Command, Words
-from orchestrator.execution.commands.template import Templates
+from orchestrator.execution.commands.template import OWN_FIELDS, WORKLOAD, WORKLOAD_DIR, Templates
 from orchestrator.inputs.names import one_of
 from orchestrator.inputs.values import switch
 from orchestrator.space.parameters import Choice, Parameter, as_text
@@ -122,9 +122,10 @@ def command_of(task: TaskSpec, entries: dict[str, Any]) -> Command:
         for name, entry in entries.items()
         if "arg" in entry
     }
+    own_fields = OWN_FIELDS if task.workloads is None else (*OWN_FIELDS, WORKLOAD, WORKLOAD_DIR)
     return Command(
         task.command,
-        Templates(space.parameters | space.axes, spellings),
+        Templates(space.parameters | space.axes, spellings, own_fields=own_fields),
         flags=flags,
         environment=task.env,
         files={name: _template(name, root / source) for name, source in task.files.items()},

@@ -14,7 +14,7 @@ from orchestrator.errors import UserError
 from orchestrator.space.parameters import MAX_OPTIONS, MAX_PARAMETERS, as_text, same
 
 # The keys of `task` whose lists and mappings hold only text.
-_TEXT_KEYS = "command", "setup", "teardown", "env", "files", "read", "switches"
+_TEXT_KEYS = "command", "setup", "teardown", "env", "files", "read", "switches", "workloads"
 # The keys that hold a name, even if it looks like a number.
 _NAME_KEYS = (
     "out",

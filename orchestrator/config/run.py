@@ -75,6 +75,7 @@ class TrialSpec(Section):
 
     timeout: Seconds | None = None
     repeats: Annotated[Count, Field(le=MAX_REPEATS)] = 1
+    workloads_at_once: Annotated[Count, Field(le=MAX_PARALLEL)] = 1
     cpus: Amount = 1
     gpus: Amount = 0
     resources: Annotated[dict[str, Amount], EMPTY_IF_NULL] = Field(default_factory=dict)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from orchestrator.config.patterns import as_entry
 from orchestrator.engine.spelling import Spelling, typed_so_far
 from orchestrator.integrations.mlflow import settings as tracking
 from orchestrator.problem import Problem
@@ -65,6 +66,8 @@ def follow_workloads(store: Store, old: Workloads | None, new: Workloads | None)
     if not (metadata.config and old and new) or metadata.origin is Origin.BUILT_IN_TASK:
         return
     changed = {key: value for key, value in new.spec().items() if value != old.spec()[key]}
+    if "workloads" in changed:
+        changed["workloads"] = list(map(as_entry, new.names))
     metadata.config["task"] |= changed
     store.update(config=metadata.config)
 

@@ -61,10 +61,18 @@ def _duration(trial: Trial) -> float:
     """Only a worker knows it. The time from an `ask` to its `tell` may be mostly waiting."""
     if trial.worker is None or trial.started is None or trial.finished is None:
         return math.nan
-    span = max(trial.finished - trial.started, 0)
-    if not trial.parts:
-        return span
-    return min(span, sum(part.seconds or 0 for part in _own_parts(trial)))  # a resume leaves a gap
+    runs = [(part.started, part.finished) for part in _own_parts(trial)]
+    timed = sorted((start, end) for start, end in runs if start and end)
+    if not timed:
+        return max(trial.finished - trial.started, 0)
+    # The gaps between parts are left out, since a resume or a batch may have made them.
+    seconds, reached = 0.0, 0.0
+    for start, end in timed:
+        seconds += max(end - max(start, reached), 0)
+        reached = max(reached, end)
+    first = next((start for start, _ in timed if start >= trial.started), trial.started)
+    set_up, tear_down = first - trial.started, trial.finished - max(reached, first)
+    return seconds + set_up + max(tear_down, 0)
 
 
 def _own_parts(trial: Trial) -> list[Part]:

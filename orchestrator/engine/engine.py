@@ -207,6 +207,9 @@ class Engine:
     def _finish_by_workload(self, trial: Trial, outcome: Outcome, *, by_hand: bool) -> None:
         """The outcome has the parts, or is a failure. A trial that then lacks a part is stopped."""
         store, goal = self.store, self._cache.identity.problem.goal
+        if trial.owner == Owner.RUNNER and not by_hand and outcome.error is None:
+            parts.conclude(store, goal, trial, outcome)
+            return
         if not outcome.parts:
             parts.fail(store, goal, trial, outcome, by_hand=by_hand)
             return
@@ -263,6 +266,32 @@ class Engine:
                     self.store.update(elapsed=elapsed)
             self.reruns.settle()
             return self.trial(trial.id)
+
+    def keep_part(self, trial_id: int, workload: str, outcome: Outcome) -> bool:
+        """Stores a part, and says whether the trial goes on.
+
+        It is for a runner, which ends the trial by `tell` once the tear-down has run.
+        """
+        with self._cache.mutex:
+            with self.store.transaction():
+                history, trial = self._with_workloads(trial_id)
+                if trial.status == Status.PENDING and workload not in trial.parts:
+                    parts.keep(self.store, history.problem.goal, trial, {workload: outcome})
+            return self.goes_on(trial_id)
+
+    def goes_on(self, trial_id: int) -> bool:
+        """Whether the trial should run another workload."""
+        with self._cache.mutex:
+            history, trial = self._with_workloads(trial_id)
+            if trial.status != Status.PENDING:
+                return False
+            has_lost = partial(self._racing.has_lost, history, self.store.metadata)
+            return not parts.is_decided(history.problem.goal, trial, has_lost)
+
+    def discard_parts(self, trial_id: int) -> None:
+        """Has a pending trial run all its workloads again."""
+        if self.trial(trial_id).status == Status.PENDING:
+            self.store.trials.renew(trial_id)
 
     def add(self, found: Sequence[tuple[Params, Outcome]], source: str | None = None) -> None:
         """Stores results from elsewhere, all or none. Their parameters must be validated.

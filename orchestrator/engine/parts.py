@@ -12,6 +12,8 @@ from orchestrator.problem.parts import OTHER_AGGREGATES, combined, refusal, work
 from orchestrator.storage.store import Store
 from orchestrator.trial import Outcome, Owner, Part, Status, Trial
 
+_NO_RUN = Outcome()
+
 
 def tell_parts(
     store: Store,
@@ -26,6 +28,17 @@ def tell_parts(
 
     By hand, what would fail the trial through a slip is refused, so that it can be told again.
     """
+    trial = keep(store, goal, trial, told, by_hand=by_hand)
+    if trial.status != Status.PENDING:
+        _revise(store, goal, trial)
+    elif is_decided(goal, trial, has_lost):
+        end(store, goal, trial, by_hand=by_hand)
+
+
+def keep(
+    store: Store, goal: Goal, trial: Trial, told: Mapping[str, Outcome], *, by_hand: bool = False
+) -> Trial:
+    """Only stores the parts, and returns the trial with them. Call it in a transaction."""
     new = {name: _as_part(store, goal, trial, name, told[name], by_hand) for name in told}
     trial = replace(trial, parts=trial.parts | new)
     reason = _new_refusal(goal, trial, new)
@@ -33,14 +46,24 @@ def tell_parts(
         raise UserError(f"{reason}. {OTHER_AGGREGATES}, or correct it, and tell it again")
     for name, part in new.items():
         store.parts.insert(trial.id, name, part)
+    return trial
 
-    if trial.status != Status.PENDING:
-        _revise(store, goal, trial)
-        return
-    has_failed = any(part.error is not None for part in new.values())
-    is_whole = trial.parts.keys() >= workloads_of(goal).places.keys()
-    if has_failed or reason or is_whole or has_lost(trial):
-        end(store, goal, trial, by_hand=by_hand)
+
+def is_decided(goal: Goal, trial: Trial, has_lost: Callable[[Trial], bool]) -> bool:
+    """Whether it has failed, is whole or has lost. It is asked after each part."""
+    if not trial.parts:
+        return False
+    if trial.parts.keys() >= workloads_of(goal).places.keys():
+        return True
+    has_failed = any(part.error is not None for part in trial.parts.values())
+    latest = dict([next(reversed(trial.parts.items()))])
+    return has_failed or bool(_new_refusal(goal, trial, latest)) or has_lost(trial)
+
+
+def conclude(store: Store, goal: Goal, trial: Trial, run: Outcome) -> None:
+    """Ends a trial whose parts a runner has kept. `run` covers its set-up and its tear-down."""
+    new = {name: part for name, part in run.parts.items() if name not in trial.parts}
+    end(store, goal, keep(store, goal, trial, new), by_hand=False, run=run)
 
 
 def _as_part(
@@ -66,9 +89,17 @@ def _new_refusal(goal: Goal, trial: Trial, new: Mapping[str, Part]) -> str | Non
     return refusal(goal, {**sample, **new})
 
 
-def end(store: Store, goal: Goal, trial: Trial, *, by_hand: bool) -> None:
+def end(store: Store, goal: Goal, trial: Trial, *, by_hand: bool, run: Outcome = _NO_RUN) -> None:
     """Gives a pending trial the result of the parts that it has."""
     status, outcome, is_refused = combined(goal, trial.parts, store.metadata.cost)
+    # An outage is judged by when a failure began, and earlier parts may be from before it.
+    failed_at = (part.started for part in trial.parts.values() if part.error is not None)
+    outcome = replace(
+        outcome,
+        attributes=outcome.attributes | run.attributes,
+        started=run.started or next(failed_at, outcome.started),
+        finished=run.finished or outcome.finished,
+    )
     may_be_outage = trial.owner == Owner.RUNNER and not (by_hand or is_refused)
     results.save(store, trial.id, status, outcome, may_be_outage=may_be_outage)
 

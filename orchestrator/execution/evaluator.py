@@ -2,28 +2,35 @@
 
 import math
 import os
-import shutil
 import socket
 import threading
 import time
 import traceback
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from orchestrator.execution.commands.command import TEARDOWN, Command
 from orchestrator.execution.commands.command_run import CommandRun
-from orchestrator.execution.folders import captured, fresh, locked, tidy
+from orchestrator.execution.folders import (
+    captured,
+    empty,
+    fresh,
+    locked,
+    tidy,
+    trial_folder,
+    workload_folder,
+)
 from orchestrator.execution.function import Function
 from orchestrator.execution.processes import child, offspring
 from orchestrator.execution.processes.process import JOURNAL, Journal, TrialFailure
-from orchestrator.execution.processes.will import Will
 from orchestrator.execution.reports import Recorded, Reports, unheard
+from orchestrator.execution.running import SetUps, Tracker, as_running
 from orchestrator.execution.view import WORK, View, new_scratch
+from orchestrator.execution.view.old_builds import without_old_build
 from orchestrator.execution.view.survey import is_small
 from orchestrator.problem.conventions import has_failed, possible_results
 from orchestrator.problem.goal import Goal
@@ -32,40 +39,16 @@ from orchestrator.secrecy import variables
 from orchestrator.secrecy.mask import NO_MASK, Mask
 from orchestrator.stopping.curve import Track
 from orchestrator.stopping.ending import gave_up
-from orchestrator.trial import Outcome, Trial, running
+from orchestrator.trial import Outcome, Trial
 
 _UNFINISHED = "the tear-down had not finished when the run was cut off (see setup.txt)"
 _OUR_FRAMES = 3  # of a traceback, before the user's function
 _SHOWN_FRAMES = 5
-# The user's files that have proved to be an old build, by root and tear-down.
-_old_builds: dict[tuple[Path, str], set[str]] = defaultdict(set)
-
-
-class Tracker(Protocol):
-    """Leads what a trial logs for itself to that trial's place."""
-
-    def environment(self, trial: Trial) -> dict[str, str]:
-        """The whole environment for the trial's command."""
-
-    def around(self, trial: Trial) -> AbstractContextManager[None]:
-        """The block in which the trial's function is called."""
-
-
-@contextmanager
-def as_running(trial: Trial, reports: Reports, tracker: Tracker | None) -> Iterator[Trial]:
-    """The trial as a function gets it, which is also `current_trial()` inside this block."""
-    trial = trial.reporting(partial(reports, trial.id))
-    token = running.set(trial)
-    try:
-        with tracker.around(trial) if tracker else nullcontext():
-            yield trial
-    finally:
-        running.reset(token)
 
 
 @dataclass(frozen=True)
 class Evaluator:
-    """Is called with a trial. An error in the objective becomes a failed outcome."""
+    """Is called with a trial, or with one part of it. An error in the objective is its outcome."""
 
     objective: Function | Command
     goal: Goal = field(default_factory=Goal)
@@ -81,6 +64,7 @@ class Evaluator:
     side_by_side: bool = False  # whether other trials may be running from the same `root`
     held: tuple[int, ...] = ()  # descriptors that a trial's processes keep open
     mask: Mask = NO_MASK
+    workloads: Sequence[str] = ()
 
     @property
     def stays_in_process(self) -> bool:
@@ -95,7 +79,10 @@ class Evaluator:
         return replace(self, objective=objective, mask=variables.mask())
 
     def folder(self, trial: Trial) -> Path | None:
-        return self.study / "trials" / str(trial.id) if self.study else None
+        if not self.study:
+            return None
+        folder = trial_folder(self.study, trial.id)
+        return folder if trial.workload is None else workload_folder(folder, trial.workload)
 
     def for_trial(self, trial: Trial) -> "Evaluator":
         """A probe has the id of a finished trial, whose files and reports it must leave alone."""
@@ -115,10 +102,10 @@ class Evaluator:
             journal = Journal.of(place)
             if journal.code != 0 or journal.problem or journal.stale:
                 return None
-            outcome = self._judged(partial(self._printed, self.objective, trial, place))
+            outcome = self.judged(partial(self._printed, self.objective, trial, place))
             if has_failed(outcome):
                 return None
-            outcomes.append(self._with_trouble(outcome, place))
+            outcomes.append(self.with_trouble(outcome, self.objective, place))
         finished = (places[-1] / JOURNAL).stat().st_mtime
         return replace(self._averaged(outcomes), finished=finished)
 
@@ -129,21 +116,27 @@ class Evaluator:
     def _evaluate(self, trial: Trial, stop: threading.Event) -> Outcome:
         lock = locked(None if self.stays_in_process else self.folder(trial))
         with lock as held, fresh(self.folder(trial)) as folder:
-            started = time.time()
-            outcomes = []
             holding = replace(self, held=held)
-            for place in self._places(folder):
-                place.mkdir(parents=True, exist_ok=True)
-                outcomes.append(holding._attempt(replace(trial, dir=place), place, stop))
-                if place != folder:
-                    tidy(place)
-                if has_failed(outcomes[-1]):
-                    break
+            return self.repeated(
+                folder, lambda place: holding._attempt(replace(trial, dir=place), place, stop)
+            )
+
+    def repeated(self, folder: Path, attempt: Callable[[Path], Outcome]) -> Outcome:
+        """One outcome for the repeats. `attempt` runs one, and is given a folder for it."""
+        started = time.time()
+        outcomes = []
+        for place in self._places(folder):
+            place.mkdir(parents=True, exist_ok=True)
+            outcomes.append(attempt(place))
+            if place != folder:
+                tidy(place)
+            if has_failed(outcomes[-1]):
+                break
         if self.stays_in_process and offspring.ended_since(started):
             return Outcome(error="stopped")
-        worker = f"{socket.gethostname()}:{os.getpid()}"
+        started = outcomes[0].started or started
         outcome = self._averaged(outcomes)
-        return replace(outcome, worker=worker, started=started, finished=time.time())
+        return replace(outcome, worker=this_worker(), started=started, finished=time.time())
 
     def _averaged(self, outcomes: list[Outcome]) -> Outcome:
         """One outcome for all the repeats, with secrets masked and any trouble in a tear-down."""
@@ -158,84 +151,85 @@ class Evaluator:
 
     def _attempt(self, trial: Trial, folder: Path, stop: threading.Event) -> Outcome:
         """Runs one repeat: as a command, as a call in this process, or as one in a child."""
-        view = self._view(folder)
+        view = self.view(folder)
         if isinstance(self.objective, Command):
             outcome = self._built_afresh(self.objective, trial, folder, stop, view)
-        elif self.stays_in_process and (not view or is_small(view.root)):
-            if view:
-                view = replace(view, scratch=_reused_scratch(view.root))
-            outcome = self._judged(partial(self._here, self.objective, trial, folder, view))
+        elif self.can_call_here(view):
+            view = view and view.reused()
+            outcome = self.judged(partial(self.call, self.objective, trial, folder, view=view))
         else:
-            outcome = self._judged(lambda _: self._in_child(trial, folder, stop, view))
-        return _with_lasting_paths(outcome, view) if view else outcome
+            outcome = self.judged(lambda _: self._in_child(trial, folder, stop, view))
+        return with_lasting_paths(outcome, view) if view else outcome
 
     def _built_afresh(
         self, command: Command, trial: Trial, folder: Path, stop: threading.Event, view: View | None
     ) -> Outcome:
-        """`make` takes an old build in the user's folder for the trial's own, whatever the flags.
-
-        The tear-down shows that by removing it. The trial then runs again in a view without it.
-        """
-        old_build = _old_builds[self.root, repr(command.teardown)]
-        if view:
-            view = replace(view, without=tuple(old_build))
-        outcome = self._judged(partial(self._command, command, trial, folder, stop, view))
+        """Runs the command, and once more if it proves to have used an old build."""
+        view = view and without_old_build(view, command.teardown)
+        outcome = self.judged(partial(self._command, command, trial, folder, stop, view))
         stale = Journal.of(folder).stale
         if view and stale:
-            old_build.update(stale)
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir(exist_ok=True)
-            view = replace(view, without=tuple(old_build))
-            outcome = self._judged(partial(self._command, command, trial, folder, stop, view))
-        return self._with_trouble(outcome, folder)
+            empty(folder)
+            view = without_old_build(view, command.teardown, stale)
+            outcome = self.judged(partial(self._command, command, trial, folder, stop, view))
+        return self.with_trouble(outcome, command, folder)
 
-    def _view(self, folder: Path) -> View | None:
+    def can_call_here(self, view: View | None) -> bool:
+        """A large folder's view may need a mount, and so a process of its own."""
+        return self.stays_in_process and (not view or is_small(view.root))
+
+    def view(self, folder: Path) -> View | None:
         """The trial's view, if it needs one. A callable has no folder to be given a view of."""
         is_callable = isinstance(self.objective, Function) and callable(self.objective.target)
         if not self.side_by_side or is_callable:
             return None
         return View(self.root.resolve(), new_scratch(self.root), folder.absolute() / WORK)
 
-    def _judged(self, run: Callable[[Reports], Any]) -> Outcome:
+    def judged(self, run: Callable[[Reports], Any]) -> Outcome:
         """`run` is given the way to report. It returns a result, or a finished outcome."""
         recorded = Recorded(self.reports, self.goal)
         try:
             result = run(recorded if self.max_step else self.reports)
             outcome = result if isinstance(result, Outcome) else judge(self.goal, result)
-        except TrialFailure as failure:
-            return Outcome(error=str(failure))
         except (Exception, SystemExit) as error:
-            return Outcome(error=self._described(error))
+            return self.failure(error)
         if self.max_step and not recorded.stopped:
             return _failed_if_given_up(self.goal, outcome, recorded.track, self.max_step)
         return outcome
 
-    def _described(self, error: BaseException) -> str:
+    def failure(self, error: BaseException) -> Outcome:
         """The error's message, and the last places in the user's code that it came through."""
+        if isinstance(error, TrialFailure):
+            return Outcome(error=str(error))
         message = self.mask.text(f"{type(error).__name__}: {error}")
         frames = traceback.extract_tb(error.__traceback__)[_OUR_FRAMES:]
         lines = [message[:2000]]
         for frame in frames[-_SHOWN_FRAMES:]:
             lines.append(f"  at {frame.filename}:{frame.lineno}, in {frame.name}")
-        return "\n".join(lines)
+        return Outcome(error="\n".join(lines))
 
-    def _with_trouble(self, outcome: Outcome, folder: Path) -> Outcome:
+    def with_trouble(self, outcome: Outcome, command: Command, folder: Path) -> Outcome:
         """What went wrong in the tear-down is noted, and leaves the result standing."""
-        journal = Journal.of(folder)
-        if not (isinstance(self.objective, Command) and self.objective.teardown and journal.began):
-            return outcome
-        trouble = journal.trouble if journal.torn_down else _UNFINISHED
+        trouble = teardown_trouble(command, folder)
         if not trouble:
             return outcome
         return replace(outcome, attributes=outcome.attributes | {TEARDOWN: trouble})
 
-    def _here(
-        self, function: Function, trial: Trial, folder: Path, view: View | None, reports: Reports
+    def call(
+        self,
+        function: Function,
+        trial: Trial,
+        folder: Path,
+        reports: Reports,
+        *,
+        view: View | None = None,
+        set_ups: SetUps | None = None,
     ) -> Any:
+        """Calls the function in this process."""
         with (
             view.entered(may_mount=False) if view else nullcontext(),
             captured(folder, self.mask) if self.capture else nullcontext(),
-            as_running(trial, reports, self.tracker) as reporting,
+            as_running(trial, reports, self.tracker, set_ups) as reporting,
         ):
             return function.call(reporting, view.folder if view else self.root)
 
@@ -248,19 +242,23 @@ class Evaluator:
         view: View | None,
         reports: Reports,
     ) -> Any:
-        environment = self.tracker.environment(trial) if self.tracker else dict(os.environ)
-        run = CommandRun(command, trial, folder, self.goal, self.max_step, reports, self.mask)
-        return run.execute(self.root, view, environment, self.timeout, stop, self.held)
+        run = self.command_run(command, trial, folder, reports)
+        return run.execute(self.root, view, self.environment(trial), self.timeout, stop, self.held)
+
+    def environment(self, trial: Trial) -> dict[str, str]:
+        return self.tracker.environment(trial) if self.tracker else dict(os.environ)
+
+    def command_run(
+        self, command: Command, trial: Trial, folder: Path, reports: Reports
+    ) -> CommandRun:
+        return CommandRun(command, trial, folder, self.goal, self.max_step, reports, self.mask)
 
     def _printed(self, command: Command, trial: Trial, folder: Path, reports: Reports) -> Any:
-        run = CommandRun(command, trial, folder, self.goal, self.max_step, reports, self.mask)
-        return run.result()
+        return self.command_run(command, trial, folder, reports).result()
 
-    def _in_child(
-        self, trial: Trial, folder: Path, stop: threading.Event, view: View | None
-    ) -> Outcome:
-        # The guard sees to the time limit, the output and the view, so the child need not.
-        inner = replace(
+    def for_child(self, view: View | None) -> "Evaluator":
+        """The guard sees to the time limit, the output and the view, so the child need not."""
+        return replace(
             self,
             timeout=math.inf,
             isolate=False,
@@ -269,9 +267,24 @@ class Evaluator:
             side_by_side=False,
             root=view.folder if view else self.root,
         )
-        attempt = partial(_attempt_here, inner, trial, folder)
+
+    def _in_child(
+        self, trial: Trial, folder: Path, stop: threading.Event, view: View | None
+    ) -> Outcome:
+        attempt = partial(_attempt_here, self.for_child(view), trial, folder)
         report = partial(self.reports, trial.id)
         return child.call(attempt, report, folder, view, self.timeout, stop, self.held, self.mask)
+
+
+def this_worker() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"
+
+
+def teardown_trouble(command: Command, folder: Path) -> str | None:
+    journal = Journal.of(folder)
+    if not (command.teardown and journal.began):
+        return None
+    return journal.trouble if journal.torn_down else _UNFINISHED
 
 
 def _failed_if_given_up(goal: Goal, outcome: Outcome, track: Track, max_step: float) -> Outcome:
@@ -286,15 +299,7 @@ def _attempt_here(evaluator: Evaluator, trial: Trial, folder: Path, reports: Rep
     return replace(evaluator, reports=reports)._attempt(trial, folder, threading.Event())
 
 
-@cache
-def _reused_scratch(root: Path) -> Path:
-    """A worker imports the function once, so the paths that it notes must hold for each trial."""
-    scratch = new_scratch(root)
-    Will(["rm", "-rf", str(scratch)])
-    return scratch
-
-
-def _with_lasting_paths(outcome: Outcome, view: View) -> Outcome:
+def with_lasting_paths(outcome: Outcome, view: View) -> Outcome:
     """The view is about to go, so paths in it are replaced by ones that the user can follow."""
     attributes = {name: view.lasting(value) for name, value in outcome.attributes.items()}
     error = outcome.error

@@ -1,11 +1,13 @@
 """A trial's folder, and what a function prints into it."""
 
 import fcntl
+import hashlib
 import os
+import re
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,19 +17,54 @@ from orchestrator.execution.processes.process import STDERR, STDOUT
 from orchestrator.secrecy.mask import Mask
 
 _PATIENCE = 130  # seconds: a little more than a tear-down gets
+WORKLOADS = "workloads"  # in a trial's folder, it has a folder for each
+_PLAIN_NAME = re.compile(r"\w[\w.-]{0,79}", re.ASCII)
+
+
+def trial_folder(study: Path, trial_id: int) -> Path:
+    return study / "trials" / str(trial_id)
+
+
+def workload_folder(of_trial: Path, workload: str) -> Path:
+    """A name that is no plain file name is made one, and a digest keeps it apart from others."""
+    name = workload
+    if not _PLAIN_NAME.fullmatch(name):
+        readable = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[-60:].lstrip(".-")
+        digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
+        name = f"{readable}-{digest}"
+    return of_trial / WORKLOADS / name
 
 
 @contextmanager
-def fresh(folder: Path | None) -> Iterator[Path]:
-    """An empty folder. Without a name, it is a temporary one."""
+def fresh(folder: Path | None, keeping: Collection[str] = ()) -> Iterator[Path]:
+    """A folder that is empty, but for those workloads' own. Without a name, it is temporary."""
     if folder is None:
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             yield Path(scratch)
         return
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True, exist_ok=True)
+    empty(folder, keeping)
     yield folder
     tidy(folder)
+
+
+def empty(folder: Path, keeping: Collection[str] = ()) -> None:
+    """Makes the folder, or removes what it holds but for those workloads' folders."""
+    kept = {workload_folder(folder, workload) for workload in keeping}
+    if kept:
+        entries = {*folder.glob("*"), *folder.glob(f"{WORKLOADS}/*")}
+        for entry in entries - kept - {folder / WORKLOADS}:
+            _remove(entry)
+    else:
+        shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink()
 
 
 @contextmanager
@@ -49,7 +86,7 @@ def locked(folder: Path | None) -> Iterator[tuple[int, ...]]:
 
 def await_leftovers(trials: Path) -> None:
     """Waits until the processes of an earlier run have ended."""
-    for file in trials.glob(".*.lock"):
+    for file in [*trials.glob(".*.lock"), *trials.glob(f"*/{WORKLOADS}/.*.lock")]:
         with file.open("w") as lock:
             _acquire(lock)
         file.unlink(missing_ok=True)
@@ -65,6 +102,8 @@ def _acquire(lock: IO[str]) -> None:
 
 def tidy(folder: Path) -> None:
     """Removes empty output files, and the folder too unless the trial has left something in it."""
+    with suppress(OSError):
+        (folder / WORKLOADS).rmdir()
     with suppress(OSError):
         for file in (folder / STDOUT, folder / STDERR):
             if file.exists() and not file.stat().st_size:
@@ -92,5 +131,9 @@ def captured(folder: Path, mask: Mask) -> Iterator[None]:
                 os.close(original)
             # Secrets are masked afterwards, and not through a pipe. A library that prints while
             # it holds the GIL would fill the pipe, and wait for ever.
-            mask.file(folder / STDOUT)
-            mask.file(folder / STDERR)
+            mask_output(folder, mask)
+
+
+def mask_output(folder: Path, mask: Mask) -> None:
+    mask.file(folder / STDOUT)
+    mask.file(folder / STDERR)

@@ -43,6 +43,8 @@ class Function:
 
     def call(self, trial: Trial, root: Path) -> Any:
         function = self.load(root)
+        if trial.workload is not None and _takes_workload(function):
+            return function(trial.params, trial.workload)
         if _takes_trial(function):
             return function(trial.params, trial)
         return function(trial.params)
@@ -67,15 +69,28 @@ def _is_named_in_script(found: Any) -> bool:
     return is_from_script and "<" not in found.__qualname__  # as in <lambda> and <locals>
 
 
-def _takes_trial(function: Callable[..., Any]) -> bool:
-    """Whether a second argument is required, or is named `trial`."""
+def _second_argument(function: Callable[..., Any]) -> inspect.Parameter | None:
     arguments = list(inspect.signature(function).parameters.values())
     if len(arguments) < 2:
-        return False
+        return None
     second = arguments[1]
-    if second.kind not in (second.POSITIONAL_ONLY, second.POSITIONAL_OR_KEYWORD):
-        return False
-    return second.default is second.empty or second.name == "trial"
+    return second if second.kind in (second.POSITIONAL_ONLY, second.POSITIONAL_OR_KEYWORD) else None
+
+
+def _takes_trial(function: Callable[..., Any]) -> bool:
+    """Whether a second argument is required, or is named `trial`."""
+    second = _second_argument(function)
+    return second is not None and (second.default is second.empty or second.name == "trial")
+
+
+def _takes_workload(function: Callable[..., Any]) -> bool:
+    second = _second_argument(function)
+    return second is not None and second.name == "workload"
+
+
+def is_given_workload(function: Callable[..., Any]) -> bool:
+    """Whether a call tells it the workload, by itself or in the trial."""
+    return _takes_workload(function) or _takes_trial(function)
 
 
 @cache

@@ -119,6 +119,15 @@ class Needs:
     gpus: float = 0
     resources: dict[str, Any] = field(default_factory=dict)
 
+    def times(self, count: int) -> "Needs":
+        """For that many runs in one task. Of more than one unit, Ray books only whole ones."""
+
+        def total(amount: float) -> float:
+            return math.ceil(round(amount * count, 6)) if amount * count > 1 else amount * count
+
+        resources = {name: total(amount) for name, amount in self.resources.items()}
+        return Needs(cpus=total(self.cpus), gpus=total(self.gpus), resources=resources)
+
     def amounts(self) -> dict[str, float]:
         wanted = {"CPU": self.cpus, "GPU": self.gpus, **self.resources}
         return {name: amount for name, amount in wanted.items() if amount}

@@ -209,7 +209,7 @@ def check(engine: Engine, run: Run, order: Order) -> Any:
     When `confirm` refutes the answer it goes on to the next, and the result is that of the last.
     """
     snapshot = engine.snapshot()
-    run.check(snapshot.stopping)
+    run.check(snapshot.stopping, snapshot.goal.workloads)
     if snapshot.metadata.suspicion or snapshot.wants_recheck:
         _run_what_is_due(engine, run)
     current = _unfinished(engine.snapshot(), order, by_hand=not run.evaluator)

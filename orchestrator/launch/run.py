@@ -16,7 +16,7 @@ from orchestrator.errors import UserError
 from orchestrator.execution.commands.command import Command
 from orchestrator.execution.definition.fingerprint import fingerprint
 from orchestrator.execution.evaluator import Evaluator
-from orchestrator.execution.loop import driver
+from orchestrator.execution.loop import batches, driver
 from orchestrator.execution.loop.cutoffs import Cutoffs
 from orchestrator.execution.loop.edits import EditWatch
 from orchestrator.execution.loop.salvage import salvaging
@@ -24,12 +24,16 @@ from orchestrator.execution.loop.scheduler import Callback, Scheduler
 from orchestrator.execution.processes import offspring
 from orchestrator.execution.reports import Address
 from orchestrator.execution.settings import Budget, Needs, RayMode, RaySettings
+from orchestrator.execution.workloads.checks import check_objective
+from orchestrator.execution.workloads.course import calling
+from orchestrator.execution.workloads.layout import Layout
 from orchestrator.integrations.mlflow.follower import Logged, follow
 from orchestrator.integrations.mlflow.settings import full_uri
 from orchestrator.integrations.mlflow.tracker import TrialTracker
 from orchestrator.launch.settling import settle_noise, store_pick
 from orchestrator.models.runtime import left_alone
 from orchestrator.optimizers.protocol import FanOut, in_process
+from orchestrator.problem.workloads import Workloads
 from orchestrator.secrecy import variables
 from orchestrator.stopping.rule import EarlyStopping
 
@@ -43,9 +47,10 @@ log = logging.getLogger("addbo")
 class Run:
     """What evaluates a study's trials, for how long, and where."""
 
-    evaluator: Evaluator | driver.Batches | None  # None when people or schedulers evaluate
+    evaluator: Evaluator | batches.Batches | None  # None when people or schedulers evaluate
     budget: Budget
-    parallel: int = 1
+    parallel: int = 1  # runs of the objective at a time
+    at_once: int = 1  # the most of them that are workloads of one trial
     mlflow: bool = False
     ray: RaySettings = field(default_factory=lambda: RaySettings(mode=RayMode.NONE))
     needs: Needs = field(default_factory=Needs)
@@ -57,22 +62,30 @@ class Run:
 
     @classmethod
     def of(
-        cls, spec: "RunSpec", evaluator: Evaluator | driver.Batches | None, **others: Any
+        cls, spec: "RunSpec", evaluator: Evaluator | batches.Batches | None, **others: Any
     ) -> "Run":
         """`others` are the fields that no spec has, such as `callbacks`."""
         return cls(
             evaluator=evaluator,
             budget=spec.budget.limits(),
             parallel=spec.parallel,
+            at_once=spec.trial.workloads_at_once,
             mlflow=spec.mlflow.enabled,
             ray=spec.ray.settings(),
             needs=spec.trial.needs(),
             **others,
         )
 
-    def check(self, stopping: EarlyStopping | None) -> None:
-        if stopping and isinstance(self.evaluator, Evaluator) and self.evaluator.repeats > 1:
+    def check(self, stopping: EarlyStopping | None, workloads: Workloads | None) -> None:
+        evaluator = self.evaluator
+        if self.at_once > 1 and not workloads:
+            raise UserError("workloads_at_once needs workloads")
+        if not isinstance(evaluator, Evaluator):
+            return
+        if stopping and evaluator.repeats > 1:
             raise UserError("early_stopping cannot take repeats: a trial has one curve")
+        if workloads:
+            check_objective(evaluator.objective, evaluator.root, min(self.at_once, self.parallel))
 
     def check_variables(self) -> None:
         """Refuses a run that lacks one, and has the secrets among them masked from now on."""
@@ -85,7 +98,8 @@ class Run:
         """Of the user's objective, as it is now."""
         if not (self.users and isinstance(self.evaluator, Evaluator)):
             return None
-        return fingerprint(self.evaluator.objective, self.evaluator.root)
+        evaluator = self.evaluator
+        return fingerprint(evaluator.objective, evaluator.root, evaluator.workloads)
 
     def _spent(self, engine: Engine) -> str | None:
         """Why no trial will run, if none will."""
@@ -115,7 +129,7 @@ def execute(
     engine: Engine, run: Run, display: AbstractContextManager[None] | None = None
 ) -> Result:
     """Runs a study whose folder the caller has claimed. `display` is entered around the trials."""
-    run.check(engine.snapshot().stopping)
+    run.check(engine.snapshot().stopping, engine.problem.workloads)
     run.check_variables()
     tracked = [engine.store.on_disk()] if run.mlflow and not run.followed else []
     if tracked:
@@ -128,7 +142,7 @@ def execute(
 def _run_trials(engine: Engine, run: Run, stack: ExitStack) -> str | None:
     """Returns the reason if they kept failing."""
     had_work = run.has_work(engine)
-    if isinstance(run.evaluator, driver.Batches):
+    if isinstance(run.evaluator, batches.Batches):
         scheduler = _run_in_batches(engine, run, run.evaluator, stack)
     else:
         scheduler = _run_singly(engine, run, stack, watches_edits=run.users and had_work)
@@ -140,42 +154,48 @@ def _run_trials(engine: Engine, run: Run, stack: ExitStack) -> str | None:
 
 
 def _run_in_batches(
-    engine: Engine, run: Run, batches: driver.Batches, stack: ExitStack
+    engine: Engine, run: Run, launcher: batches.Batches, stack: ExitStack
 ) -> Scheduler:
-    evaluate_all = partial(batches.evaluate, tracker=_tracker(engine, run, stack))
-    scheduler = Scheduler(
-        engine, run.budget, lambda trial: evaluate_all([trial])[0], parallel=run.parallel
-    )
-    driver.run_batches(scheduler, evaluate_all, run.parallel)
+    evaluate_all = partial(launcher.evaluate, tracker=_tracker(engine, run, stack))
+    probe = partial(batches.probe, evaluate_all, _workload_names(engine), run.parallel)
+    scheduler = Scheduler(engine, run.budget, probe, parallel=run.parallel)
+    batches.run_batches(scheduler, evaluate_all, run.parallel)
     return scheduler
 
 
 def _run_singly(engine: Engine, run: Run, stack: ExitStack, *, watches_edits: bool) -> Scheduler:
     """A trial starts as soon as there is room for it."""
     evaluator = _for_study(engine, run)
+    layout = Layout.of(evaluator, run.parallel, run.at_once)
     stack.enter_context(salvaging(engine, evaluator))
     if run.ray.mode is not RayMode.NONE and run.has_work(engine):
-        workers = _on_ray(engine, run, evaluator, stack)
+        workers = _on_ray(engine, run, layout, stack)
     else:
-        workers = _on_this_machine(engine, run, evaluator, stack)
+        workers = _on_this_machine(engine, run, layout, stack)
+    evaluate = layout.whole_trials(workers.task, calling(engine))
     watch = None
     if watches_edits:
-        look = partial(fingerprint, evaluator.objective, evaluator.root)
+        look = partial(fingerprint, evaluator.objective, evaluator.root, evaluator.workloads)
         watch = EditWatch(look, is_reread=isinstance(evaluator.objective, Command))
         stack.callback(watch.finish, engine)
     scheduler = Scheduler(
         engine,
         run.budget,
-        lambda trial: workers.evaluate(trial, threading.Event()),
+        lambda trial: evaluate(trial, threading.Event()),
         fan_out=workers.fan_out,
         callbacks=run.callbacks,
         watch=watch,
         cutoffs=Cutoffs.of(evaluator),
-        parallel=run.parallel,
-        timeout=evaluator.timeout * evaluator.repeats,
+        parallel=layout.trials,
+        timeout=layout.longest_trial,
     )
-    driver.run(scheduler, workers.evaluate, run.parallel)
+    driver.run(scheduler, evaluate, layout.trials)
     return scheduler
+
+
+def _workload_names(engine: Engine) -> Sequence[str]:
+    workloads = engine.problem.workloads
+    return workloads.names if workloads else ()
 
 
 def _for_study(engine: Engine, run: Run) -> Evaluator:
@@ -193,6 +213,7 @@ def _for_study(engine: Engine, run: Run) -> Evaluator:
         study=engine.store.folder,
         reports=engine.report,
         max_step=max_step,
+        workloads=_workload_names(engine),
         side_by_side=run.parallel > 1 or run.sharers > 1,
     )
 
@@ -207,22 +228,24 @@ def _tracker(engine: Engine, run: Run, stack: ExitStack) -> TrialTracker | None:
 
 @dataclass(frozen=True)
 class _Workers:
-    evaluate: driver.Evaluate  # runs a trial
+    task: driver.Evaluate  # runs a trial, or one of its workloads
     fan_out: FanOut  # runs the optimiser's maths
 
 
-def _on_ray(engine: Engine, run: Run, evaluator: Evaluator, stack: ExitStack) -> _Workers:
+def _on_ray(engine: Engine, run: Run, layout: Layout, stack: ExitStack) -> _Workers:
     from orchestrator.execution.ray import calls, capacity, fan_out, session, trials
 
     stack.enter_context(session.connected(run.ray, run.upload))
-    capacity.check_fit(run.needs, run.parallel)
+    needs = layout.needs(run.needs)
+    capacity.check_fit(needs, layout.tasks)
     home = replace(Address.of(engine), relay=calls.relay_here())
-    evaluator = replace(evaluator, reports=home.report, tracker=_tracker(engine, run, stack))
-    tasks = trials.RayTrials(evaluator, run.needs, run.parallel)
+    evaluator = replace(layout.evaluator, reports=home.report, tracker=_tracker(engine, run, stack))
+    tasks = trials.RayTrials(layout.work(home.call), evaluator, needs, layout.tasks)
     return _Workers(tasks, fan_out.RayFanOut(run.ray.pack, run.sharers, tasks.recent))
 
 
-def _on_this_machine(engine: Engine, run: Run, evaluator: Evaluator, stack: ExitStack) -> _Workers:
+def _on_this_machine(engine: Engine, run: Run, layout: Layout, stack: ExitStack) -> _Workers:
+    evaluator = layout.evaluator
     tracker = _tracker(engine, run, stack)
     if run.parallel > 1:  # threads would share the output that is to be captured
         evaluator = replace(evaluator, isolate=evaluator.capture)
@@ -232,4 +255,5 @@ def _on_this_machine(engine: Engine, run: Run, evaluator: Evaluator, stack: Exit
             tracker = replace(tracker, threads=True)
     if evaluator.stays_in_process:
         stack.enter_context(offspring.watched())
-    return _Workers(replace(evaluator, tracker=tracker), in_process)
+    task = partial(layout.work(calling(engine)), replace(evaluator, tracker=tracker))
+    return _Workers(task, in_process)

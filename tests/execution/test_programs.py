@@ -127,11 +127,14 @@ def test_a_function_with_its_own_pool_runs_under_a_timeout():
 
 @pytest.mark.skipif(not shutil.which("gcc"), reason="it needs gcc")
 def test_the_gcc_recipe():
-    addbo("run", ROOT / "examples/gcc/study.yaml", *ALONE, "budget.trials=4", "out=s")
-    assert len(trials_in("s", "done")) == 4 and trials_in("s")[0].feasible
+    addbo("run", ROOT / "examples/gcc/study.yaml", *ALONE, "budget.trials=1", "out=all")
+    (defaults,) = trials_in("all", "done")
+    assert defaults.feasible and len(defaults.parts) == 7
+    two = "task.workloads=[life.c,sort.c]"
+    addbo("run", ROOT / "examples/gcc/study.yaml", *ALONE, two, "budget.trials=2", "out=s")
     found = json.loads(addbo("confirm", "s", "--json", "--repeats=2", "parallel=2").stdout)
     assert found["low"] <= found["gain"] <= found["high"] and len(found["params"]) == 50
-    assert "-fno-unroll-loops" in Path("s/trials/0/command.sh").read_text()
+    assert "-fno-unroll-loops" in Path("s/trials/0/workloads/life.c/command.sh").read_text()
 
 
 def test_the_postgresql_recipe_fills_its_template():

@@ -118,6 +118,30 @@ def test_ray_changes_nothing_with_several_outcomes():
     until(lambda: sum(name == "maximise_group" for name, _ in executed(began)) >= 40)
 
 
+def test_workloads_run_in_one_task_or_side_by_side_in_several(tmp_path):
+    def loss(params, trial):
+        return {"value": params["x"][0] + len(trial.workload), "process": os.getpid()}
+
+    def meeting(params, trial):
+        (tmp_path / f"item-{trial.workload}").touch()
+        while len(list(tmp_path.glob("item*"))) < 2:
+            time.sleep(0.02)
+        return os.getpid()
+
+    def values(study):
+        return [[part.value for part in trial.parts.values()] for trial in study.trials]
+
+    studies = [Study(cube(1), workloads=["a", "bb", "ccc"], optimizer="random") for _ in range(2)]
+    studies[0].optimize(loss, trials=8)
+    studies[1].optimize(loss, trials=8, ray=True)
+    assert values(studies[0]) == values(studies[1])
+    assert len({part.metrics["process"] for part in studies[1].trials[0].parts.values()}) == 1
+
+    study = Study(cube(1), workloads=["a", "b"], optimizer="random")
+    study.optimize(meeting, trials=1, parallel=2, workloads_at_once=2, ray=True)
+    assert len(set(values(study)[0])) == 2
+
+
 def test_a_suggestion_does_not_wait_for_a_cpu():
     study = Study(cube(4), optimizer="add_gp_ucb")
     study.optimize(sphere, trials=10)

@@ -81,6 +81,39 @@ def test_an_optuna_config_works_after_changing_one_word(launcher):
     assert yaml.safe_load(Path("out/multirun.yaml").read_text())["twice"] == "${double:${x}}"
 
 
+PARTS = APP.replace("    if config.db", "    trial = current_trial()\n    if config.db")
+PARTS = PARTS.replace("import hydra", "import hydra\nfrom orchestrator import current_trial")
+PARTS = PARTS.replace("config.twice + config.extra if", "config.x * SCALE if")
+BY_KEY = PARTS.replace("SCALE", "config.extra * (trial.workload == str(config.extra))")
+
+
+@pytest.mark.parametrize("launcher", ["basic", "joblib"])
+def test_a_job_runs_one_workload_of_a_trial(launcher):
+    settings = "workloads=[1,2,4,8]", "workload_key=extra", "aggregate=mean", "mlflow=false"
+    settings += "optimizer=random", f"n_trials={8 if launcher == 'basic' else 2}"
+    arguments = "hydra/sweeper=addbo", f"hydra/launcher={launcher}", "x=interval(1,8)"
+    arguments += tuple(f"hydra.sweeper.{setting}" for setting in settings)
+    done = app(*arguments, code=BY_KEY, fresh=launcher != "basic")
+    assert done.returncode == 0, done.stderr
+    trials = trials_in("out")
+    assert {trial.status for trial in trials} == {"done", "stopped"} or len(trials) == 2
+    assert trials[0].value == pytest.approx(3.75 * trials[0].params["x"])
+    for trial in trials:
+        assert {job.name for job in (trial.dir / "workloads").iterdir()} == set(trial.parts)
+
+
+def test_workloads_may_be_a_groups_options_and_an_app_must_see_them():
+    arguments = "hydra/sweeper=addbo", "x=interval(1,2)", "hydra.sweeper.workloads=[good,broken]"
+    arguments += "hydra.sweeper.mlflow=false", "hydra.sweeper.n_trials=1"
+    assert "cannot tell the workloads apart" in app(*arguments).stderr
+    assert "Did you mean 'extra'" in app(*arguments, "hydra.sweeper.workload_key=extr").stderr
+    arguments += ("hydra.sweeper.workload_key=db",)
+    assert "'db=good' cannot set it" in app(*arguments, "db=good").stderr
+    app(*arguments, config="defaults: [_self_, {db: '???'}]\n")
+    (trial,) = trials_in("out")
+    assert trial.parts["good"].value and trial.error.startswith("broken: RuntimeError: no such")
+
+
 def test_it_writes_an_ordinary_study_that_continues(mlflow_db):
     arguments = "hydra/sweeper=addbo", "x=interval(0,1)", "hydra.sweeper.out=s"
     app(

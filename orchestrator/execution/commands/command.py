@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import Any
 from orchestrator.errors import UserError
 from orchestrator.execution.commands.formats.expansions import TOKEN, as_word
 from orchestrator.execution.commands.patterns import Reading, last_reading
-from orchestrator.execution.commands.template import Templates
+from orchestrator.execution.commands.template import WORKLOAD, WORKLOAD_DIR, Templates
 from orchestrator.execution.processes.process import STDERR, STDOUT, TrialFailure, last_lines
 from orchestrator.secrecy import variables
 from orchestrator.secrecy.mask import NO_MASK, Mask
@@ -24,6 +24,7 @@ from orchestrator.trial import Trial
 Words = Sequence[str]
 TEARDOWN = "teardown error"  # the attribute of a trial that had one
 _OPTIONS_TRIED = 20  # of each choice, before a study starts
+_PLAIN_NAME = re.compile(r"[\w./-]+", re.ASCII)
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]|\ufeff")  # and a byte-order mark
 
 
@@ -43,8 +44,17 @@ class Call:
         if any(map(TOKEN.search, self.environment.values())):  # none may see another's new value
             exports = [" ".join(exports)]
         stages = [*self.setup, self.arguments, *self.teardown]
-        commands = [" ".join(map(as_word, words)) for words in stages]
+        commands = [" ".join(map(as_word, words)) for words in stages if words]
         return "\n".join([*(f"export {text}" for text in exports), *commands])
+
+    def copying_files(self, source: Path, target: Path) -> "Call":
+        """The call, after commands that copy its files from one folder to the other."""
+        copies = []
+        for name in self.files:
+            if (target / name).parent != target:
+                copies.append(["mkdir", "-p", os.fspath((target / name).parent)])
+            copies.append(["cp", os.fspath(source / name), os.fspath(target / name)])
+        return replace(self, setup=[*copies, *self.setup])
 
     def write_files(self, folder: Path) -> None:
         for name, text in self.files.items():
@@ -73,7 +83,7 @@ class Command:
         """The metric that gets its seconds. One that the program prints is left as it is."""
         return "command_seconds" if self.timed in (None, *self.read) else str(self.timed)
 
-    def check(self, root: Path) -> None:
+    def check(self, root: Path, workloads: Sequence[str] = ()) -> None:
         """Refuses a command that no trial could run, and warns of parameters that it ignores."""
         texts = self._texts()
         for key, given in texts.items():
@@ -81,6 +91,7 @@ class Command:
                 self.templates.check(f"task.{key}", text, strict=key != "files")
         self._check_first_program(root)
         self._try_options()
+        self._try_workloads(workloads)
         self._warn_of_idle(texts)
 
     def _check_first_program(self, root: Path) -> None:
@@ -114,6 +125,12 @@ class Command:
             params = {name: values[turn % len(values)] for name, values in examples.items()}
             self.call(Trial(0, json.dumps(params)), Path())
 
+    def _try_workloads(self, workloads: Sequence[str]) -> None:
+        """Likewise for their names. Of the plain ones, one stands for all."""
+        odd = [name for name in workloads if not _PLAIN_NAME.fullmatch(name)]
+        for name in [*workloads[:1], *odd[:_OPTIONS_TRIED]]:
+            self.call(Trial(0, "{}", workload=name), Path())
+
     def _texts(self) -> dict[str, list[str]]:
         """All of its texts that may hold placeholders, by their key in `task`."""
         flags = [words for by_value in self.flags.values() for words in by_value.values()]
@@ -126,13 +143,16 @@ class Command:
             "space": list(chain(*flags)),
         }
 
+    def names_reaching(self, texts: Iterable[str]) -> set[str]:
+        """The names whose values those texts get, be it through `{flags}`."""
+        names = self.templates.names_in("\n".join(texts))
+        if "flags" in names:
+            names |= self.templates.names_in("\n".join(self._texts()["space"])) | set(self.flags)
+        return names
+
     def _names_used(self, texts: dict[str, list[str]]) -> set[str]:
         """The names that reach the program, and the parameters that switch others on and off."""
-        names = {key: self.templates.names_in("\n".join(given)) for key, given in texts.items()}
-        in_flags = names.pop("space") | set(self.flags)
-        used = set(chain(*names.values()))
-        if "flags" in used:
-            used |= in_flags
+        used = self.names_reaching(chain(*(texts[key] for key in texts if key != "space")))
         used |= {name.partition("[")[0] for name in used}  # an entry stands for its vector
         for parameter in self.templates.parameters.values():
             used.update(parameter.when or ())
@@ -149,13 +169,15 @@ class Command:
             warning += ". An `arg` needs {flags} in the command"
         logging.getLogger("addbo").warning("%s", warning)
 
-    def call(self, trial: Trial, folder: Path) -> Call:
-        """Fills in the placeholders for a trial that has that folder."""
+    def call(self, trial: Trial, folder: Path, place: Path | None = None) -> Call:
+        """Fills in the placeholders for a trial that has that folder. `place` is its workload's."""
         values: dict[str, Any] = {
             "trial_id": trial.id,
             "trial_dir": os.fspath(folder),
             "params_file": os.fspath(folder / "params.json"),
         }
+        if trial.workload is not None:
+            values |= {WORKLOAD: trial.workload, WORKLOAD_DIR: os.fspath(place or folder)}
         values |= json.loads(trial.params_json) | trial.flat
         values = {"flags": self._flags(values)} | values  # a parameter of that name wins
         return Call(

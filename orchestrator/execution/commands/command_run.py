@@ -11,6 +11,7 @@ from typing import Any
 from orchestrator.execution.commands.command import Call, Command
 from orchestrator.execution.commands.steps import PrintedSteps
 from orchestrator.execution.commands.timing import Stopwatch
+from orchestrator.execution.processes.hosted import Host
 from orchestrator.execution.processes.process import STDOUT, Journal, TrialFailure, supervise
 from orchestrator.execution.reports import Reports
 from orchestrator.execution.view import View
@@ -47,11 +48,31 @@ class CommandRun:
         held: Sequence[int],
     ) -> Any:
         """Runs the set-up, the command and the tear-down, and returns the command's result."""
-        call = self.command.call(self.trial, self.folder)
-        self._write_files(call, root)
-        plan = {"setup": call.setup, "teardown": call.teardown, "log": f"{self.folder}/setup.txt"}
+        call = self.prepared(root)
+        options = {"pass_fds": held, "cwd": root}
+        return self._supervised(call, view, environment, timeout, stop, **options)
+
+    def execute_hosted(self, call: Call, host: Host, timeout: float, stop: threading.Event) -> Any:
+        """Likewise for one workload, whose view and environment are those of its trial's host."""
+        return self._supervised(call, None, {}, timeout, stop, pass_fds=(), start=host.guarded)
+
+    def plan(self, call: Call, view: View | None) -> dict[str, Any]:
+        """What the guard is told."""
+        plan: dict[str, Any] = {"setup": call.setup, "teardown": call.teardown}
+        plan["log"] = f"{self.folder}/setup.txt"
         if view:
-            plan |= view.plan
+            plan |= view.plan | {"may_build": bool(call.setup)}
+        return plan
+
+    def _supervised(
+        self,
+        call: Call,
+        view: View | None,
+        environment: dict[str, str],
+        timeout: float,
+        stop: threading.Event,
+        **options: Any,
+    ) -> Any:
         environment = environment | call.environment
         if self._steps:
             environment["PYTHONUNBUFFERED"] = "1"
@@ -69,11 +90,10 @@ class CommandRun:
                 self.folder,
                 timeout,
                 should_stop,
-                plan=plan,
-                pass_fds=held,
+                plan=self.plan(call, view),
                 mask=self.mask,
-                cwd=root,
                 env=environment,
+                **options,
             )
         except BaseException as error:
             self._report_last_steps()
@@ -82,21 +102,29 @@ class CommandRun:
             raise
         return self.result()
 
-    def _write_files(self, call: Call, root: Path) -> None:
-        """Writes the filled templates, and two files by which the user can repeat the trial."""
-        shown = self.command.shown().call(self.trial, self.folder)
-        records = {
-            "params.json": strict_json(self.trial.plain),
-            "command.sh": f"cd {shlex.quote(str(root))}\n{shown}\n",
-        }
+    def prepared(self, root: Path, *, copied_up: bool = False) -> Call:
+        """Writes the filled templates, and the files by which the user can repeat the trial.
+
+        With `copied_up`, a workload's templates go into its trial's folder too.
+        """
+        of_trial = self.trial.dir or self.folder
+        call = self.command.call(self.trial, of_trial, self.folder)
+        shown = self.command.shown().call(self.trial, of_trial, self.folder)
+        if copied_up:
+            call.write_files(of_trial)
+            shown = shown.copying_files(self.folder, of_trial)
+        records = {"command.sh": f"cd {shlex.quote(str(root))}\n{shown}\n"}
+        if of_trial == self.folder:
+            records["params.json"] = strict_json(self.trial.plain)
         replace(call, files=records | call.files).write_files(self.folder)
+        return call
 
     def result(self) -> Any:
         """Reads the result of a command that has ended well, now or in an earlier run."""
         self._report_last_steps()
         if not self.command.timed:
             return self._printed()
-        others = [name for name in self.goal.outcomes if name != self.command.clock]
+        others = [name for name in self.goal.measured.outcomes if name != self.command.clock]
         printed = self._printed() if others or self.command.read else {}
         if not isinstance(printed, dict):
             printed = {others[0]: printed}

@@ -22,6 +22,7 @@ from orchestrator.space.options import unboxed
 from orchestrator.space.parameters import Parameter, is_special, plain, with_unit
 
 OWN_FIELDS = "trial_id", "trial_dir", "params_file", "flags"  # placeholders beside the parameters
+WORKLOAD, WORKLOAD_DIR = "workload", "workload_dir"  # and those of a study that has workloads
 RAW = "raw"  # the format of a value that is to be written without any quoting
 MAX_PLACEHOLDERS = 20_000  # in one text, since each needs a mark
 _JSON_SCALAR = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d+)?|true|false")
@@ -34,10 +35,11 @@ class Templates:
     parameters: Mapping[str, Parameter]  # by name, and by the names of vectors' entries
     written: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # options, as typed
     variables: Mapping[Reference, str] | None = None  # without their values, they are only shown
+    own_fields: Sequence[str] = OWN_FIELDS
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        names = "|".join(re.escape(name) for name in (*self.parameters, *OWN_FIELDS))
+        names = "|".join(re.escape(name) for name in (*self.parameters, *self.own_fields))
         doubled = r"\{(?P<literal>\{\w+\})\}"
         placeholder = rf"(?<!\$)\{{(?P<name>{names})(?::(?P<form>[^{{}}\s][^{{}}]*))?\}}"
         return re.compile(f"{doubled}|{placeholder}")
@@ -47,11 +49,13 @@ class Templates:
 
     def check(self, key: str, text: str, *, strict: bool = True) -> None:
         """Refuses a mistyped name and a format that does not suit. A file has braces of its own."""
-        known = (*self.parameters, *OWN_FIELDS)
+        known = (*self.parameters, *self.own_fields)
         if "\0" in text or MARK.search(text):
             raise UserError(f"{key} holds a null or private character. Save any template as UTF-8")
         for word in re.findall(r"(?<!\$)\{([^{}]+)\}", self._pattern.sub("", text)):
             name = re.split("[:!]", word)[0]
+            if strict and name == WORKLOAD and name not in known:
+                raise UserError(f"{key} has {{workload}}, but task.workloads names none")
             is_mistyped = name not in known and get_close_matches(name, known, 1, 0.85)
             if is_mistyped or (strict and _is_placeholder(word, known)):
                 raise unknown(f"name in {key}", word, known)
@@ -139,7 +143,7 @@ class Templates:
             entries = tuple(self._slot(name, entry, form) for entry in data)
             return Slot(name, ",".join(entry.text for entry in entries), entries)
         text = self._text(name, value, form)
-        is_setting = name not in OWN_FIELDS or name in self.parameters
+        is_setting = name not in self.own_fields or name in self.parameters
         return Slot(name, text, self._typed(name, data, text), is_setting)
 
     def _typed(self, name: str, value: Any, text: str) -> Any:

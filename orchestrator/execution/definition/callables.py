@@ -120,6 +120,11 @@ class Definition:
         for name, value in self._waiting:  # the list grows as parts are found
             self._take(name, value)
 
+    def may_use(self, name: str) -> bool:
+        """Whether its code has that name. Of a library's function nothing is known, so it may."""
+        users = [entry[-1] for entry in self.code if isinstance(entry, tuple)]
+        return not users or name in self.code or any(name in names for names in users)
+
     def _take(self, name: str, value: Any) -> None:
         data = _plain(value)
         if data is not None:

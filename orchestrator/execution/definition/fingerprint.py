@@ -5,9 +5,10 @@ import json
 import math
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from orchestrator.execution.definition import sources
 from orchestrator.execution.definition.callables import Definition
 from orchestrator.execution.function import Function
 from orchestrator.secrecy import variables
+
+_WORKLOAD = "{workload}"
 
 
 def digest(content: Any) -> str:
@@ -109,14 +112,30 @@ def _of_callable(objective: Any) -> Fingerprint:
 
 def edited_files(parts: Mapping[str, str], root: Path) -> list[str]:
     """The files among a stored version's parts that are different now."""
+    parts = {name.removeprefix(OPTIONAL): part for name, part in parts.items()}
     files = [root / name for name in parts if sources.is_file(root / name)]
     now = of_files(files, root, {}).parts
     return [name for name in now if parts.get(name, now[name]) != now[name]]
 
 
-def fingerprint(objective: Function | Command, root: Path) -> Fingerprint:
+def _with_workloads(
+    found: Fingerprint, texts: Iterable[str], workloads: Sequence[str], root: Path
+) -> Fingerprint:
+    """Adds the sources that those texts name for some workload. They come and go with it."""
+    naming = [text for text in texts if _WORKLOAD in text]
+    words = [text.replace(_WORKLOAD, name) for text in naming for name in workloads]
+    theirs = of_files(sources.with_what_they_use(sources.named_in(words, root), root), root, {})
+    added = {OPTIONAL + name: theirs.parts[name] for name in theirs.parts.keys() - found.parts}
+    return Fingerprint({**found.parts, **added}, {**found.modified, **theirs.modified})
+
+
+def fingerprint(
+    objective: Function | Command, root: Path, workloads: Sequence[str] = ()
+) -> Fingerprint:
     if isinstance(objective, Command):
-        return _of_command(objective, root)
+        texts = chain([_WORKLOAD], objective.arguments, *objective.setup, *objective.teardown)
+        return _with_workloads(_of_command(objective, root), texts, workloads, root)
     if isinstance(objective.target, str):
-        return _of_named_function(objective.target, root)
+        found = _of_named_function(objective.target, root)
+        return _with_workloads(found, [_WORKLOAD], workloads, root)
     return _of_callable(objective.target)

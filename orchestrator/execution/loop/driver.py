@@ -8,17 +8,10 @@ from dataclasses import dataclass
 
 from orchestrator.execution.loop.scheduler import Scheduler
 from orchestrator.execution.processes import interrupts
-from orchestrator.trial import Outcome, Status, Trial
+from orchestrator.trial import Outcome, Trial
 
 Evaluate = Callable[[Trial, threading.Event], Outcome]  # should return soon once the event is set
 _GRACE = 4  # seconds for stopped trials to end: a little more than the guard gives a command
-
-
-@dataclass(frozen=True)
-class Batches:
-    """An evaluator that takes several trials, and returns only with all their outcomes."""
-
-    evaluate: Callable[..., list[Outcome]]  # takes the trials, and a `tracker`
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,8 @@ class _Flight:
         try:
             with interrupts.insisted():
                 outcome = self._evaluate(trial.copy(), self._stop)
-            was_cut_off = outcome.status == Status.FAILED and self._stop.is_set()
+            has_error = any(each.error is not None for each in (outcome, *outcome.parts.values()))
+            was_cut_off = has_error and self._stop.is_set()
             if not was_cut_off:  # such a trial stays pending, and runs again on a resume
                 self._scheduler.record(trial, outcome)
             self._ended.put(_Ended(trial.id))
@@ -90,29 +84,3 @@ def run(scheduler: Scheduler, evaluate: Evaluate, parallel: int) -> None:
                     break
         finally:
             flight.stop()
-
-
-def run_batches(
-    scheduler: Scheduler, evaluate: Callable[[list[Trial]], list[Outcome]], size: int
-) -> None:
-    """Starts up to `size` trials together, and waits for them all before it starts more."""
-    engine = scheduler.engine
-    with scheduler.recorded():
-        while batch := _next_batch(scheduler, size):
-            for trial, outcome in zip(batch, evaluate(batch), strict=True):
-                stored = engine.trial(trial.id)
-                if stored.status == Status.PENDING:
-                    scheduler.record(trial, outcome)
-                else:  # the job has stored its own result
-                    scheduler.note(stored)
-            engine.store.update(elapsed=scheduler.elapsed)
-
-
-def _next_batch(scheduler: Scheduler, size: int) -> list[Trial]:
-    batch: dict[int, Trial] = {}
-    while len(batch) < size:
-        trial = scheduler.next(batch)
-        if not trial:
-            break
-        batch[trial.id] = trial
-    return list(batch.values())

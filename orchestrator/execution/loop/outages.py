@@ -9,8 +9,10 @@ from itertools import cycle, islice
 from orchestrator.engine.engine import Engine
 from orchestrator.engine.results import blame
 from orchestrator.engine.snapshot import Snapshot
-from orchestrator.problem.conventions import conform
-from orchestrator.trial import Outcome, Owner, Status, Trial
+from orchestrator.problem.conventions import Conventions, conform
+from orchestrator.problem.each import EXCESS
+from orchestrator.problem.parts import combined
+from orchestrator.trial import Outcome, Owner, Part, Status, Trial
 
 Probe = Callable[[Trial], Outcome]  # runs a finished trial once more, and stores nothing
 
@@ -28,7 +30,11 @@ def probed(engine: Engine, probe: Probe, trial: Trial) -> Trial:
     """That trial with what its setting gives now, read as the study reads every result."""
     problem = engine.problem
     again = replace(problem.filled(trial).copy(), is_probe=True)
-    outcome, _ = conform(problem.goal, probe(again), engine.store.metadata.conventions)
+    outcome, conventions = probe(again), engine.store.metadata.conventions
+    if outcome.parts:
+        outcome = _of_parts(engine.snapshot(), outcome.parts, conventions)
+    else:
+        outcome, _ = conform(problem.goal, outcome, conventions)
     return replace(
         again,
         status=outcome.status,
@@ -36,6 +42,15 @@ def probed(engine: Engine, probe: Probe, trial: Trial) -> Trial:
         metrics=outcome.metrics,
         error=outcome.error,
     )
+
+
+def _of_parts(snapshot: Snapshot, told: dict[str, Outcome], conventions: Conventions) -> Outcome:
+    goal, caps = snapshot.goal, snapshot.history.caps
+    parts = {name: Part.of(conform(goal, part, conventions)[0]) for name, part in told.items()}
+    outcome = combined(goal, parts).outcome
+    if caps and outcome.error is None:
+        return replace(outcome, metrics=outcome.metrics | {EXCESS: caps.worst(parts)[1]})
+    return outcome
 
 
 def _can_witness(snapshot: Snapshot, trial: Trial) -> bool:

@@ -9,6 +9,7 @@ from orchestrator.errors import UserError
 from orchestrator.execution.commands.command import TEARDOWN
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.folders import await_leftovers
+from orchestrator.execution.workloads.salvage import salvage_parts
 from orchestrator.inputs.text import printable
 from orchestrator.trial import Owner, Status
 
@@ -34,7 +35,10 @@ def _store(engine: Engine, evaluator: Evaluator) -> None:
     for trial in ours:
         if trial.status != Status.PENDING:
             continue
-        outcome = evaluator.salvage(trial)
+        if evaluator.workloads:
+            outcome = salvage_parts(engine, evaluator, trial)
+        else:
+            outcome = evaluator.salvage(trial)
         if outcome is None:
             continue
         engine.tell(trial.id, outcome)

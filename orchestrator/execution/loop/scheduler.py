@@ -92,7 +92,8 @@ class Scheduler:
         """Readies the trials that an earlier run left unfinished."""
         snapshot = self.engine.snapshot()
         for trial in _run_by_us(snapshot, Status.PENDING):
-            if trial.stopped_at is not None:  # it had been told to stop, so it need not run again
+            is_decided = trial.parts and not self.engine.goes_on(trial.id)
+            if is_decided or trial.stopped_at is not None:  # so it need not run again
                 self.engine.tell(trial.id, Outcome())
             elif trial.objective_version != snapshot.versions.current.number:
                 self.engine.store.trials.renew(trial.id)

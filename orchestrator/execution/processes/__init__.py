@@ -6,6 +6,8 @@ A command runs under a guard, which is a small process of ours that cleans up af
     guard.py       the guard itself
     masking.py     keeps secrets out of the files that the program prints to
     child.py       calls a Python function under the guard
+    resident.py    keeps a guarded program for all the workloads of a trial
+    hosted.py      has such a program, `host.py`, run each workload's command
 
 A function that runs in addbo's own process has no guard:
 

@@ -9,6 +9,9 @@ PLAN is JSON, and each of its keys is optional:
                      and that runs whatever happens
     log              the file for their output
     view, without    the fields of a `View` to work in
+    is_inside        the view has been entered already
+    may_build        the trial has a set-up, so its tear-down may remove an old build
+    is_host          the program is `host.py`, which is never signalled: it ends by itself
     journal          a descriptor, which gets fields of `process.Journal` as they become known
 
 The variable ADDBO_MASK, which the program does not get, has the `Mask` for all that it prints.
@@ -31,7 +34,7 @@ import psutil
 _PR_SET_CHILD_SUBREAPER = 36
 _GRACE = 3  # seconds between SIGTERM and SIGKILL, for a script to clean up
 _TEARDOWN = 120  # seconds for each of those commands
-_SECRETS = json.loads(os.environ.pop("ADDBO_MASK", "{}"))
+SECRETS = json.loads(os.environ.pop("ADDBO_MASK", "{}"))
 Plan = dict[str, Any]
 
 
@@ -39,11 +42,11 @@ def _mask() -> Any:
     """The package is imported only where it is needed, so that most trials start sooner."""
     from orchestrator.secrecy.mask import Mask
 
-    return Mask(_SECRETS)
+    return Mask(SECRETS)
 
 
 def _name(words: list[str]) -> str:
-    return _mask().text(words[0]) if _SECRETS else words[0]
+    return _mask().text(words[0]) if SECRETS else words[0]
 
 
 def _note(plan: Plan, **fields: Any) -> None:
@@ -65,7 +68,7 @@ def _run(
     `output` has the descriptors for its `stdout` and its `stderr`. The plan's journal gets
     its timing.
     """
-    if not _SECRETS:
+    if not SECRETS:
         return _await(plan, arguments, abort, **output)
     from orchestrator.execution.processes.masking import masked
 
@@ -135,7 +138,8 @@ def _set_up_and_run(plan: Plan, arguments: list[str], abort: threading.Event) ->
             print(f"the set-up {_name(words)} failed (see setup.txt): {said}", file=sys.stderr)
         if code or abort.is_set():
             return code or 1
-    code, group = _run(plan, arguments, abort, stdout=1, stderr=2)
+    never = threading.Event()
+    code, group = _run(plan, arguments, never if plan.get("is_host") else abort, stdout=1, stderr=2)
     if group:
         _signal(group, signal.SIGKILL)
     return code
@@ -178,8 +182,8 @@ def _guard(plan: Plan, arguments: list[str], abort: threading.Event, view: Any) 
         if not abort.is_set():
             _note(plan, code=code)
     finally:
-        may_build = bool(plan.get("setup") and plan.get("teardown"))
-        untouched = view.untouched() if view and may_build else []
+        may_show_old_build = view and plan.get("may_build") and plan.get("teardown")
+        untouched = view.untouched() if may_show_old_build else []
         _tear_down(plan)
         _end_descendants()
         _note(plan, stale=[name for name in untouched if not os.path.lexists(name)])
@@ -204,8 +208,9 @@ def main(plan: Plan, arguments: list[str]) -> int:
     signal.signal(signal.SIGTERM, lambda *_: abort.set())
     sys.path.append(str(Path(__file__).parents[3]))  # the trial may have its own PYTHONPATH
     view = _view(plan)
+    must_enter = view and not plan.get("is_inside")
     try:
-        with view.entered(may_mount=True) if view else contextlib.nullcontext():
+        with view.entered(may_mount=True) if must_enter else contextlib.nullcontext():
             return _guard(plan, arguments, abort, view)
     except OSError as error:
         _note(plan, problem=str(error))

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 STOPS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 _STUCK = 1  # seconds for the main thread to hear a signal
 _heard = threading.Event()  # set once the main thread has heard a signal
+_swallowed = threading.Event()  # set from a signal inside `insisted` until that block ends
 _listening = threading.Event()  # set inside `unblocked_by`
 
 
@@ -28,6 +29,7 @@ def _noted(*, at_once: bool) -> Iterator[None]:
         noted.append(stop)
         _heard.set()
         if at_once:
+            _swallowed.set()
             raise KeyboardInterrupt
 
     for stop, handler in handlers.items():
@@ -38,6 +40,8 @@ def _noted(*, at_once: bool) -> Iterator[None]:
     finally:
         for stop, handler in handlers.items():
             signal.signal(stop, handler)
+        if noted:
+            _swallowed.clear()
     if noted:
         raise KeyboardInterrupt
 
@@ -50,6 +54,12 @@ def deferred() -> AbstractContextManager[None]:
 def insisted() -> AbstractContextManager[None]:
     """An interrupt that the block swallows, as training loops do, is raised again at its end."""
     return _noted(at_once=True)
+
+
+def insist() -> None:
+    """Inside `insisted`, raises such an interrupt now."""
+    if _swallowed.is_set():
+        raise KeyboardInterrupt
 
 
 @contextmanager

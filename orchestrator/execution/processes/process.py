@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -27,6 +27,10 @@ class TrialFailure(Exception):
 
 class TimedOut(TrialFailure):
     pass
+
+
+def timed_out(seconds: float) -> TimedOut:
+    return TimedOut(f"timed out after {seconds:g} seconds")
 
 
 @dataclass(frozen=True)
@@ -112,12 +116,13 @@ def supervise(
     *,
     plan: Mapping[str, Any],
     pass_fds: Sequence[int],
+    start: Callable[..., AbstractContextManager[Any]] = guarded,
     **options: Any,
 ) -> None:
     """Runs a program with its output in that folder. Raises `TrialFailure` unless it ends well.
 
-    The options are `guarded`'s. `stop` and the timeout count until the program has ended, so they
-    do not cut its tear-down short.
+    The options are `guarded`'s, for which a host's `start` may stand in. `stop` and the timeout
+    count until the program has ended, so they do not cut its tear-down short.
     """
     began = time.monotonic()
     with (
@@ -126,7 +131,7 @@ def supervise(
         _lasting(folder / JOURNAL) as journal,
     ):
         files = _Files(stdout, stderr, journal)
-        with guarded(
+        with start(
             arguments,
             {**plan, "journal": journal.fileno()},
             stdout=stdout,
@@ -161,7 +166,7 @@ def _watch(
         if has_view and not journal.began:  # the time to make the view does not count
             began = time.monotonic()
         elif time.monotonic() > began + timeout:
-            return TimedOut(f"timed out after {timeout:g} seconds")
+            return timed_out(timeout)
     return None
 
 
@@ -172,14 +177,17 @@ def _check_ending(folder: Path, problem: TrialFailure | None, status: int) -> No
         raise TrialFailure(journal.problem)
     if not problem and journal.code != 0:
         problem = TrialFailure(_described(journal.code or status))
-    if not problem:
-        return
+    if problem:
+        raise with_last_words(problem, folder)
 
-    printed = last_lines(folder / STDERR, 2000)[-10:]
+
+def with_last_words(problem: TrialFailure, folder: Path) -> TrialFailure:
+    """Adds the last lines that the program has printed there as errors."""
+    printed = last_lines(folder / STDERR, 2000)[-10:] if (folder / STDERR).is_file() else []
     if not printed:
-        raise problem
+        return problem
     *earlier, last = printed  # the last line most often says what went wrong, so it comes first
-    raise type(problem)("\n".join([f"{problem}: {last}", *earlier]))
+    return type(problem)("\n".join([f"{problem}: {last}", *earlier]))
 
 
 def _described(status: int) -> str:

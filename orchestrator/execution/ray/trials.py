@@ -12,6 +12,7 @@ from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.processes.process import TrialFailure
 from orchestrator.execution.ray.calls import call
 from orchestrator.execution.settings import Needs
+from orchestrator.execution.workloads.layout import Work
 from orchestrator.storage import archive
 from orchestrator.trial import Outcome, Trial
 
@@ -25,7 +26,7 @@ class _Delivery:
     files: bytes | None  # an archive, if the trial ran on another node than the study's
 
 
-def _run(evaluator: Evaluator, trial: Trial, home: str) -> _Delivery:
+def _run(work: Work, evaluator: Evaluator, trial: Trial, home: str) -> _Delivery:
     """Runs in a worker. `home` is the study's node."""
     context = ray.get_runtime_context()
     node = context.get_node_id()
@@ -35,28 +36,30 @@ def _run(evaluator: Evaluator, trial: Trial, home: str) -> _Delivery:
 
     files = None
     if node == home or trial.is_probe:  # no files need to travel
-        outcome = evaluator(trial, never)
+        outcome = work(evaluator, trial, never)
     else:
         with TemporaryDirectory() as scratch:
             evaluator = replace(evaluator, study=Path(scratch))
-            outcome = evaluator(trial, never)
+            outcome = work(evaluator, trial, never)
             files = archive.pack(Path(scratch))
     outcome = replace(outcome, worker=f"{outcome.worker}@{node[:8]}")
     return _Delivery(outcome, node, files)
 
 
 class RayTrials:
-    """Is called as an `Evaluator` is, and runs that evaluator in a Ray task."""
+    """Is called as an `Evaluator` is, and has a Ray task do that work with the evaluator."""
 
-    def __init__(self, evaluator: Evaluator, needs: Needs, parallel: int) -> None:
+    def __init__(self, work: Work, evaluator: Evaluator, needs: Needs, parallel: int) -> None:
+        self.work = work
         self.evaluator = replace(evaluator, capture=True)
         self.needs = needs
         self.home = ray.get_runtime_context().get_node_id()
         self.recent: deque[str] = deque(maxlen=parallel)  # the nodes of the last trials
 
     def __call__(self, trial: Trial, stop: threading.Event) -> Outcome:
+        arguments = self.work, self.evaluator, trial, self.home
         try:
-            delivery: _Delivery = call(self.needs, stop, _run, self.evaluator, trial, self.home)
+            delivery: _Delivery = call(self.needs, stop, _run, *arguments)
         except TrialFailure as failure:
             return Outcome(error=str(failure))
         self.recent.append(delivery.node)

@@ -11,10 +11,12 @@ import stat
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from orchestrator.execution.processes.will import Will
 from orchestrator.execution.view import overlay
 from orchestrator.execution.view.survey import PREFIX, Treatment, is_small, survey
 
@@ -29,6 +31,13 @@ def new_scratch(root: Path) -> Path:
     usable = [place for place in places if os.access(place, os.W_OK)]
     near = [place for place in usable if place.stat().st_dev == root.stat().st_dev]
     return (near or places)[0].resolve() / f"{PREFIX}{secrets.token_hex(5)}"
+
+
+@cache
+def _reused_scratch(root: Path) -> Path:
+    scratch = new_scratch(root)
+    Will(["rm", "-rf", str(scratch)])
+    return scratch
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,10 @@ class View:
         """The view as the guard is told of it."""
         paths = [str(self.root), str(self.scratch), str(self.kept)]
         return {"view": paths, "without": list(self.without)}
+
+    def reused(self) -> "View":
+        """A worker imports a function once, so the paths that it notes must hold for each trial."""
+        return replace(self, scratch=_reused_scratch(self.root))
 
     def untouched(self) -> list[str]:
         """The files in it that are still as the user has them. Large folders are not searched."""

@@ -43,9 +43,20 @@ def _changed_by(variant: DictConfig, base: dict[str, Any], swept: set[str]) -> d
     return changed
 
 
+def _main_file(main: Callable[..., Any]) -> Path:
+    return Path(inspect.getfile(inspect.unwrap(main))).absolute()
+
+
+def app_files(main: Callable[..., Any]) -> list[Path]:
+    file = _main_file(main)
+    return sources.with_what_they_use([file] if file.is_file() else [], file.parent)
+
+
 def app_fingerprint(main: Callable[..., Any], search: Search) -> Fingerprint:
     """`main` is the app's main function."""
     swept = {key.lstrip("+") for key in search.space}
+    if search.workload_key:
+        swept.add(search.workload_key.key.lstrip("+"))
     base = _settings(search.base)
     settings = {f"the config's {key}": value for key, value in base.items()}
     for option, variant in search.variants.items():
@@ -56,9 +67,7 @@ def app_fingerprint(main: Callable[..., Any], search: Search) -> Fingerprint:
     for key in interpolated:
         settings[f"the config's {key}"] = ["swept", base[key]]
 
-    file = Path(inspect.getfile(inspect.unwrap(main))).absolute()
-    files = sources.with_what_they_use([file] if file.is_file() else [], file.parent)
-    parts = dict(of_files(files, file.parent, settings).parts)
+    parts = dict(of_files(app_files(main), _main_file(main).parent, settings).parts)
     for key in swept - interpolated:
         parts[f"the config's {key}"] = ANYTHING
     return Fingerprint(parts, modified={"the app": math.inf})  # its configs' times are not known

@@ -12,11 +12,14 @@ from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
 from orchestrator.engine.engine import Engine
+from orchestrator.execution.folders import workload_folder
+from orchestrator.execution.loop.batches import is_stored
 from orchestrator.integrations.hydra.job import Batch, failure
+from orchestrator.integrations.hydra.overrides import override
 from orchestrator.integrations.hydra.search import Search
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import judge
-from orchestrator.trial import Outcome, Status, Trial
+from orchestrator.trial import Outcome, Trial
 
 _FIRST_PROBE = 1_000_000_000  # a job number above every trial's, which an app can use as a seed
 
@@ -30,7 +33,7 @@ class _Job:
 
 def launch_batch(app: Any, search: Search, batch: Batch, engine: Engine) -> list[Outcome]:
     """Gives the outcomes in the order of `batch.trials`."""
-    jobs = list(_jobs(search, list(batch.trials.values()), app.folder))
+    jobs = list(_jobs(search, list(batch.trials.values()), app.folder, engine))
     batch = replace(batch, trials={job.number: job.trial for job in jobs})
     outcomes = {}
     for job in jobs:  # in a launcher, a config that cannot be composed would end the sweep
@@ -43,14 +46,19 @@ def launch_batch(app: Any, search: Search, batch: Batch, engine: Engine) -> list
     return [outcomes[job.number] for job in jobs]
 
 
-def _jobs(search: Search, trials: list[Trial], sweep_dir: Path) -> Iterator[_Job]:
-    """A probe repeats a finished trial, so it needs a number and a folder of its own."""
+def _jobs(search: Search, trials: list[Trial], sweep_dir: Path, engine: Engine) -> Iterator[_Job]:
+    """A probe, and a workload of a trial, each need a number and a folder of their own."""
+    part_numbers = count(engine.store.parts.last_row())
     unused = (place for place in count() if not (sweep_dir / f"probe-{place}").exists())
     for trial in trials:
         if trial.is_probe:
             place = next(unused)
             folder = f"hydra.sweep.subdir=probe-{place}"
             yield _Job(_FIRST_PROBE + place, trial, [*search.overrides(trial), folder])
+        elif trial.workload is not None:
+            subdir = workload_folder(Path(str(trial.id)), trial.workload)
+            folder = override("hydra.sweep.subdir", str(subdir))
+            yield _Job(next(part_numbers), trial, [*search.overrides(trial), folder])
         else:
             yield _Job(trial.id, trial, search.overrides(trial))
 
@@ -97,6 +105,6 @@ def _outcome(goal: Goal, returned: JobReturn) -> Outcome:
 
 def _after_crash(app: Any, job: _Job, batch: Batch, engine: Engine) -> Outcome:
     """One job's crash ends them all, so each that has not stored a result is tried alone."""
-    if job.trial.is_probe or engine.trial(job.trial.id).status == Status.PENDING:
+    if job.trial.is_probe or not is_stored(job.trial, engine.trial(job.trial.id)):
         return _launch(app, [job], batch, engine)[0]
     return Outcome()  # it is ignored, since the job has stored its result

@@ -15,8 +15,8 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 
 from orchestrator.analysis.wording import results
-from orchestrator.execution.evaluator import Tracker, as_running
 from orchestrator.execution.reports import Address, unheard
+from orchestrator.execution.running import Tracker, as_running
 from orchestrator.integrations.hydra.app_secrets import conceal_saved
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import judge
@@ -72,6 +72,9 @@ class Batch:
             with as_running(trial, unheard, None), _failures_passed_on(trial):
                 return main()
 
+        if trial.workload is not None:  # the jobs of one trial share its folder
+            output_dir = output_dir.parents[1]
+            trial = replace(trial, dir=output_dir)
         if self._is_at_home():
             self._link_folder(trial.id, output_dir)
         address = self._reachable_address()
@@ -109,5 +112,9 @@ class Batch:
             return
         worker = f"{socket.gethostname()}:{os.getpid()}"
         timed = replace(outcome, worker=worker, started=started, finished=time.time())
-        stored = address.call("tell", trial.id, timed)
-        log.info("%s", _describe(self.goal, stored))
+        if trial.workload is None:
+            stored = address.call("tell", trial.id, timed)
+        else:
+            stored = address.call("tell_part", trial.id, trial.workload, timed)
+        if stored.status != Status.PENDING:
+            log.info("%s", _describe(self.goal, stored))

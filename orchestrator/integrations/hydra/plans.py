@@ -11,6 +11,7 @@ from hydra.utils import get_object
 
 from orchestrator.config import program
 from orchestrator.config.document import Document, TaskSpec
+from orchestrator.config.patterns import workload_names
 from orchestrator.config.run import RunSpec
 from orchestrator.config.spec import StudySpec
 from orchestrator.config.stored import Config
@@ -27,6 +28,7 @@ from orchestrator.optimizers import registry
 from orchestrator.optimizers.protocol import Optimizer
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
+from orchestrator.problem.workloads import Workloads
 from orchestrator.secrecy import variables
 from orchestrator.space.space import Space
 from orchestrator.storage.metadata import Origin
@@ -44,7 +46,9 @@ def make_plan(config: Config) -> Plan:
 
     is_built_in = Origin.of_task(config["task"]) is Origin.BUILT_IN_TASK
     task = _built_in_task(config["task"]) if is_built_in else _users_task(config["task"])
-    goal = Goal.of(task.metric, task.direction, task.objectives, task.outcome_constraints)
+    goal = Goal.of(
+        task.metric, task.direction, task.objectives, task.outcome_constraints, task.workloads
+    )
     problem = Problem(Space(task.space, task.constraints), goal)
     optimizer = _optimizer(document, task, config["task"].get("root"))
     task_settings = config["task"] if is_built_in else None
@@ -78,7 +82,7 @@ def make_plan(config: Config) -> Plan:
         users=not is_built_in,
         upload=root if given_root else None,
     )
-    run.check(spec.early_stopping)
+    run.check(spec.early_stopping, spec.workloads)
     out = Path(config.get("out") or new_folder())
     return Plan(spec=spec, out=out, optimizer=optimizer, run=run).placed_in(out)
 
@@ -135,9 +139,18 @@ def _users_task(section: Config) -> Task:
         constraints=spec.constraints or [],
         objectives=spec.objectives,
         outcome_constraints=spec.outcome_constraints,
+        workloads=_workloads(spec),
         optimum=spec.optimum,
         groups=spec.groups,
     )
+
+
+def _workloads(spec: TaskSpec) -> Workloads | None:
+    """The config keeps a pattern, so each run has the files that match it then."""
+    names = None
+    if spec.workloads is not None:
+        names = workload_names(spec.workloads, Path(spec.root or "."), "task.workloads")
+    return Workloads.of(names, spec.aggregate, spec.each)
 
 
 def _optimizer(document: Document, task: Task, root: str | None) -> Optimizer:
@@ -158,7 +171,7 @@ def _check_metrics_are_read(task: Task, goal: Goal) -> None:
     patterns = list(task.objective.read)
     if task.objective.timed:
         patterns.append(task.objective.clock)
-    for name, outcome in goal.outcomes.items():
+    for name, outcome in goal.measured.outcomes.items():
         if name not in patterns and (outcome.metric or len(patterns) > 1):
             raise UserError(f"task.read has no {name!r}. Set task.metric to one of {patterns}")
     if task.cost and task.cost not in patterns:
@@ -177,11 +190,17 @@ def _evaluator(task: Task, root: Path, settings: RunSpec) -> Evaluator | None:
         return None
     if not root.is_dir():
         raise UserError(f"the task's folder {root} is gone. If it moved, add task.root=NEW_FOLDER")
+    workloads = task.workloads.names if task.workloads else ()
     if isinstance(task.objective, Command):
-        task.objective.check(root)
+        task.objective.check(root, workloads)
     else:
         _loaded(task.objective, root)
     trial = settings.trial
     return Evaluator(
-        task.objective, root=root, timeout=trial.seconds, capture=True, repeats=trial.repeats
+        task.objective,
+        root=root,
+        timeout=trial.seconds,
+        capture=True,
+        repeats=trial.repeats,
+        workloads=workloads,
     )

@@ -17,6 +17,7 @@ from orchestrator.integrations.hydra.grammar import Options, options_of, range_o
 from orchestrator.integrations.hydra.groups import dotted_keys
 from orchestrator.integrations.hydra.overlap import leaves, refuse_overlaps
 from orchestrator.integrations.hydra.overrides import overrides
+from orchestrator.integrations.hydra.workloads import WorkloadKey
 from orchestrator.space.parameters import NO_DEFAULT, Choice, Float, Int, Parameter, member
 from orchestrator.trial import Trial
 
@@ -34,6 +35,7 @@ class Search:
         self.written: dict[str, Options] = {}  # how the user wrote the options of each choice
         self.base: DictConfig  # the app's config, after `fit_to`
         self.variants: dict[str, DictConfig] = {}  # and under each swept `group=option`
+        self.workload_key: WorkloadKey | None = None
         for override in given:
             key = override.get_key_element()
             if override.is_sweep_override():
@@ -45,7 +47,10 @@ class Search:
 
     def overrides(self, trial: Trial) -> list[str]:
         """All that the trial's job gets."""
-        return self.fixed + overrides(trial.params, self.written)
+        lines = self.fixed + overrides(trial.params, self.written)
+        if self.workload_key and trial.workload is not None:
+            lines.append(self.workload_key.override(trial.workload))
+        return lines
 
     def fit_to(self, app: Any, when: Any, earlier: Sequence[Override] = ()) -> None:
         """Gives each parameter its default and its condition.
@@ -65,6 +70,15 @@ class Search:
             condition = conditions.get(key) or self._options_having(key, configs)
             self.space[key] = replace(parameter, default=default, when=condition or None)
         refuse_overlaps(self.given, self.space, app.is_group, self._never_both)
+        if self.workload_key:
+            self.workload_key.check_free(self.given)
+
+    def has_key(self, key: str) -> bool:
+        """Whether an override may set it. Call it after `fit_to`."""
+        return _is_added(key) or value_in(self.base, key) is not ABSENT
+
+    def unknown_key(self, kind: str, key: str) -> UserError:
+        return unknown(kind, key, _app_keys(self.base))
 
     def believe(self, beliefs: Mapping[str, Any]) -> None:
         """Gives parameters their `likely`. A key that an override fixes has no use for its own."""
@@ -124,6 +138,8 @@ class Search:
         for key, options in self.written.items():
             if app.is_group(key) or _is_added(key):
                 groups[key] = [text for text, _ in options.values()]
+        if self.workload_key and app.is_group(self.workload_key.key):
+            groups[self.workload_key.key] = self.workload_key.options
         configs = AppConfigs.composed(app.compose, self.fixed, groups)
         self.base = configs.base
         for group in filter(app.is_group, groups):
@@ -137,6 +153,8 @@ class Search:
             return {}
         found = {}
         for group, by_option in configs.variants.items():
+            if group not in self.written:  # the workloads fill it
+                continue
             having = [
                 json.loads(option)
                 for option, (text, _) in self.written[group].items()

@@ -10,22 +10,24 @@ from orchestrator.config.spec import StudySpec
 from orchestrator.engine.continuing import identify
 from orchestrator.engine.engine import snapshot_of
 from orchestrator.errors import UserError
-from orchestrator.execution.evaluator import Tracker
-from orchestrator.execution.loop.driver import Batches
+from orchestrator.execution.loop.batches import Batches
 from orchestrator.execution.reports import Address
+from orchestrator.execution.running import Tracker
 from orchestrator.integrations.hydra.app_secrets import masked_logs
-from orchestrator.integrations.hydra.app_version import app_fingerprint
+from orchestrator.integrations.hydra.app_version import app_files, app_fingerprint
 from orchestrator.integrations.hydra.batches import launch_batch
 from orchestrator.integrations.hydra.conclusion import conclude
 from orchestrator.integrations.hydra.grammar import beliefs_in, listed_in
 from orchestrator.integrations.hydra.job import Batch
 from orchestrator.integrations.hydra.overlap import in_force
 from orchestrator.integrations.hydra.search import Search
+from orchestrator.integrations.hydra.workloads import USUAL_KEY, WorkloadKey, workloads_in
 from orchestrator.launch.opening import open_study
 from orchestrator.launch.run import Run, execute
 from orchestrator.optimizers import registry
 from orchestrator.problem import Problem
 from orchestrator.problem.goal import Goal
+from orchestrator.problem.workloads import Workloads
 from orchestrator.secrecy import variables
 from orchestrator.space.space import Space
 from orchestrator.storage.database import FILE_NAME
@@ -52,15 +54,22 @@ def _goal(settings: Mapping[str, Any]) -> Goal:
     metric = settings["metric"]
     objectives = settings["objectives"]
     limits = settings["outcome_constraints"]
+    workloads = workloads_in(settings)
     if len(directions) == 1:
-        return Goal.of(metric, directions[0], objectives, limits)
+        return Goal.of(metric, directions[0], objectives, limits, workloads)
     if objectives is not None or metric is not None:
         raise UserError("give `objectives`, or a list in `direction`, but not both")
     by_place = {f"value_{place}": direction for place, direction in enumerate(directions)}
-    return Goal.of(objectives=by_place, outcome_constraints=limits)
+    return Goal.of(objectives=by_place, outcome_constraints=limits, workloads=workloads)
 
 
-def _search(settings: Mapping[str, Any], arguments: list[str], app: Any, out: Path) -> Search:
+def _search(
+    settings: Mapping[str, Any],
+    arguments: list[str],
+    app: Any,
+    out: Path,
+    workloads: Workloads | None,
+) -> Search:
     if settings["custom_search_space"]:
         raise UserError(
             "custom_search_space needs Optuna's trial. Write each range under `params`, and each "
@@ -78,9 +87,28 @@ def _search(settings: Mapping[str, Any], arguments: list[str], app: Any, out: Pa
     search = Search(in_force(given, app.is_group), swept)
     if not search.space:
         raise UserError("there is nothing to tune. Give a range, like 'x=interval(0,1)'")
+    key = _workload_key(settings, app) if workloads else None
+    if workloads and key:
+        search.workload_key = WorkloadKey.of(key, workloads, settings)
     search.fit_to(app, settings["when"], app.parse(earlier))
+    if key and not search.has_key(key):
+        raise search.unknown_key("workload_key", key)
     search.believe(beliefs_in(settings))
     return search
+
+
+def _workload_key(settings: Mapping[str, Any], app: Any) -> str | None:
+    """None if the app needs none, since it asks `current_trial`."""
+    if settings["workload_key"]:
+        return str(settings["workload_key"])
+    if USUAL_KEY in app.config.keys() or app.is_group(USUAL_KEY):  # noqa: SIM118 (`in` skips ???)
+        return USUAL_KEY
+    if any(b"current_trial" in file.read_bytes() for file in app_files(app.main)):
+        return None
+    raise UserError(
+        "the app cannot tell the workloads apart. Set hydra.sweeper.workload_key to the key of its "
+        "config that they fill, or have it read `current_trial().workload`"
+    )
 
 
 def _sampler(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -130,15 +158,15 @@ def tune(settings: Mapping[str, Any], arguments: list[str], app: Any) -> None:
     out = Path(settings["out"] or app.folder).absolute()
     _warn_of_ignored(settings, app)
     seed = _sampler(settings).get("seed", 0)
-    search = _search(settings, arguments, app, out)
-    problem = Problem(Space(search.space, settings["constraints"] or ()), _goal(settings))
+    goal = _goal(settings)
+    search = _search(settings, arguments, app, out, goal.workloads)
+    problem = Problem(Space(search.space, settings["constraints"] or ()), goal)
     optimizer = registry.build(settings["optimizer"])
     run_spec = _run_spec(settings)
     spec = _study_spec(settings, identify(problem, optimizer, seed), search, run_spec)
 
     def evaluate(trials: list[Trial], tracker: Tracker | None) -> list[Outcome]:
-        by_id = {trial.id: trial for trial in trials}
-        batch = Batch(by_id, problem.goal, Address.of(engine), tracker)
+        batch = Batch(dict(enumerate(trials)), problem.goal, Address.of(engine), tracker)
         return launch_batch(app, search, batch, engine)
 
     run = Run.of(run_spec, Batches(evaluate))
