@@ -69,6 +69,23 @@ def test_each_kind_of_metric_has_its_way_to_combine():
     assert trial.parts["b"].attributes["log"] == "b.txt"
 
 
+def test_a_checksum_must_stay_right_on_every_workload():
+    def checked(params, workload):
+        is_wrong = params["x"] < 0.2 and workload == "a"
+        return {"value": 1, "sum": SIZES[workload] + 0.1 + is_wrong}
+
+    study = study_of(metric="value", outcome_constraints=["default <= sum <= default"])
+    for x in (0.5, 0.1, 0.9):
+        study.enqueue({"x": x})
+    run(study, 3, checked)
+    assert [trial.feasible for trial in study.trials] == [True, False, True]
+    right = study.ask()
+    study.tell(right.id, checked(right.params, "b"), workload="b")
+    assert study.next_workload(right.id)
+    study.tell(right.id, {"value": 1, "sum": 0}, workload="c")
+    assert study.trials[right.id].status == "stopped"
+
+
 def test_a_loser_is_stopped_and_teaches_but_never_leads():
     study = study_of()
     add_leaders(study)

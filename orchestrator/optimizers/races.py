@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from orchestrator.problem.each import EXCESS
-from orchestrator.problem.parts import part_losses, workloads_of, worst_value
+from orchestrator.problem.parts import (
+    must_stay_near_default,
+    part_losses,
+    total,
+    workloads_of,
+    worst_value,
+)
 from orchestrator.problem.scores import Scores
 from orchestrator.stopping.race import Race
 from orchestrator.trial import Status, Trial
@@ -178,6 +184,15 @@ def _behind(forecasts: np.ndarray, front: np.ndarray) -> np.ndarray:
     return np.maximum(forecasts, np.nextafter(nearest, np.inf))
 
 
+def _total_if_rest_unchanged(history: "History", trial: Trial, metric: str) -> float:
+    """With the defaults' values for the workloads that the trial lacks."""
+    if history.baseline is None:
+        return np.nan
+    parts = history.baseline.parts | trial.parts
+    names = workloads_of(history.problem.goal).names
+    return total(np.array([parts[name].metrics.get(metric, np.nan) for name in names]))
+
+
 def broken_limits(history: "History", trial: Trial) -> dict[int, float]:
     """The losses, by column of the outcomes, that break a limit whatever the other parts give."""
     goal = history.problem.goal
@@ -189,6 +204,9 @@ def broken_limits(history: "History", trial: Trial) -> dict[int, float]:
         outcome = list(goal.outcomes.values())[column]
         if outcome.name == EXCESS and workloads_of(goal).each:
             value = history.caps.worst(trial.parts)[1] if history.caps else np.nan
+        elif must_stay_near_default(goal, outcome.name):
+            is_exact = least[column] == greatest[column]  # or other workloads might mend it
+            value = _total_if_rest_unchanged(history, trial, outcome.name) if is_exact else np.nan
         else:
             numbers = np.array([part.metrics.get(outcome.name, np.nan) for part in parts])
             value = worst_value(goal, outcome.name, numbers)

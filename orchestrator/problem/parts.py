@@ -1,5 +1,6 @@
 """Makes one result of a trial's parts, which are its results by workload."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import mean
@@ -169,7 +170,19 @@ def _combined_metric(goal: Goal, name: str, given: Sequence[Any]) -> Any:
         return float((numbers / len(numbers)).sum().clip(numbers.min(), numbers.max()))
     if outcome in goal.objectives:
         return float(outcome.value(workloads_of(goal).aggregate.combine(outcome.loss(numbers))))
+    if must_stay_near_default(goal, name):
+        return total(numbers)
     return worst_value(goal, name, numbers)
+
+
+def must_stay_near_default(goal: Goal, name: str) -> bool:
+    """As a checksum must. Each workload has its own, so the worst would hide a change in others."""
+    return len({limit.upper for limit in goal.limits if limit.metric == name and limit.factor}) == 2
+
+
+def total(numbers: np.ndarray) -> float:
+    """It is rounded as a limit's bound is, so that it can equal that."""
+    return float(f"{math.fsum(numbers):.15g}")
 
 
 def worst_value(goal: Goal, name: str, numbers: np.ndarray) -> float:

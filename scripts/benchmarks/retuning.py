@@ -1,4 +1,4 @@
-"""How many trials a related study saves on a real program: the gcc recipe, on a second input."""
+"""How many trials a related study saves on a real program: gcc's kernel, on a second input."""
 
 import json
 import re
@@ -16,6 +16,12 @@ from orchestrator import Study
 
 _RECIPE = Path(__file__).parents[2] / "examples/gcc"
 _SECOND_INPUT = ["30", "1500", "3000", "40000"]  # small matrices, few distances, more Collatz
+_KERNEL_ALONE = [  # the recipe has more programs
+    "task.workloads=null",
+    "task.setup=[gcc,-O2,'{flags}',kernel.c,-lm,-o,'{trial_dir}/kernel']",
+    "task.command=['{trial_dir}/kernel']",
+    "task.teardown=[rm,-f,'{trial_dir}/kernel']",
+]
 _TRIALS = 60
 _SEEDS = 1, 2, 3  # the source has seed 0
 _ROUNDS = 30  # of measuring again
@@ -26,7 +32,7 @@ Leaders = dict[int, Path]  # the programs that were a study's best so far, by th
 
 def _tune(out: Path, *overrides: str) -> None:
     options = [f"out={out}", f"budget.trials={_TRIALS}", "mlflow.enabled=false", *overrides]
-    command = [*ADDBO, "run", str(_RECIPE / "study.yaml"), *options]
+    command = [*ADDBO, "run", str(_RECIPE / "study.yaml"), *_KERNEL_ALONE, *options]
     subprocess.run(command, check=True, capture_output=True)
 
 

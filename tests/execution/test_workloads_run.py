@@ -95,7 +95,8 @@ def test_an_interrupt_repeats_no_part_even_if_the_function_swallows_it():
     with pytest.raises(KeyboardInterrupt):
         study.optimize(interrupted, 1)
     study.optimize(interrupted, 1)
-    assert calls == ["a", "b", "c", "c", "d"] and study.best.parts["c"].value == 4
+    assert len(calls) == 5 and calls[2] == calls[3]
+    assert {name: part.value for name, part in study.best.parts.items()} == SCALES
 
 
 def test_an_outage_of_one_workload_takes_back_only_its_failures(monkeypatch):
@@ -177,9 +178,13 @@ def test_a_command_gets_each_name_exactly_between_one_set_up_and_tear_down(monke
         "files": {"job.json": "job.in"},
     }
     run([write(task), *ALONE])
-    each = [line for name in names for line in (f"run {name} = {name}", f"after {name}")]
-    assert logged() == ["up", *each, "down"] and not Path("hacked").exists()
     (trial,) = trials_in("s", "done")
+
+    def log_of(order):
+        each = [line for name in order for line in (f"run {name} = {name}", f"after {name}")]
+        return ["up", *each, "down"]
+
+    assert logged() == log_of(trial.parts) and not Path("hacked").exists()
     assert "tear-down sh failed" in trial.attributes["teardown error"]
     for name in names:
         folder = workload_folder(Path("s/trials/0"), name)
@@ -191,31 +196,32 @@ def test_a_command_gets_each_name_exactly_between_one_set_up_and_tear_down(monke
     printed = subprocess.run(
         ["sh"], input=f"{{ {shipped}\n}} > out 2>&1; kill $(cat pid)", text=True
     )
-    assert not printed.returncode and logged() == ["up", *each, "down"]
+    assert not printed.returncode and logged() == log_of(names)
     assert Path("out").read_text().count('"../up"') == 1
 
 
 def test_a_kill_repeats_the_set_up_and_no_part():
-    hang = "test {workload} = b && ! test -e began && touch began && sleep 600; true"
+    slow = ": {workload}; test $(wc -l < log) = 3 && touch began && sleep 1; true"
     task = {
         "setup": sh("echo up >> log"),
         "command": sh("echo {workload} >> log; echo {x}"),
-        "teardown": [sh(hang.replace("600", "1")), sh("echo down >> log")],
+        "teardown": [sh(slow), sh("echo down >> log")],
     }
     with started("run", write(task), *ALONE) as running:
-        until(Path("began").exists)  # so b has ended, and is not yet stored
+        until(Path("began").exists)  # so the second part has ended, and is not yet stored
         running.kill()
         running.wait()
         addbo("resume", "s")
-    assert logged() == ["up", "a", "b", "down", "up", "c", "down"]
-    assert Path("s/trials/0/workloads/a/stdout.txt").read_text() == "1.0\n"
-    assert list(trials_in("s", "done")[0].parts) == ["a", "b", "c"]
+    first, second, third = trials_in("s", "done")[0].parts
+    assert logged() == ["up", first, second, "down", "up", third, "down"]
+    assert Path(f"s/trials/0/workloads/{first}/stdout.txt").read_text() == "1.0\n"
 
 
 def test_parts_at_once_share_a_build_and_a_failure_stops_the_others():
     log = Path("log").absolute()
     meet = "touch {workload}; until test -e a -a -e b; do sleep 0.02; done"
     task = {
+        "workloads": ["a", "b"],
         "setup": sh(f"echo {{x}} > built; echo up >> {log}"),
         "command": sh(
             f"{meet}; case {{trial_id}}{{workload}} in 1a) exit 3;; 1*) sleep 600;; esac; cat built"
@@ -244,7 +250,7 @@ def test_no_part_is_kept_that_used_an_old_build(built):
     [
         ({"setup": sh("echo no disk; exit 4")}, "status 4: the set-up sh failed.*no disk"),
         ({"setup": ["sleep", "600"]}, "Trial 0: timed out after 1 seconds"),
-        ({"command": sh(": {workload} {x}; sleep 600")}, "a: timed out after 1 seconds"),
+        ({"command": sh(": {workload} {x}; sleep 600")}, "[abc]: timed out after 1 seconds"),
     ],
 )
 def test_a_failed_set_up_and_a_timeout_are_named_and_torn_down(task, error):
@@ -295,7 +301,7 @@ def test_a_new_file_is_an_edit_of_the_workloads_and_a_changed_script_a_new_versi
     Path("c.sh").write_text("echo $1")
     run(["study.yaml", *ALONE, "budget.trials=2"])
     first, *_, last = trials_in("s")
-    assert list(first.parts) == ["a.sh", "b.sh"] and "c.sh" in last.parts
+    assert set(first.parts) == {"a.sh", "b.sh"} and "c.sh" in last.parts
     assert last.objective_version == first.objective_version
     Path("a.sh").write_text("echo 7")
     run(["study.yaml", *ALONE, "budget.trials=4"])

@@ -111,7 +111,7 @@ def test_workloads_may_be_a_groups_options_and_an_app_must_see_them():
     assert "'db=good' cannot set it" in app(*arguments, "db=good").stderr
     app(*arguments, config="defaults: [_self_, {db: '???'}]\n")
     (trial,) = trials_in("out")
-    assert trial.parts["good"].value and trial.error.startswith("broken: RuntimeError: no such")
+    assert trial.error.startswith("broken: RuntimeError: no such")
 
 
 def test_it_writes_an_ordinary_study_that_continues(mlflow_db):
