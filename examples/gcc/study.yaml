@@ -1,5 +1,5 @@
 # Tunes one set of gcc's flags for the speed of seven programs: addbo run examples/gcc/study.yaml
-# With Debian's libstb-dev installed, "task.workloads='**/*.c'" adds five that use that library.
+# With Debian's libstb-dev, add "task.workloads='**/*.c'" for five more, which use that library.
 task:
   workloads: "*.c"
   # These name the workload, so a trial that is stopped does not build the programs that are left.

@@ -97,6 +97,7 @@ def end(store: Store, goal: Goal, trial: Trial, *, by_hand: bool, run: Outcome =
     outcome = replace(
         outcome,
         attributes=outcome.attributes | run.attributes,
+        worker=run.worker or outcome.worker,
         started=run.started or next(failed_at, outcome.started),
         finished=run.finished or outcome.finished,
     )

@@ -18,6 +18,7 @@ from orchestrator.secrecy.mask import Mask
 
 _PATIENCE = 130  # seconds: a little more than a tear-down gets
 WORKLOADS = "workloads"  # in a trial's folder, it has a folder for each
+EARLIER = "before-resume-"  # there too, with a number: what an interrupted run of it had left
 _PLAIN_NAME = re.compile(r"\w[\w.-]{0,79}", re.ASCII)
 
 
@@ -48,23 +49,24 @@ def fresh(folder: Path | None, keeping: Collection[str] = ()) -> Iterator[Path]:
 
 
 def empty(folder: Path, keeping: Collection[str] = ()) -> None:
-    """Makes the folder, or removes what it holds but for those workloads' folders."""
-    kept = {workload_folder(folder, workload) for workload in keeping}
-    if kept:
-        entries = {*folder.glob("*"), *folder.glob(f"{WORKLOADS}/*")}
-        for entry in entries - kept - {folder / WORKLOADS}:
-            _remove(entry)
+    """Makes the folder, or removes what it holds but for the files of those workloads."""
+    if keeping:
+        kept = {workload_folder(folder, workload) for workload in keeping}
+        for other in set(folder.glob(f"{WORKLOADS}/*/")) - kept:
+            shutil.rmtree(other, ignore_errors=True)
+        _set_aside(folder)
     else:
         shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)
 
 
-def _remove(path: Path) -> None:
-    with suppress(OSError):
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path, ignore_errors=True)
-        else:
-            path.unlink()
+def _set_aside(folder: Path) -> None:
+    """The shared files may be half a build, or the output of workloads that will not run again."""
+    earlier = set(folder.glob(f"{EARLIER}*"))
+    target = folder / f"{EARLIER}{len(earlier) + 1}"
+    for entry in set(folder.glob("*")) - earlier - {folder / WORKLOADS}:
+        target.mkdir(exist_ok=True)
+        entry.rename(target / entry.name)
 
 
 @contextmanager

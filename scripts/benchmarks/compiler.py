@@ -2,8 +2,9 @@
 
     PYTHONPATH=scripts python -m benchmarks.compiler --seconds 300
 
-Both run the recipe's own commands, one at a time. Each winner is then measured in the same way:
-it and the defaults take turns on every program, and the gain is by the geometric mean.
+Both run the recipe's own commands, one at a time. Optuna gets as long as `addbo run` has taken,
+its start and its end included. Each winner is then measured in the same way: it and the defaults
+take turns on every program, and the gain is by the geometric mean.
 """
 
 import argparse
@@ -64,7 +65,8 @@ class Recipe:
 
 
 def _output(words: Sequence[str]) -> str:
-    return subprocess.check_output(words, cwd=_RECIPE.parent, text=True, timeout=_TIMEOUT)
+    options: dict[str, Any] = {"stderr": subprocess.DEVNULL, "timeout": _TIMEOUT}
+    return subprocess.check_output(words, cwd=_RECIPE.parent, text=True, **options)
 
 
 def _measure(built: Call) -> tuple[str, float]:
@@ -185,14 +187,15 @@ def main() -> None:
     rows = []
     gains: dict[str, list[float]] = {name: [] for name in METHODS}
     for seed in range(options.seeds):
+        seconds = options.seconds
         for name, method in METHODS.items():
             with TemporaryDirectory() as scratch:
                 began = time.monotonic()
-                search = method(recipe, options.seconds, seed, Path(scratch, "study"))
-                took = time.monotonic() - began
+                search = method(recipe, seconds, seed, Path(scratch, "study"))
+                seconds = time.monotonic() - began
                 gain = confirmed(recipe, search.winner, options.rounds, Path(scratch))
             gains[name].append(gain[0])
-            counts = [str(seed), f"{took:.0f}", str(search.trials), str(search.runs)]
+            counts = [str(seed), f"{seconds:.0f}", str(search.trials), str(search.runs)]
             rows.append([name, *counts, "{:.3f} ({:.3f} to {:.3f})".format(*gain)])
             print(*rows[-1], sep="  ", file=sys.stderr)
     rows += [[name, "all", "", "", "", f"{geometric_mean(gains[name]):.3f}"] for name in METHODS]

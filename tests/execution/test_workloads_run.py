@@ -84,6 +84,7 @@ def test_an_interrupt_repeats_no_part_even_if_the_function_swallows_it():
 
     def interrupted(params, trial):
         calls.append(trial.workload)
+        (trial.dir / trial.workload).touch()
         try:
             if len(calls) == 3:
                 signal.raise_signal(signal.SIGINT)
@@ -91,11 +92,12 @@ def test_an_interrupt_repeats_no_part_even_if_the_function_swallows_it():
             return 99
         return loss(params, trial)
 
-    study = new_study()
+    study = new_study(path="s")
     with pytest.raises(KeyboardInterrupt):
         study.optimize(interrupted, 1)
     study.optimize(interrupted, 1)
     assert len(calls) == 5 and calls[2] == calls[3]
+    assert {file.name for file in Path("s/trials/0/before-resume-1").iterdir()} == set(calls[:3])
     assert {name: part.value for name, part in study.best.parts.items()} == SCALES
 
 
@@ -145,6 +147,13 @@ def test_parts_side_by_side_never_exceed_parallel():
     study.optimize(function, 2, parallel=3, workloads_at_once=2)
     assert max(most) == 2 and [len(trial.parts) for trial in study.trials] == [4, 4]
     assert not list(Path("s/trials").iterdir())
+
+
+def test_the_race_stops_a_trial_whose_parts_run_side_by_side():
+    study = new_study(workloads=range(1, 21))
+    options = {"parallel": 2, "workloads_at_once": 2}
+    study.optimize(lambda params, workload: params["x"] * int(workload), 8, **options)
+    assert any(len(trial.parts) < 10 for trial in study.trials if trial.status == "stopped")
 
 
 def test_under_a_timeout_all_parts_share_one_process_and_each_has_its_output():

@@ -1,5 +1,6 @@
 """Divides a command into what a trial's workloads share, and what each has for itself."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -98,13 +99,17 @@ class Division:
         """What the trial runs if it has that folder, and takes those workloads in turn."""
         shared = self.shared.call(trial, folder)
         texts = [str(replace(shared, arguments=[], teardown=[]))]
-        files = dict(shared.files)
+        files, given = dict(shared.files), shared.environment
+        needs_folder = WORKLOAD_DIR in self._names(self._own_texts())
         for workload in workloads:
             place = workload_folder(folder, workload)
             call = self.own.call(replace(trial, workload=workload), folder, place)
-            added = {k: v for k, v in call.environment.items() if k not in shared.environment}
-            texts.append(str(replace(call, environment=added).copying_files(place, folder)))
-            files |= {f"{place.relative_to(folder)}/{k}": text for k, text in call.files.items()}
+            if needs_folder:
+                texts.append(shlex.join(["mkdir", "-p", str(place)]))
+            own = {name: call.environment[name] for name in call.environment if name not in given}
+            texts.append(str(replace(call, environment=own).copying_files(place, folder)))
+            for name, text in call.files.items():
+                files[f"{place.relative_to(folder)}/{name}"] = text
         texts.append(str(Call([], [], shared.teardown, {}, {})))
         return Script("\n".join(filter(None, texts)), files)
 

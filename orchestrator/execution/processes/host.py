@@ -1,8 +1,9 @@
-"""`python host.py SOCKET` runs the commands of a trial's workloads, while its set-up stands.
+"""`python host.py MODULE... SOCKET` runs the commands of the workloads of a trial that is set up.
 
 It is the program of the trial's guard, so it starts after the set-up and inside the trial's view.
 It sends a byte to say so, and then forks a guard for each request, which is much quicker than
-starting one. When the socket closes it waits for those guards, and exits.
+starting one. The modules are those that each guard would import. When the socket closes, it waits
+for those guards and exits.
 
 A request is four descriptors. The first is a socket, which brings a line of JSON and then stands
 for the guard's standard input. The others are the guard's output, its errors and its journal.
@@ -14,6 +15,7 @@ import socket
 import sys
 import traceback
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 
@@ -62,4 +64,7 @@ if __name__ == "__main__":
     sys.path.append(str(Path(__file__).parents[3]))  # the trial may have its own PYTHONPATH
     from orchestrator.execution.processes import guard
 
-    main(socket.socket(fileno=int(sys.argv[1])))
+    *modules, descriptor = sys.argv[1:]
+    for module in modules:
+        import_module(module)
+    main(socket.socket(fileno=int(descriptor)))

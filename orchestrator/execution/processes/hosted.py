@@ -102,6 +102,10 @@ def hosting(
     Raises `TrialFailure` if the set-up fails. The options are `supervise`'s.
     """
     host = [sys.executable, "-P", str(Path(__file__).with_name("host.py"))]
+    if "view" in plan:
+        host.append("orchestrator.execution.view")
+    if options.get("mask"):
+        host.append("orchestrator.execution.processes.masking")
     with resident(host, folder, plan={**plan, "is_host": True}, **options) as program:
         program.await_view(stop)
         program.await_word(time.monotonic(), timeout, stop)

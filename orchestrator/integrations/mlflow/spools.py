@@ -8,12 +8,15 @@ from mlflow import MlflowClient
 from mlflow.entities import Param, Run, RunTag
 from mlflow.store.tracking.file_store import FileStore
 
+from orchestrator.execution.folders import EARLIER, WORKLOADS
 from orchestrator.integrations.mlflow.backend import find_or_create
 from orchestrator.integrations.mlflow.environment import variables
 from orchestrator.integrations.mlflow.places import SPOOLS
 from orchestrator.integrations.mlflow.tags import PARENT, TRIAL
 from orchestrator.integrations.mlflow.uploads import Files
 
+# The folders under a trial's own that may have been its `dir`.
+_PLACES = "", "repeat-*/", f"{EARLIER}*/", f"{WORKLOADS}/*/", f"{WORKLOADS}/*/repeat-*/"
 SOURCE = "addbo.spooled"  # the tag of a forwarded run: its id in the spool
 _NOT_COPIED = PARENT, "mlflow.runName"
 
@@ -73,7 +76,7 @@ def spooled_in(folder: Path | None) -> list[Spooled]:
     if folder is None:
         return []
     found = []
-    for spool in [*folder.glob(f"{SPOOLS}/*"), *folder.glob(f"repeat-*/{SPOOLS}/*")]:
+    for spool in [spool for place in _PLACES for spool in folder.glob(f"{place}{SPOOLS}/*")]:
         with variables({"MLFLOW_ALLOW_FILE_STORE": "true"}):
             store = FileStore(str(spool))
         for record in spool.glob("[0-9]*/*/meta.yaml"):
