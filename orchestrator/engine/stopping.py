@@ -26,7 +26,7 @@ def should_stop(history: History, trial: Trial, rule: EarlyStopping) -> bool:
     ends = list(filter(None, prospects.ends(trial.id, track, history.encoded)))
     if len(ends) < len(history.problem.goal.objectives):
         return False
-    if is_worth_finishing(prospects.chance(ends), prospects.share_left(track), settings.going_rate):
+    if is_worth_finishing(prospects.chance(ends), prospects.share_left(track)):
         return False
     return not _is_starting_slowly(history, trial, rule, prospects.to_beat(ends))
 

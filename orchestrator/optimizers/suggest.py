@@ -85,6 +85,15 @@ def _forecast_scores(history: History) -> Scores:
     return replace(scores)  # which forgets what was feasible
 
 
+def _doubts(history: History) -> np.ndarray | None:
+    """Of those forecasts."""
+    if history.problem.workloads:
+        return history.races.field(history).doubts(len(history.trials))
+    if not history.curves.by_trial:
+        return None
+    return history.curves.doubts(history.counted(), len(history.trials))
+
+
 def _without_forecast(history: History, scores: Scores) -> set[int]:
     """The trials that lack a workload and have no loss. They say nothing, but have not failed."""
     if not history.problem.workloads:
@@ -137,7 +146,7 @@ def request_for(
         pending = _mask(len(points), history.pending - history.outdated)
         outdated = _mask(len(points), history.outdated | _without_forecast(history, scores))
         errors = _standard_errors(history)
-        runners = history.races.field(history) if history.problem.workloads else None
+        doubts = _doubts(history)
     return Request(
         space=space,
         points=points,
@@ -153,7 +162,7 @@ def request_for(
         errors=errors,
         outdated=outdated,
         lessons=history.lessons,
-        doubts=runners.doubts(len(points)) if runners else None,
+        doubts=doubts,
         censored=_mask(len(points), bounds),
     )
 

@@ -11,16 +11,7 @@ from orchestrator.stopping.worth import chance_of_gain, is_worth_finishing
 
 _LEARNED_FROM = 100  # of the latest trials
 _DRAWS = 400  # of a trial's end
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    enabled: bool = True
-    going_rate: float = 0.1  # see `is_worth_finishing`
-    whole_trials: int = 3  # that are run before any is stopped, to see how the workloads compare
-
-
-SETTINGS = Settings()
+_WHOLE_TRIALS = 3  # that are run before any is stopped, to see how the workloads compare
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +53,7 @@ class Race:
         """Whether a trial with these (objectives, workloads) should stop. It is never random."""
         is_left = np.isnan(losses).any(0)
         has_begun = not is_left.all()
-        if not (SETTINGS.enabled and self.front and has_begun and self._has_seen_enough):
+        if not (self.front and has_begun and self._has_seen_enough):
             return False
         rng = np.random.default_rng(0)
         parts = [lane.draws(row, rng) for lane, row in zip(self._lanes, losses, strict=True)]
@@ -71,11 +62,11 @@ class Race:
             ends[(parts[0] > self.caps).any(1)] = np.inf
         chance = chance_of_gain(ends, self.combine(self.losses[self.front]))
         share_left = self.costs[is_left].sum() / self.costs.sum()
-        return not is_worth_finishing(chance, share_left, SETTINGS.going_rate)
+        return not is_worth_finishing(chance, share_left)
 
     @cached_property
     def _has_seen_enough(self) -> bool:
-        return (~np.isnan(self.losses).any((1, 2))).sum() >= SETTINGS.whole_trials
+        return (~np.isnan(self.losses).any((1, 2))).sum() >= _WHOLE_TRIALS
 
     def forecasts(self) -> np.ndarray:
         """(trials, objectives): the aggregate of each trial, with the missing parts predicted.

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     # The rule
-    going_rate: float = 0.05  # the chance of a gain that is worth a whole trial's steps
     least_reports: int = 3  # two give a slope, and three show whether it is levelling off
     warm_up: float = 1 / 12  # of the steps: before that, the best curves often look poor
     steady: float = 0.9  # a curve that keeps this share of its earlier pace is not levelling off
@@ -25,6 +24,7 @@ class Settings:
     small_gap: float = 0.25  # the quantile of the gaps to the leader that counts as small
     linear: float = 0.5  # the scale is linear up to this share of a small gap
     least_behind: float = 0.1  # on that scale, so that a stopped trial is not taken for the best
+    missed: float = 0.25  # how far a doubling moves results, as a share of their spread
 
     # Several objectives
     draws: int = 1000  # of a trial's end

@@ -6,6 +6,9 @@ forecast of how the trial will end, and both get their answer here.
 
 import numpy as np
 
+# The chance of a gain that new trials are taken to give, for the cost of one whole trial.
+GOING_RATE = 0.1
+
 
 def chance_of_gain(draws: np.ndarray, front: np.ndarray) -> float:
     """The share of the possible ends that no trial so far matches in every objective.
@@ -17,6 +20,6 @@ def chance_of_gain(draws: np.ndarray, front: np.ndarray) -> float:
     return float(np.mean(~is_matched & np.isfinite(draws).all(1)))
 
 
-def is_worth_finishing(chance: float, share_left: float, going_rate: float) -> bool:
-    """`going_rate` is the chance of a gain that new trials give for the cost of a whole one."""
-    return chance >= going_rate * share_left
+def is_worth_finishing(chance: float, share_left: float) -> bool:
+    """`share_left` is the share of the trial's cost that is still to pay."""
+    return chance >= GOING_RATE * share_left

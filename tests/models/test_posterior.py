@@ -11,7 +11,7 @@ from sklearn.gaussian_process.kernels import Matern, RationalQuadratic
 from orchestrator.acquisition.hypervolume import HypervolumeImprovement
 from orchestrator.acquisition.penalty import Penalty
 from orchestrator.acquisition.polish import Slope
-from orchestrator.acquisition.terms import Chance, Improvement, total
+from orchestrator.acquisition.terms import Chance, Improvement, Price, total
 from orchestrator.models.capabilities import vicinity, with_gradients
 from orchestrator.models.ramps.curves import Curves, term_of
 from orchestrator.models.smooth.covariance import Covariance
@@ -32,6 +32,7 @@ DATA, y = Sample(X, relative_gaps(losses), least_noise=-20), zscore(losses)
 THETA = rng.normal(size=len(Hyper.centre(Priors(), 6, sparse=False).theta))
 HYPER = Hyper(THETA, False, Priors()).moved(noise=-2)
 
+DOUBTS = np.random.default_rng(1).normal(size=(37, 2))
 TERMS = [term_of((0, 0.4, 0.9)), term_of((0, 0.6, -0.8), (2, 0.5, 1.5)), term_of((3, 0.5, 1.2))]
 CURVES = Curves.joined([Curves.single(TERMS[:2], [1, -2]), Curves.single(TERMS[2:], [0.5])])
 TREND = Trend(
@@ -135,9 +136,20 @@ def test_the_posteriors_gradient_matches_finite_differences(sparse, axis_of):
     np.testing.assert_allclose(exact, numeric, rtol=1e-3, atol=1e-4)
 
 
-def test_the_posteriors_gradient_allows_for_a_trend():
+def test_doubts_are_further_functions_in_the_observations():
+    """y = f(x) + Σ_j doubts_j h_j(x), where f and each h_j are independent, with one covariance."""
+    joint = covariance_of(np.vstack([X, Z]))[0]
+    each, k = joint[:37, :37] + HYPER.noise * np.eye(37), joint[37:, :37]
+    mixing = np.hstack([np.eye(37), *map(np.diag, DOUBTS.T)])
+    K = mixing @ np.kron(np.eye(3), each) @ mixing.T
+    model = condition(X, y, HYPER, LAYOUT, doubts=DOUBTS)
+    np.testing.assert_allclose(model.predict(Z)[0], k @ np.linalg.solve(K, y))
+    np.testing.assert_allclose(model.fitted, model.predict(X)[0])
+
+
+def test_the_posteriors_gradient_allows_for_a_trend_and_for_doubts():
     hyper = replace(HYPER, priors=Priors().beside(TREND))
-    sample = replace(DATA, trend=SeenTrend.of(TREND, X))
+    sample = replace(DATA, trend=SeenTrend.of(TREND, X), doubts=DOUBTS)
 
     def value(theta):
         return log_posterior(replace(hyper, theta=theta), sample, LAYOUT)[0]
@@ -147,7 +159,7 @@ def test_the_posteriors_gradient_allows_for_a_trend():
 
 
 @pytest.mark.parametrize(
-    "kind", ["improvement", "trend", "penalty", "below", "above", "hypervolume"]
+    "kind", ["improvement", "trend", "penalty", "price", "below", "above", "hypervolume"]
 )
 def test_the_acquisitions_gradient_matches_finite_differences(kind):
     layout = Layout.of(GROUPS, np.array([0, 1, 2, 3, 2, 2]))
@@ -157,6 +169,7 @@ def test_the_acquisitions_gradient_matches_finite_differences(kind):
         "improvement": Improvement(model, -0.5),
         "trend": Improvement(condition(X, y, HYPER, layout, TREND), -0.5),
         "penalty": Penalty(CURVES.summed()),
+        "price": Price(model=model, slope=2, floor=-9),
         "below": Chance(model=model, level=-0.5, noise=0.1, weight=2),
         "above": Chance(model=model, level=-0.5, noise=0.1, side=-1),
         "hypervolume": HypervolumeImprovement.over(
