@@ -18,6 +18,7 @@ from orchestrator.space.options import unboxed
 Report = Callable[[Any, Any], bool]  # takes a value and its step, and says whether to stop
 Once = Callable[[str, Callable[[], Any], Callable[[Any], object] | None], Any]  # see `Trial.once`
 AT_LEAST = "at least"  # the metric that bounds the objective of a trial that took too long
+CUT_SHORT = "cut short"  # the error of a timed command that was ended since its trial had lost
 running: ContextVar["Trial | None"] = ContextVar("trial", default=None)
 
 

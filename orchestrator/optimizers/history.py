@@ -145,7 +145,8 @@ class History:
         _set_membership(self.outdated, trial.id, trial.outdated)
         if trial.status != Status.PENDING:
             self.races.note_ending(trial.id)
-        has_bound = trial.status != Status.DONE and AT_LEAST in trial.metrics
+        runs: list[Trial | Part] = [trial, *trial.parts.values()]
+        has_bound = trial.status != Status.DONE and any(AT_LEAST in run.metrics for run in runs)
         _set_membership(self.bounded, trial.id, has_bound)
         if trial.curves:
             self.curves.by_trial[trial.id] = Track.from_dict(trial.curves)

@@ -24,10 +24,11 @@ from orchestrator.optimizers.protocol import (
     in_process,
 )
 from orchestrator.problem.each import runs_wanted
+from orchestrator.problem.parts import least_loss
 from orchestrator.problem.scores import Scores
 from orchestrator.space.parameters import as_json
 from orchestrator.space.space import Params, Space
-from orchestrator.trial import AT_LEAST, Chooser, Status
+from orchestrator.trial import AT_LEAST, Chooser, Status, Trial
 
 
 @dataclass(frozen=True)
@@ -115,9 +116,20 @@ def _bounds(history: History, scores: Scores, forgiven: int) -> dict[int, float]
     for row in history.bounded - history.outdated:
         trial = history.trials[row]
         was_forgiven = trial.status == Status.FAILED and row < forgiven
-        if trial.metrics[AT_LEAST] > best and not was_forgiven:
-            bounds[row] = trial.metrics[AT_LEAST]
+        bound = _bound(history, trial)
+        if bound > best and not was_forgiven:
+            bounds[row] = bound
     return bounds
+
+
+def _bound(history: History, trial: Trial) -> float:
+    if not history.problem.workloads:
+        return trial.metrics[AT_LEAST]
+    field = history.races.field(history)
+    if not field.race.front:
+        return np.nan
+    leader = history.trials[field.rows[field.race.front[0]]]
+    return least_loss(history.problem.goal, trial.parts, leader.parts)
 
 
 def _standard_errors(history: History) -> np.ndarray | None:

@@ -13,7 +13,7 @@ from orchestrator.problem.cost import cost_in
 from orchestrator.problem.goal import Goal
 from orchestrator.problem.results import judge
 from orchestrator.problem.workloads import Workloads
-from orchestrator.trial import Outcome, Part, Status, Trial
+from orchestrator.trial import AT_LEAST, CUT_SHORT, Outcome, Part, Status, Trial
 
 OTHER_AGGREGATES = "Set `aggregate` to mean or worst"
 
@@ -80,6 +80,24 @@ def part_losses(goal: Goal, parts: Mapping[str, Part]) -> np.ndarray:
     return np.array([objective.loss(row) for objective, row in by_objective])
 
 
+def least_loss(goal: Goal, parts: Mapping[str, Part], leader: Mapping[str, Part]) -> float:
+    """Of a trial that took too long on a workload, if it did as the leader on those it lacks.
+
+    It is NaN unless one of today's workloads has such a bound.
+    """
+    workloads = workloads_of(goal)
+    bounds = {
+        workloads.places[name]: part.metrics[AT_LEAST]
+        for name, part in parts.items()
+        if name in workloads.places and AT_LEAST in part.metrics
+    }
+    if not bounds:
+        return math.nan
+    losses = part_losses(goal, {**leader, **parts})[0]
+    losses[list(bounds)] = list(bounds.values())
+    return float(workloads.aggregate.combine(losses))
+
+
 def _results(goal: Goal, parts: Mapping[str, Part]) -> dict[str, Part]:
     """The parts of today's workloads that have not failed, in the order of the workloads."""
     names = workloads_of(goal).names
@@ -102,7 +120,7 @@ def combined(goal: Goal, parts: Mapping[str, Part], cost: str | None = None) -> 
     found = _results(goal, parts)
     outcome = _bookkeeping(goal, parts, cost)
     for name, part in parts.items():
-        if part.error is not None and name in workloads.places:
+        if part.error not in (None, CUT_SHORT) and name in workloads.places:
             return Combined(Status.FAILED, replace(outcome, error=f"{name}: {part.error}"))
     if reason := refusal(goal, parts):
         error = f"{reason}. {OTHER_AGGREGATES}, and these results count"

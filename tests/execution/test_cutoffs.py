@@ -15,7 +15,7 @@ from orchestrator.execution.commands.command import Command
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.loop.cutoffs import Cutoffs
 from orchestrator.problem.goal import Goal
-from orchestrator.trial import AT_LEAST, Chooser, Cutoff, Outcome, Trial
+from orchestrator.trial import AT_LEAST, CUT_SHORT, Chooser, Cutoff, Outcome, Trial
 
 SECONDS = Goal.of("seconds")
 LOST = Outcome(error="stopped", metrics={AT_LEAST: 99}, has_lost=True)
@@ -87,6 +87,31 @@ def test_a_bound_teaches_unless_it_says_nothing():
     assert request.losses[:3].tolist() == [1, 99, 60]
     assert request.censored.tolist() == [False, True, True, False]
     assert request.failed.tolist() == [False, False, False, True]
+
+
+def study_with_workloads(aggregate):
+    study = study_of(workloads=["a", "b"], aggregate=aggregate)
+    for x, seconds in [(0.5, 1), (0.1, 2), (0.2, 3)]:
+        study.add({"x": x}, {"a": {"seconds": seconds}, "b": {"seconds": 4 * seconds}})
+    return study
+
+
+@pytest.mark.parametrize(
+    ("aggregate", "seconds"), [("worst", 24.5), ("mean", 30.5), ("geometric", math.inf)]
+)
+def test_a_workload_is_cut_only_when_no_other_could_make_up_for_it(aggregate, seconds):
+    assert cutoff(study_with_workloads(aggregate)).seconds == seconds
+
+
+@pytest.mark.parametrize(("error", "status"), [(CUT_SHORT, "stopped"), ("timed out", "failed")])
+def test_a_workloads_bound_teaches_until_that_workload_is_dropped(error, status):
+    study = study_with_workloads("mean")
+    slow = Outcome(error=error, metrics={AT_LEAST: 100})
+    trial = study._engine.tell_part(study.ask().id, "a", slow)
+    request = study._engine.snapshot().request()
+    assert (trial.status, request.losses[3], request.censored[3]) == (status, 52, True)
+    study.change_workloads(workloads=["b"])
+    assert not study._engine.snapshot().request().censored.any()
 
 
 def test_a_timeout_keeps_its_message_and_gives_a_bound():

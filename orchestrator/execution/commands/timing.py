@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from orchestrator.execution.processes.process import Journal, TimedOut, TrialFailure
-from orchestrator.trial import AT_LEAST, Cutoff, Outcome
+from orchestrator.trial import AT_LEAST, CUT_SHORT, Cutoff, Outcome
 
 
 class Stopwatch:
@@ -31,4 +31,5 @@ class Stopwatch:
         if not (self._cutoff and self._seconds and was_too_slow):
             return None
         bound = {AT_LEAST: self._seconds / self._cutoff.pace}
-        return Outcome(error=str(failure), metrics=bound, has_lost=self._has_lost)
+        error = CUT_SHORT if self._has_lost else str(failure)
+        return Outcome(error=error, metrics=bound, has_lost=self._has_lost)

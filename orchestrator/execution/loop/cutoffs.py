@@ -9,8 +9,9 @@ import numpy as np
 from orchestrator.engine.snapshot import Snapshot
 from orchestrator.execution.commands.command import Command
 from orchestrator.execution.evaluator import Evaluator
+from orchestrator.problem.workloads import Aggregate, Workloads
 from orchestrator.space.parameters import same
-from orchestrator.trial import Chooser, Cutoff, Status, Trial
+from orchestrator.trial import Chooser, Cutoff, Part, Status, Trial
 
 _LEADERS = 3  # the slowest of them sets the cutoff, so that one lucky result does not
 _MARGIN = 2  # times as long as that one
@@ -26,12 +27,9 @@ class Cutoffs:
 
     @classmethod
     def of(cls, evaluator: Evaluator) -> "Cutoffs | None":
-        """None with several objectives, since a slow trial may be on the front.
-
-        Nor with workloads, where the others may make up for a slow one, and the race decides.
-        """
+        """None with several objectives, since a slow trial may be on the front."""
         command, goal = evaluator.objective, evaluator.goal
-        if not isinstance(command, Command) or goal.several or goal.workloads:
+        if not isinstance(command, Command) or goal.several:
             return None
         (objective,) = goal.objectives
         if objective.name != command.timed or not objective.is_minimised:
@@ -47,7 +45,8 @@ class Cutoffs:
         seconds = math.inf
         if len(leaders) == _LEADERS and _may_be_cut(snapshot, trial):
             margin = max(_MARGIN, self.repeats)  # so that one repeat alone spoils their mean
-            seconds = margin * (leaders[-1].value or 0) * pace + _SLACK
+            losing = (leaders[-1].value or 0) * _room_for_one(snapshot.goal.workloads)
+            seconds = margin * losing * pace + _SLACK
         return replace(trial, cutoff=Cutoff(seconds, pace))
 
     def _is_timed(self, trial: Trial) -> bool:
@@ -68,8 +67,18 @@ class Cutoffs:
         if self.clock == snapshot.goal.objectives[0].name:
             return 1
         latest = islice(filter(self._is_timed, reversed(snapshot.trials)), _LATEST)
-        paces = [trial.metrics[self.clock] / (trial.value or 1) for trial in [*leaders, *latest]]
+        runs: list[Trial | Part] = []
+        for trial in [*leaders, *latest]:
+            runs += trial.parts.values() or [trial]
+        paces = [run.metrics.get(self.clock, 0) / run.value for run in runs if run.value]
         return max(paces, default=None)
+
+
+def _room_for_one(workloads: Workloads | None) -> float:
+    """How many times a trial's value one workload may take, if the others take no time at all."""
+    if workloads is None or workloads.aggregate is Aggregate.WORST:
+        return 1
+    return len(workloads.names) if workloads.aggregate is Aggregate.MEAN else math.inf
 
 
 def _may_be_cut(snapshot: Snapshot, trial: Trial) -> bool:
@@ -77,7 +86,8 @@ def _may_be_cut(snapshot: Snapshot, trial: Trial) -> bool:
         return False
     ended = (snapshot.trials[trial_id] for trial_id in reversed(snapshot.history.order))
     since_a_result = takewhile(lambda other: other.status != Status.DONE, ended)
-    return sum(other.status == Status.STOPPED for other in since_a_result) < _MOST_IN_A_ROW
+    stopped = {other.id for other in since_a_result if other.status == Status.STOPPED}
+    return len(stopped & snapshot.history.bounded) < _MOST_IN_A_ROW
 
 
 def _stands_for_the_defaults(snapshot: Snapshot, trial: Trial) -> bool:
