@@ -16,6 +16,7 @@ from orchestrator.analysis.wording import headline
 from orchestrator.analysis.workloads.conflicts import Conflict
 from orchestrator.analysis.workloads.findings import WorkloadFindings
 from orchestrator.analysis.workloads.gains import Comparison, WorkloadGain
+from orchestrator.config.arguments import run_spec
 from orchestrator.config.run import RunSpec
 from orchestrator.config.spec import StudySpec
 from orchestrator.engine import queue
@@ -29,7 +30,6 @@ from orchestrator.errors import UserError
 from orchestrator.exchange.table import columns_of, rows
 from orchestrator.execution.evaluator import Evaluator
 from orchestrator.execution.function import Function
-from orchestrator.execution.settings import RayMode
 from orchestrator.inputs.names import one_of
 from orchestrator.inputs.values import whole
 from orchestrator.launch import related as related_sources
@@ -56,16 +56,6 @@ if TYPE_CHECKING:
 
     from orchestrator.analysis.insight import Insight
 
-# What the arguments of `optimize` are called, for the keys of a `RunSpec` that differ.
-_ARGUMENTS = {
-    "budget.trials": "trials",
-    "budget.time": "time_budget",
-    "budget.steps": "steps",
-    "budget.patience": "patience",
-    "trial.timeout": "trial_timeout",
-    "trial.repeats": "repeats",
-    "trial.workloads_at_once": "workloads_at_once",
-}
 log = logging.getLogger("addbo")
 
 
@@ -266,7 +256,7 @@ class Study:
         `parallel` calls at a time, up to `workloads_at_once` are of one trial.
         """
         listeners = self._callbacks(callbacks)
-        spec = _run_spec(
+        spec = run_spec(
             {"trials": trials, "time": time_budget, "steps": steps, "patience": patience},
             parallel=parallel,
             trial_timeout=trial_timeout,
@@ -310,7 +300,7 @@ class Study:
         The options are `optimize`'s `parallel`, `workloads_at_once`, `trial_timeout`, `ray` and
         `mlflow`.
         """
-        with self._running(function, _run_spec({"trials": 0}, **options)) as run:
+        with self._running(function, run_spec({"trials": 0}, **options)) as run:
             return check(self._engine, run, Order(Kind.CONFIRM, repeats, trial))
 
     def simplify(
@@ -322,7 +312,7 @@ class Study:
         **options: Any,
     ) -> Simplification:
         """The fewest changes from the defaults that keep the gain, by at most that many trials."""
-        with self._running(function, _run_spec({"trials": 0}, **options)) as run:
+        with self._running(function, run_spec({"trials": 0}, **options)) as run:
             return check(self._engine, run, Order(Kind.SIMPLIFY, trials, trial))
 
     @contextmanager
@@ -483,41 +473,6 @@ def listed_sources(related: Any) -> list[Any]:
         return []
     sources = related if isinstance(related, list | tuple | Iterator) else [related]
     return [source._engine if isinstance(source, Study) else source for source in sources]
-
-
-def _run_spec(
-    budget: Mapping[str, Any],
-    /,
-    *,
-    parallel: int = 1,
-    trial_timeout: float | str | None = None,
-    timeout: None = None,
-    repeats: int = 1,
-    workloads_at_once: int = 1,
-    ray: bool = False,
-    mlflow: bool | Mapping[str, Any] = False,
-    **others: Any,
-) -> RunSpec:
-    """From the options of `optimize`, `confirm` or `simplify`."""
-    for name in others:
-        one_of("option", name, ["parallel", "workloads_at_once", "trial_timeout", "ray", "mlflow"])
-    if timeout is not None:
-        raise UserError(
-            "there is no `timeout`. Give `trial_timeout` to limit each trial, or `time_budget` "
-            "to limit the whole run, as Optuna's `timeout` does"
-        )
-    settings = {
-        "budget": budget,
-        "parallel": parallel,
-        "trial": {
-            "timeout": trial_timeout,
-            "repeats": repeats,
-            "workloads_at_once": workloads_at_once,
-        },
-        "ray": {"mode": RayMode.LOCAL if ray else RayMode.NONE},
-        "mlflow": mlflow,
-    }
-    return RunSpec.checked(settings, names=_ARGUMENTS)
 
 
 @dataclass(frozen=True)
