@@ -8,7 +8,7 @@ from orchestrator.errors import UserError
 from orchestrator.inputs.values import number
 from orchestrator.space.parameters import Choice, count, level
 from orchestrator.space.space import Params, Space
-from orchestrator.trial import Outcome
+from orchestrator.trial import CUT_SHORT, Outcome
 
 _MAX_REASONS = 20  # that are listed for leaving rows out
 _MAX_PLACES = 5  # that are listed for each reason
@@ -88,7 +88,8 @@ def reasons(left_out: dict[str, list[str]]) -> list[str]:
 
 
 def _has_failed(outcome: Outcome) -> bool:
-    return any(result.error for result in [outcome, *outcome.parts.values()])
+    results = [outcome, *outcome.parts.values()]
+    return any(result.error not in (None, CUT_SHORT) for result in results)
 
 
 def _counts(results: list[tuple[Params, Outcome]], left_out: dict[str, list[str]]) -> str:
