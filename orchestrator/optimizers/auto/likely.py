@@ -1,7 +1,7 @@
 """Follows the user's beliefs of where the best values lie: closely at first, and then ever less.
 
 As in πBO (Hvarfner et al., 2022), the acquisition is multiplied by a power of the belief, and that
-power falls as results come in.
+power falls as results come in. A belief is also set aside while the results are against it.
 """
 
 import numpy as np
@@ -9,6 +9,21 @@ import numpy as np
 from orchestrator.models.ramps.curves import Curves, Ramp, term_of
 from orchestrator.optimizers.auto.policy import Likely
 from orchestrator.optimizers.protocol import Request
+
+
+def _standing(request: Request, settings: Likely) -> dict[int, np.ndarray]:
+    """`Space.likely`, without any belief that has been tried and that the best trial breaks."""
+    space = request.space
+    if not request.done.any():
+        return space.likely
+    leader = int(np.nanargmin(request.losses))
+    ended = request.done | request.failed
+    standing = {}
+    for axis, region in space.likely.items():
+        holds = _holds(region, request.points[:, space.domain.columns([axis])], settings.blur)
+        if holds[leader] or holds[ended].sum() < settings.tries:
+            standing[axis] = region
+    return standing
 
 
 def pulled(point: np.ndarray, request: Request, settings: Likely) -> np.ndarray:
@@ -20,18 +35,19 @@ def pulled(point: np.ndarray, request: Request, settings: Likely) -> np.ndarray:
     rng = request.rng().spawn(2)[1]
     is_first = len(request.points) <= bool(space.defaults)
     point = point.copy()
-    for axis, region in space.likely.items():
+    for axis, region in _standing(request, settings).items():
         columns = space.domain.columns([axis])
         follows = is_first or rng.random() < settings.followed
-        if follows and not _holds(region, point[columns]):
+        if follows and not _holds(region, point[None, columns], 0)[0]:
             point[columns] = _draw(region, 0 if is_first else settings.blur, rng)
     return point
 
 
-def _holds(region: np.ndarray, values: np.ndarray) -> bool:
+def _holds(region: np.ndarray, values: np.ndarray, slack: float) -> np.ndarray:
+    """(m,): for values (m, columns) of one axis, whether each is within `slack` of the region."""
     if region.dtype == bool:
-        return bool(region[values.argmax()])
-    return bool(((region[:, 0] <= values) & (values <= region[:, 1])).any())
+        return region[values.argmax(1)]
+    return ((region[:, 0] - slack <= values) & (values <= region[:, 1] + slack)).any(1)
 
 
 def _draw(region: np.ndarray, blur: float, rng: np.random.Generator) -> np.ndarray:
@@ -45,10 +61,10 @@ def _draw(region: np.ndarray, blur: float, rng: np.random.Generator) -> np.ndarr
 def penalty(request: Request, settings: Likely) -> Curves | None:
     """Up to a constant, it is the same amount for each value that is not likely."""
     space = request.space
-    if not space.likely:
+    if not space.likely or len(request.points) % settings.free_every == 0:
         return None
     terms = []
-    for axis, region in space.likely.items():
+    for axis, region in _standing(request, settings).items():
         columns = space.domain.columns([axis])
         edge = settings.edge if space.domain.smooth[columns[0]] else 1e-3
         terms += [term_of(*ramps) for ramps in _plateaus(region, columns, edge)]

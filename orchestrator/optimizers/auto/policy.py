@@ -135,7 +135,9 @@ class Likely:
 
     followed: float = 0.85  # the chance that a start-up trial keeps to each belief
     blur: float = 0.05  # how far those trials scatter around a single likely value
-    fading: float = 50  # breaking a belief costs the log of the acquisition (fading / results)²
+    tries: int = 2  # of a belief, after which it is set aside while the best trial breaks it
+    free_every: int = 3  # one in so many later trials ignores the beliefs
+    fading: float = 35  # breaking a belief costs the log of the acquisition (fading / results)²
     edge: float = 0.2  # the distance from a likely range at which that loss is whole
 
 
