@@ -23,7 +23,7 @@ class ParallelFanOut(Protocol):
     """A fan-out that can give each item a task, and yield the results in order as they come."""
 
     def singly(
-        self, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
+        self, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any], *, uses: type
     ) -> Iterator[Any]: ...
 
 
@@ -88,7 +88,7 @@ def _learn(
 
 def _each_lesson(classroom: Classroom, sources: list[Placed], fan_out: FanOut) -> Iterator[Lesson]:
     if isinstance(fan_out, ParallelFanOut):
-        yield from fan_out.singly(learn, classroom, sources)
+        yield from fan_out.singly(learn, classroom, sources, uses=type(classroom.learner))
         return
     for source in sources:
         with one_thread():

@@ -79,7 +79,9 @@ def test_a_function_that_cannot_see_it_is_refused_before_any_trial():
     assert not study.trials
 
 
-def test_an_interrupt_repeats_no_part_even_if_the_function_swallows_it():
+def test_an_interrupt_repeats_no_part_even_if_the_function_swallows_it(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     calls = []
 
     def interrupted(params, trial):

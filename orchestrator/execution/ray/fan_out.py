@@ -61,11 +61,16 @@ def _stay_loaded() -> Any:
     return reference
 
 
+def _send_by_value(code: Any) -> None:
+    """Workers may lack the module of a user's own function or class."""
+    if code.__module__.partition(".")[0] != "orchestrator":
+        ray.cloudpickle.register_pickle_by_value(sys.modules[code.__module__])
+
+
 @lru_cache(64)
 def _task(function: Callable[[Any, Any], Any], share: _Share | None) -> Any:
     """The task that applies a function to some items. It is pure, so it is safe to retry."""
-    if function.__module__.partition(".")[0] != "orchestrator":  # workers may lack a user's module
-        ray.cloudpickle.register_pickle_by_value(sys.modules[function.__module__])
+    _send_by_value(function)
 
     def apply(shared: Any, items: Sequence[Any]) -> list[Any]:
         if not share:
@@ -121,9 +126,13 @@ class RayFanOut:
         return _results_of(started)
 
     def singly(
-        self, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
+        self, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any], *, uses: type
     ) -> Iterator[Any]:
-        """For slow items: each has a task, and the results come in order as they are ready."""
+        """For slow items: each has a task, and the results come in order as they are ready.
+
+        `uses` is a class in `shared` that may be the user's own.
+        """
+        _send_by_value(uses)
         unread = deque[Any]()
         for reference in self._start(function, shared, items, pack=1):
             unread.append(reference)
