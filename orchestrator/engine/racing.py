@@ -31,7 +31,9 @@ class Racing:
             return field.race
         if self._priced is None or self._priced[:2] != (field, metadata.cost):
             costs = _usual_costs(history, field, metadata.cost)
-            self._priced = field, metadata.cost, replace(field.race, costs=costs)
+            overhead = 0.0 if metadata.cost else _usual_overhead(history, field)
+            race = replace(field.race, costs=costs, overhead=overhead)
+            self._priced = field, metadata.cost, race
         return self._priced[2]
 
     def next_workload(
@@ -78,3 +80,15 @@ def _usual_costs(history: History, field: Field, metric: str | None) -> np.ndarr
     if not usual.any():
         return np.ones(len(names))
     return np.maximum(usual, _CHEAPEST * usual.mean())
+
+
+def _usual_overhead(history: History, field: Field) -> float:
+    """The median seconds that the latest trials took to choose, to set up and to tear down."""
+    overheads = []
+    for row in field.rows[-_PRICED_FROM:]:
+        trial = history.trials[row]
+        in_parts = [part.seconds for part in trial.parts.values() if part.seconds is not None]
+        if trial.started and trial.finished and in_parts:
+            beside_parts = max(trial.finished - trial.started - sum(in_parts), 0)
+            overheads.append(beside_parts + trial.notes.get("suggest_seconds", 0))
+    return float(np.median(overheads)) if overheads else 0.0

@@ -17,7 +17,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-_SIZES = np.geomspace(1 / 300, 10, 16)  # in units of a typical gap
+# In units of a typical gap. With smaller sizes, the sign of a near tie would pass for evidence.
+_SIZES = np.geomspace(0.1, 10, 10)
 _ROUNDS = 8
 _PRIOR_WEIGHT = 3  # the prior counts as so many trials
 _PRIOR_DRIFT = 0.5  # most trials are worse than the leader

@@ -26,6 +26,7 @@ class Race:
     ended: int  # the number of trials that have ended, which seeds the order of the workloads
     front: list[int]  # the rows to beat: whole, feasible trials. For one objective, the leader
     combine: Callable[[np.ndarray], np.ndarray]  # the aggregate, from losses along the last axis
+    overhead: float = 0  # what a new trial costs beside its workloads: its choice and its set-up
     caps: np.ndarray | None = None  # (workloads,): on the first objective, the most that is allowed
 
     @cached_property
@@ -62,7 +63,14 @@ class Race:
             ends[(parts[0] > self.caps).any(1)] = np.inf
         chance = chance_of_gain(ends, self.combine(self.losses[self.front]))
         share_left = self.costs[is_left].sum() / self.costs.sum()
-        return not is_worth_finishing(chance, share_left)
+        return not is_worth_finishing(chance, share_left * self._efficiency)
+
+    @cached_property
+    def _efficiency(self) -> float:
+        """The share of a new trial's cost that goes into workloads. Less favours going on."""
+        ran = ~np.isnan(self.losses[-_LEARNED_FROM:, 0])
+        usual = float((ran @ self.costs).mean())
+        return usual / (usual + self.overhead)
 
     @cached_property
     def _has_seen_enough(self) -> bool:

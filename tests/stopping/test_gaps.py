@@ -60,6 +60,12 @@ def test_a_trial_stops_only_if_it_is_behind_or_breaks_a_cap(race):
     assert replace(race, caps=np.full(4, 80)).is_hopeless(ahead)
 
 
+def test_a_dear_set_up_favours_going_on(race):
+    losses = (np.array([[loss, NAN, NAN, NAN]]) for loss in np.linspace(100, 120, 41))
+    least_to_stop = next(filter(race.is_hopeless, losses))
+    assert not replace(race, overhead=1_000).is_hopeless(least_to_stop)
+
+
 def test_cheap_and_telling_workloads_mostly_come_first(race):
     def firsts(costs):
         races = (replace(race, costs=np.array(costs), ended=seed) for seed in range(60))
