@@ -95,7 +95,6 @@ def test_a_loser_is_stopped_and_teaches_but_never_leads():
     assert (stopped.status, stopped.value, study.best.id) == ("stopped", None, 0)
     request = study._engine.snapshot().request()
     assert request.losses[stopped.id] > request.losses[3]
-    assert request.doubts.any((1, 2)).tolist() == [False] * 5 + [True]
 
     for name in SIZES.keys() - stopped.parts.keys():  # the user goes on all the same
         study.tell(stopped.id, 1e-9, workload=name)

@@ -31,9 +31,6 @@ class Data:
     trials: np.ndarray  # (n,): the id of each result's trial
     total: int  # the study's number of results; a long study gives a model only some of them
     errors: np.ndarray | None = None  # (n,): standard errors, or NaN for a trial without repeats
-    # (n, r), if some losses are forecasts. Such a loss is off by Σ_j doubts_j h_j(x), where the h_j
-    # are unknown functions that vary as much as the objective does. A kind may ignore this.
-    doubts: np.ndarray | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

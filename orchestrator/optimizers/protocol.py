@@ -53,7 +53,6 @@ class Request:
     lessons: Sequence[Lesson] = ()  # of related studies, if the optimiser is a `Learner`
     spending: Spending | None = None  # if the budget is one of time or cost, and not of trials
     censored: Any = False  # for each trial, whether it was cut short, so its loss is at least that
-    doubts: np.ndarray | None = None  # (trials, objectives, r): see `models.protocol.Data`
 
     @cached_property
     def scores(self) -> Scores:

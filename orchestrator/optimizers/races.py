@@ -47,13 +47,6 @@ class Field:
         """By trial, the expected loss for each objective. It is NaN while no trial is whole."""
         return dict(zip([*self.earlier, *self.rows], self._with_earlier.forecasts(), strict=True))
 
-    def doubts(self, trials: int) -> np.ndarray:
-        """Those of the forecasts, for a `Request` with so many trials."""
-        known = self._with_earlier.doubts()
-        doubts = np.zeros((trials, *known.shape[1:]))
-        doubts[[*self.earlier, *self.rows]] = known
-        return doubts
-
     @cached_property
     def front(self) -> np.ndarray:
         """(trials, objectives): the losses to beat."""

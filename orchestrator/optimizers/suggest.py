@@ -86,15 +86,6 @@ def _forecast_scores(history: History) -> Scores:
     return replace(scores)  # which forgets what was feasible
 
 
-def _doubts(history: History) -> np.ndarray | None:
-    """Of those forecasts."""
-    if history.problem.workloads:
-        return history.races.field(history).doubts(len(history.trials))
-    if not history.curves.by_trial:
-        return None
-    return history.curves.doubts(history.counted(), len(history.trials))
-
-
 def _without_forecast(history: History, scores: Scores) -> set[int]:
     """The trials that lack a workload and have no loss. They say nothing, but have not failed."""
     if not history.problem.workloads:
@@ -158,7 +149,6 @@ def request_for(
         pending = _mask(len(points), history.pending - history.outdated)
         outdated = _mask(len(points), history.outdated | _without_forecast(history, scores))
         errors = _standard_errors(history)
-        doubts = _doubts(history)
     return Request(
         space=space,
         points=points,
@@ -174,7 +164,6 @@ def request_for(
         errors=errors,
         outdated=outdated,
         lessons=history.lessons,
-        doubts=doubts,
         censored=_mask(len(points), bounds),
     )
 

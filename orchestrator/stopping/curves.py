@@ -73,26 +73,6 @@ class Curves:
             losses[trial.id] = [end.expected if end else np.nan for end in ends]
         return losses
 
-    def doubts(self, trials: Sequence[Trial], count: int) -> np.ndarray | None:
-        """(count, objectives, doublings): how the forecasts may be off, as a `Request` has it.
-
-        Each doubling of the step that a trial has missed could have changed its result in a way
-        that depends on its parameters. None if no trial was stopped.
-        """
-        reached = np.zeros(count)
-        is_stopped = np.zeros(count, dtype=bool)
-        for trial in trials:
-            if trial.id in self.by_trial:
-                reached[trial.id] = self.by_trial[trial.id].last_step
-                is_stopped[trial.id] = trial.status == Status.STOPPED and reached[trial.id] > 0
-        if not is_stopped.any():
-            return None
-        missed = np.zeros(count)
-        missed[is_stopped] = np.log2(reached.max() / reached[is_stopped])
-        shares = (missed[:, None] - np.arange(self.settings.doublings)).clip(0, 1)
-        objectives = len(self._problem.goal.objectives)
-        return np.repeat(self.settings.missed * shares[:, None], objectives, axis=1)
-
     def _is_usable(self, trial: Trial) -> bool:
         track = self.of(trial.id)
         return track.last_step > 0 and not track.diverged

@@ -105,17 +105,6 @@ class GapModel:
         unit = np.outer(shared, self.loadings) + self.own * rng.normal(size=(count, len(gaps)))
         return np.where(np.isnan(gaps), self.sizes[places, None] * unit, gaps)
 
-    def doubts(self, is_left: np.ndarray) -> np.ndarray:
-        """(trials, workloads): how much of each e_k is in the error of each trial's expected sum.
-
-        They are in units of the standard deviation of a whole trial's sum.
-        """
-        ratios = np.where(is_left, 0, self.loadings / self.own)
-        precision = 1 + np.square(ratios).sum(1, keepdims=True)
-        through_shared = (is_left @ self.loadings)[:, None] * ratios / precision
-        spread = np.hypot(self.loadings.sum(), np.linalg.norm(self.own))
-        return np.where(is_left, -self.own, through_shared) / spread
-
     def telling(self, is_left: np.ndarray) -> np.ndarray:
         """(workloads,): by how much each of those left would lower the variance of their sum."""
         variance = 1 / (1 + np.square(self.loadings / self.own)[~is_left].sum())

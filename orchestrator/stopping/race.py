@@ -86,13 +86,6 @@ class Race:
         by_objective = zip(self._lanes, self.losses.swapaxes(0, 1), strict=True)
         return np.column_stack([self.combine(lane.completed(rows)) for lane, rows in by_objective])
 
-    def doubts(self) -> np.ndarray:
-        """(trials, objectives, workloads): how `forecasts` may be off, as a `Request` has it."""
-        if not self._lanes:
-            return np.zeros(self.losses.shape)
-        by_objective = zip(self._lanes, self.losses.swapaxes(0, 1), strict=True)
-        return np.stack([lane.model.doubts(np.isnan(rows)) for lane, rows in by_objective], axis=1)
-
 
 @dataclass(frozen=True)
 class _Lane:

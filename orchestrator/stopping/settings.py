@@ -24,7 +24,6 @@ class Settings:
     small_gap: float = 0.25  # the quantile of the gaps to the leader that counts as small
     linear: float = 0.5  # the scale is linear up to this share of a small gap
     least_behind: float = 0.1  # on that scale, so that a stopped trial is not taken for the best
-    missed: float = 0.25  # how far a doubling moves results, as a share of their spread
 
     # Several objectives
     draws: int = 1000  # of a trial's end

@@ -32,7 +32,6 @@ DATA, y = Sample(X, relative_gaps(losses), least_noise=-20), zscore(losses)
 THETA = rng.normal(size=len(Hyper.centre(Priors(), 6, sparse=False).theta))
 HYPER = Hyper(THETA, False, Priors()).moved(noise=-2)
 
-DOUBTS = np.random.default_rng(1).normal(size=(37, 2))
 TERMS = [term_of((0, 0.4, 0.9)), term_of((0, 0.6, -0.8), (2, 0.5, 1.5)), term_of((3, 0.5, 1.2))]
 CURVES = Curves.joined([Curves.single(TERMS[:2], [1, -2]), Curves.single(TERMS[2:], [0.5])])
 TREND = Trend(
@@ -136,20 +135,9 @@ def test_the_posteriors_gradient_matches_finite_differences(sparse, axis_of):
     np.testing.assert_allclose(exact, numeric, rtol=1e-3, atol=1e-4)
 
 
-def test_doubts_are_further_functions_in_the_observations():
-    """y = f(x) + Σ_j doubts_j h_j(x), where f and each h_j are independent, with one covariance."""
-    joint = covariance_of(np.vstack([X, Z]))[0]
-    each, k = joint[:37, :37] + HYPER.noise * np.eye(37), joint[37:, :37]
-    mixing = np.hstack([np.eye(37), *map(np.diag, DOUBTS.T)])
-    K = mixing @ np.kron(np.eye(3), each) @ mixing.T
-    model = condition(X, y, HYPER, LAYOUT, doubts=DOUBTS)
-    np.testing.assert_allclose(model.predict(Z)[0], k @ np.linalg.solve(K, y))
-    np.testing.assert_allclose(model.fitted, model.predict(X)[0])
-
-
-def test_the_posteriors_gradient_allows_for_a_trend_and_for_doubts():
+def test_the_posteriors_gradient_allows_for_a_trend():
     hyper = replace(HYPER, priors=Priors().beside(TREND))
-    sample = replace(DATA, trend=SeenTrend.of(TREND, X), doubts=DOUBTS)
+    sample = replace(DATA, trend=SeenTrend.of(TREND, X))
 
     def value(theta):
         return log_posterior(replace(hyper, theta=theta), sample, LAYOUT)[0]

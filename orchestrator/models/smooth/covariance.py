@@ -20,11 +20,6 @@ JITTER = 1e-12  # the share of a point's prior variance that is added to keep K 
 AMPLITUDES = ("rq", "quadratic", "linear", "shared", "polynomial", "matern")
 
 
-def inflation_by(doubts: np.ndarray) -> np.ndarray:
-    """(n, n): the factor on the covariance of results that are forecasts. See `Data.doubts`."""
-    return 1 + doubts @ doubts.T
-
-
 class Scales(NamedTuple):
     """The numbers in the formula. The first six are the amplitudes of its terms."""
 

@@ -56,7 +56,6 @@ class Fitter:
             groups=groups,
             layout=self.layout(groups),
             memory=memory,
-            doubts=self.sample.doubts,
             trend=self.sample.trend.trend if self.sample.trend else None,
             is_rough=hyper.named["ard"] > self.settings.rough,
         )

@@ -1,14 +1,13 @@
 """Finds the most probable hyperparameters for one partition."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import fmin_l_bfgs_b
 
 from orchestrator.models.linalg import diagonal, factorise
-from orchestrator.models.smooth.covariance import JITTER, Covariance, inflation_by
+from orchestrator.models.smooth.covariance import JITTER, Covariance
 from orchestrator.models.smooth.hyper import Hyper
 from orchestrator.models.smooth.layout import Layout
 from orchestrator.models.trend import SeenTrend
@@ -25,11 +24,6 @@ class Sample:
     gaps: np.ndarray  # see `units.relative_gaps`
     least_noise: float  # the log of a variance that the noise surely has
     trend: SeenTrend | None = None
-    doubts: np.ndarray | None = None  # see `Data`
-
-    @cached_property
-    def inflation(self) -> np.ndarray | None:
-        return None if self.doubts is None else inflation_by(self.doubts)
 
     def thinned(self, size: int) -> "Sample":
         """Itself or, if it has more results than that, an even draw of them."""
@@ -37,8 +31,7 @@ class Sample:
             return self
         rows = np.linspace(0, len(self.X) - 1, size, dtype=int)
         trend = self.trend and replace(self.trend, features=self.trend.features[rows])
-        doubts = None if self.doubts is None else self.doubts[rows]
-        return replace(self, X=self.X[rows], gaps=self.gaps[rows], trend=trend, doubts=doubts)
+        return replace(self, X=self.X[rows], gaps=self.gaps[rows], trend=trend)
 
 
 @dataclass(frozen=True)
@@ -62,22 +55,16 @@ def log_posterior(hyper: Hyper, sample: Sample, layout: Layout) -> tuple[float, 
     sums = covariance.sums(U, lower=True)
     K, variance = covariance.total(sums, lower=True)
     diagonal(K)[:] += hyper.noise + JITTER * variance
-    if sample.inflation is not None:
-        K *= sample.inflation
     unexplained = warped.y
     if sample.trend:
         K += sample.trend.covariance
         unexplained = unexplained - sample.trend.mean
     factor = factorise(K, unexplained)
+    precision = factor.lower_precision()
 
-    # The derivative by each entry of K is ½ (α αᵀ − K⁻¹), and an inflation multiplies that.
-    alpha, precision = factor.alpha, factor.lower_precision()
-    if sample.inflation is not None:
-        precision = np.tril(precision - np.outer(alpha, alpha)) * sample.inflation
-        alpha = np.zeros_like(alpha)
-    by = covariance.by_scales(sums, alpha, precision)
+    by = covariance.by_scales(sums, factor.alpha, precision)
     by_amplitudes = [by.rq, by.quadratic, by.linear, by.shared, by.polynomial, by.matern]
-    by_noise = hyper.noise * (alpha @ alpha - precision.trace()) / 2
+    by_noise = hyper.noise * (factor.alpha @ factor.alpha - precision.trace()) / 2
     by_power, by_offset = warped.jacobian_by - warped.y_by @ factor.alpha
     by_globals = np.array([*by_amplitudes, by.ard, by.c.sum(), by_noise, by_power, by_offset])
 

@@ -91,7 +91,7 @@ def _sample(data: Data, prior: Prior, memory: Memory, settings: Settings) -> Sam
         measured = _measured_noise(data.losses, data.errors, hyper.warp(gaps).y)
         least_noise = float(np.clip(np.log(measured + 1e-300), least_noise, 0))
     trend = SeenTrend.of(prior.trend, data.X) if prior.trend else None
-    return Sample(data.X, gaps, least_noise, trend, data.doubts)
+    return Sample(data.X, gaps, least_noise, trend)
 
 
 def _measured_noise(losses: np.ndarray, errors: np.ndarray, y: np.ndarray) -> float:

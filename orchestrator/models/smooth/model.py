@@ -25,12 +25,11 @@ class SmoothModel:
     memory: Memory
     is_rough: bool
     trend: Trend | None
-    doubts: np.ndarray | None
 
     @cached_property
     def posterior(self) -> Posterior:
         """It is made on first use, so that a draw with pending points is factored only once."""
-        return condition(self.X, self.y, self.hyper, self.layout, self.trend, self.doubts)
+        return condition(self.X, self.y, self.hyper, self.layout, self.trend)
 
     @property
     def state(self) -> State:
@@ -78,5 +77,4 @@ class SmoothModel:
     def with_pending(self, Z: np.ndarray, believed: np.ndarray) -> Posterior:
         X = np.vstack([self.X, Z])
         y = np.concatenate([self.y, believed])
-        doubts = None if self.doubts is None else np.pad(self.doubts, [(0, len(Z)), (0, 0)])
-        return condition(X, y, self.hyper, self.layout, self.trend, doubts, exact=len(Z))
+        return condition(X, y, self.hyper, self.layout, self.trend, exact=len(Z))

@@ -1,6 +1,6 @@
 """The Gaussian process, conditioned on observations."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.linalg import blas
 from orchestrator.models.capabilities import Tangent, moved
 from orchestrator.models.linalg import Factor, diagonal, factorise
 from orchestrator.models.protocol import Moments
-from orchestrator.models.smooth.covariance import JITTER, Covariance, Sums, inflation_by
+from orchestrator.models.smooth.covariance import JITTER, Covariance, Sums
 from orchestrator.models.smooth.hyper import Hyper
 from orchestrator.models.smooth.layout import Layout
 from orchestrator.models.trend import SeenTrend, Trend
@@ -146,7 +146,6 @@ def condition(
     hyper: Hyper,
     layout: Layout,
     trend: Trend | None = None,
-    doubts: np.ndarray | None = None,
     *,
     exact: int = 0,
 ) -> Posterior:
@@ -157,14 +156,8 @@ def condition(
     noise = np.full(len(y), hyper.noise)
     noise[len(y) - exact :] = _NO_NOISE
     diagonal(K)[:] += noise + JITTER * variance
-    if doubts is not None:
-        K *= inflation_by(doubts)
     seen = SeenTrend.of(trend, X) if trend else None
     if seen:
         K += seen.covariance
     factor = factorise(K, y - seen.mean if seen else y)
-    posterior = Posterior(layout, covariance, factor, fitted=y - noise * factor.alpha, seen=seen)
-    if doubts is None:
-        return posterior
-    prior_mean, k, _ = posterior.prior(covariance.sums(U), X)
-    return replace(posterior, fitted=prior_mean + k @ factor.alpha)
+    return Posterior(layout, covariance, factor, fitted=y - noise * factor.alpha, seen=seen)

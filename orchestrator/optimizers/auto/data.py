@@ -1,6 +1,5 @@
 """Turns a study's trials into the data of a model."""
 
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,10 +12,7 @@ def of_outcome(request: Request, column: int, policy: Policy) -> Data:
     losses = request.scores.losses[:, column]
     errors = None if request.errors is None else request.errors[:, column]
     trials = _subset(request, ~np.isnan(losses), policy.most_results)
-    data = _data(request, trials, losses, errors)
-    if request.doubts is None or column >= request.doubts.shape[1]:
-        return data
-    return replace(data, doubts=request.doubts[trials, column])
+    return _data(request, trials, losses, errors)
 
 
 def of_failures(request: Request, policy: Policy) -> Data:
