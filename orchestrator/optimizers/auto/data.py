@@ -1,6 +1,5 @@
 """Turns a study's trials into the data of a model."""
 
-
 import numpy as np
 
 from orchestrator.models.protocol import Data
