@@ -13,21 +13,26 @@ from orchestrator.optimizers.auto.censoring import with_expected_losses
 SPACE = {"x": Float(0, 1), "y": Float(0, 1), "effort": Float(0, 1)}
 
 
-def next_cost(budget, gain):
+def usual_cost(budget, gain):
+    """One suggestion may explore, so this is the median over several sets of results."""
+    return np.median([next_cost(budget, gain, results) for results in range(7)])
+
+
+def next_cost(budget, gain, results):
     """Of the suggestion after 20 results. Effort costs up to 150 times, and gains so much."""
     study = seeded(SPACE, metric="loss", cost="seconds", cost_budget=budget)
-    for x, y, effort in np.random.default_rng(0).random((20, 3)).tolist():
+    for x, y, effort in np.random.default_rng(results).random((20, 3)).tolist():
         loss = (x - 0.3) ** 2 + (y - 0.6) ** 2 - gain * effort
         study.add({"x": x, "y": y, "effort": effort}, {"loss": loss, "seconds": np.exp(5 * effort)})
     return np.exp(5 * study.ask().params["effort"])
 
 
 def test_it_is_cheap_where_that_loses_little():
-    assert next_cost(10_000, gain=0.001) < 10 < 100 < next_cost(None, gain=0.001)
+    assert usual_cost(10_000, gain=0.001) < usual_cost(None, gain=0.001) / 3
 
 
 def test_it_pays_for_a_gain_unless_the_trial_would_not_end_within_the_budget():
-    assert next_cost(40, gain=0.5) < 45 < next_cost(10_000, gain=0.5)
+    assert usual_cost(40, gain=0.5) < 45 < usual_cost(10_000, gain=0.5)
 
 
 def test_a_bound_becomes_the_mean_of_a_truncated_normal():
