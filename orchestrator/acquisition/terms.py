@@ -1,5 +1,6 @@
 """The terms that add up to the log of the acquisition. Each has its own models."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -33,12 +34,10 @@ def total(terms: list[Term], X: np.ndarray) -> np.ndarray:
     return np.sum(values, 0)
 
 
-@dataclass(frozen=True)
-class Improvement:
-    """The log of the expected improvement on `level`."""
+class _OfOneModel(ABC):
+    """A term with a single model, whose slopes come at no cost with its value."""
 
     model: Predictor
-    level: float
 
     @property
     def models(self) -> Sequence[Predictor]:
@@ -46,6 +45,17 @@ class Improvement:
 
     def __call__(self, moments: Pairs) -> np.ndarray:
         return self.with_slopes(moments)[0]
+
+    @abstractmethod
+    def with_slopes(self, moments: Pairs) -> tuple[Any, Pairs]: ...
+
+
+@dataclass(frozen=True)
+class Improvement(_OfOneModel):
+    """The log of the expected improvement on `level`."""
+
+    model: Predictor
+    level: float
 
     def with_slopes(self, moments: Pairs) -> tuple[Any, Pairs]:
         ((mean, sigma),) = moments
@@ -54,29 +64,21 @@ class Improvement:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Price:
+class Price(_OfOneModel):
     """The log of a power of a trial's cost, negated. The model is one of the log of that cost."""
 
     model: Predictor
     slope: float
     floor: float  # a prediction below this is not believed
 
-    @property
-    def models(self) -> Sequence[Predictor]:
-        return [self.model]
-
-    def __call__(self, moments: Pairs) -> np.ndarray:
-        return self.with_slopes(moments)[0]
-
     def with_slopes(self, moments: Pairs) -> tuple[Any, Pairs]:
         ((mean, _),) = moments
-        return -self.slope * np.maximum(mean, self.floor), [
-            (-self.slope * (mean > self.floor), 0.0)
-        ]
+        by_mean = -self.slope * (mean > self.floor)
+        return -self.slope * np.maximum(mean, self.floor), [(by_mean, 0.0)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Chance:
+class Chance(_OfOneModel):
     """The log of the probability that a noisy result is below `level`, times `weight`."""
 
     model: Predictor
@@ -84,13 +86,6 @@ class Chance:
     noise: float = 0  # its variance
     weight: float = 1
     side: int = 1  # −1 asks for a result above the level
-
-    @property
-    def models(self) -> Sequence[Predictor]:
-        return [self.model]
-
-    def __call__(self, moments: Pairs) -> np.ndarray:
-        return self.with_slopes(moments)[0]
 
     def with_slopes(self, moments: Pairs) -> tuple[Any, Pairs]:
         ((mean, sigma),) = moments

@@ -72,8 +72,8 @@ def _usual_costs(history: History, field: Field, metric: str | None) -> np.ndarr
     def cost_of(part: Part) -> float | None:
         return cost_in(part, metric, goal) if metric else part.seconds
 
-    is_whole = ~np.isnan(field.race.losses).any((1, 2))
-    trials = [history.trials[row] for row in np.compress(is_whole, field.rows)[-_PRICED_FROM:]]
+    whole_rows = np.compress(field.race.is_whole, field.rows)
+    trials = [history.trials[row] for row in whole_rows[-_PRICED_FROM:]]
     costs = np.array([[cost_of(trial.parts[name]) for name in names] for trial in trials], float)
     known = [row for row in costs if not np.isnan(row).any()]
     usual = np.median(known, 0) if known else np.zeros(len(names))

@@ -212,10 +212,8 @@ def _untried(history: History, suggested: Any, request: Request) -> Params:
     """The defaults at first. After that, the nearest feasible point that is new."""
     space = request.space
     with history.mutex:
-        if _lacks_baseline(history) or _lacks_baseline_runs(
-            history
-        ):  # even if it has failed before
-            return history.problem.baseline
+        if _lacks_baseline(history) or _lacks_baseline_runs(history):
+            return history.problem.baseline  # even if it has failed before
     point, wanted = _point_of(space, suggested)
     if space.defaults and not history.baseline and _is_first_choice(history, request):
         wanted.insert(0, space.with_defaults(point))

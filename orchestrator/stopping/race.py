@@ -30,9 +30,14 @@ class Race:
     caps: np.ndarray | None = None  # (workloads,): on the first objective, the most that is allowed
 
     @cached_property
+    def is_whole(self) -> np.ndarray:
+        """(trials,): whether each ran every workload."""
+        return np.asarray(~np.isnan(self.losses).any((1, 2)))
+
+    @cached_property
     def _lanes(self) -> list["_Lane"]:
         """One for each objective. Without a front, gaps are measured from the first whole trial."""
-        whole = np.flatnonzero(~np.isnan(self.losses).any((1, 2)))
+        whole = np.flatnonzero(self.is_whole)
         rows = self.front or whole[:1].tolist()
         if not rows:
             return []
@@ -54,7 +59,7 @@ class Race:
         """Whether a trial with these (objectives, workloads) should stop. It is never random."""
         is_left = np.isnan(losses).any(0)
         has_begun = not is_left.all()
-        if not (self.front and has_begun and self._has_seen_enough):
+        if not (self.front and has_begun and self.is_whole.sum() >= _WHOLE_TRIALS):
             return False
         rng = np.random.default_rng(0)
         parts = [lane.draws(row, rng) for lane, row in zip(self._lanes, losses, strict=True)]
@@ -71,10 +76,6 @@ class Race:
         ran = ~np.isnan(self.losses[-_LEARNED_FROM:, 0])
         usual = float((ran @ self.costs).mean())
         return usual / (usual + self.overhead)
-
-    @cached_property
-    def _has_seen_enough(self) -> bool:
-        return (~np.isnan(self.losses).any((1, 2))).sum() >= _WHOLE_TRIALS
 
     def forecasts(self) -> np.ndarray:
         """(trials, objectives): the aggregate of each trial, with the missing parts predicted.

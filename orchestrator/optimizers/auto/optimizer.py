@@ -84,7 +84,7 @@ def _designed(guidance: Guidance) -> np.ndarray | None:
     if can_model and guidance.is_trusted:
         return None
     design = policy.design
-    if request.spending and policy.cost.enabled:
+    if request.spending:
         design = replace(design, initial=policy.cost.initial, deadline=policy.cost.initial)
     point = design_point(request, design, can_model=can_model)
     is_early = len(request.points) < policy.design.initial or not can_model

@@ -145,7 +145,6 @@ class Likely:
 class Cost:
     """How a budget of time or cost is spent."""
 
-    enabled: bool = True
     power: float = 1.0  # of the cost by which the acquisition is divided, at first
     least: float = 0.01  # the share of the usual cost below which a trial is no cheaper
     initial: int = 5  # trials of the start-up design, which is blind to cost

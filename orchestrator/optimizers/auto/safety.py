@@ -1,6 +1,6 @@
 """Keeps clear of failures, with a second model that is fitted to success and failure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -59,15 +59,23 @@ def model_failures(
     return _safety(model, data, recent_failures, settings), model.state.memory
 
 
-def _safety(model: Model, data: Data, recent_failures: int, settings: Caution) -> Safety | None:
+def chance_of_success(model: Model, settings: Caution) -> Chance | None:
+    """From a model of failures. None if they seem to come at random."""
     at_random = -len(model.y) * np.log(2 * np.pi * np.e) / 2  # the log likelihood of pure noise
     if model.log_likelihood - at_random < settings.evidence:
         return None
     halfway = (model.y.min() + model.y.max()) / 2
-    if not recent_failures:
-        return Safety(Chance(model=model, level=halfway, noise=model.noise), 0.0, settings)
+    return Chance(model=model, level=halfway, noise=model.noise)
 
-    chance = Chance(model=model, level=halfway, noise=model.noise, weight=settings.weight)
+
+def _safety(model: Model, data: Data, recent_failures: int, settings: Caution) -> Safety | None:
+    chance = chance_of_success(model, settings)
+    if chance is None:
+        return None
+    if not recent_failures:
+        return Safety(chance, 0.0, settings)
+
+    chance = replace(chance, weight=settings.weight)
     bar = settings.bars[min(recent_failures, len(settings.bars)) - 1]
     of_successes = chance.at(data.X[data.losses == 0])
     return Safety(chance, float(np.quantile(of_successes, bar.quantile) - bar.slack), settings)

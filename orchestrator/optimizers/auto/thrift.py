@@ -31,7 +31,7 @@ def model_costs(
     request: Request, memory: Memory, recipe: Recipe, rng: np.random.Generator
 ) -> Thrift:
     spending, settings = request.spending, recipe.policy.cost
-    if spending is None or not settings.enabled:
+    if spending is None:
         return Thrift([], memory.costs)
     data = of_costs(request, spending, recipe.policy)
     if len(data.X) < _FEWEST_COSTS or not np.ptp(data.losses):

@@ -5,7 +5,6 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy
 
 from orchestrator.models.groups import Grouping, Partition
 from orchestrator.models.linalg import standardise
@@ -14,6 +13,7 @@ from orchestrator.models.ramps.curves import Curves
 from orchestrator.models.ramps.sketch import sketch
 from orchestrator.models.units import relative_gaps
 from orchestrator.optimizers.auto.recipe import Recipe
+from orchestrator.optimizers.auto.safety import chance_of_success
 from orchestrator.optimizers.lessons import Hazard, Lesson, Reading
 from orchestrator.optimizers.protocol import in_process
 from orchestrator.problem.related import Placed
@@ -84,14 +84,12 @@ class _Pupil:
             return None
         X = self.source.points
         model = self._model(X, failed.astype(float), binary=True)
-        at_random = -len(model.y) * np.log(2 * np.pi * np.e) / 2
-        if model.log_likelihood - at_random < self.recipe.policy.caution.evidence:
+        chance = chance_of_success(model, self.recipe.policy.caution)
+        if chance is None:
             return None
 
         Z = self._around(self.rng.permutation(X))
-        mean, sigma = model.predict(Z.clip(X.min(0), X.max(0)))
-        halfway = (model.y.min() + model.y.max()) / 2
-        success = scipy.special.ndtr((halfway - mean) / np.sqrt(sigma**2 + model.noise))
+        success = chance.at(Z.clip(X.min(0), X.max(0)))
         values = -np.log(np.maximum(success, 0.05))
         curve = self._sketch(model, Z, values)
         return Hazard(curve=curve, floor=float((values - curve.at(Z)[:, 0]).mean()))
